@@ -1,0 +1,118 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// AssignmentStatus is what the syncer sees on its cluster.
+type AssignmentStatus struct {
+	// ObservedGeneration is the generation of the spec that Phase answers.
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// UID is the object's UID on the cluster. Once it is recorded, a job is never created again.
+	// +optional
+	UID types.UID `json:"uid,omitempty"`
+	// StartedRun is the latest run that may have pods. It is recorded before the job is unsuspended.
+	// +optional
+	StartedRun int32 `json:"startedRun,omitempty"`
+	// +optional
+	Phase Phase `json:"phase,omitempty"`
+	// Message says what the syncer is waiting for, or what it could not do.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// Outcome is set once the job has ended, although its last pods may still be stopping.
+	// +optional
+	Outcome Outcome `json:"outcome,omitempty"`
+	// Refusal is set if the cluster will not run the current run.
+	// +optional
+	Refusal *Refusal `json:"refusal,omitempty"`
+	// NeededPods says, for each pod set, how many pods the started run can still have at once.
+	// Quota for the others is returned.
+	// +optional
+	NeededPods map[string]int32 `json:"neededPods,omitempty"`
+	// PodsReadyRun is the latest run whose pods have all been ready or succeeded.
+	// +optional
+	PodsReadyRun int32 `json:"podsReadyRun,omitempty"`
+	// ObjectStatus is the status of the object on the cluster.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	ObjectStatus *runtime.RawExtension `json:"objectStatus,omitempty"`
+	// LastFailure outlasts the pod that it describes.
+	// +optional
+	LastFailure *PodFailure `json:"lastFailure,omitempty"`
+	// Events holds the latest events of the job and warnings of its pods, one per reason.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Events []Event `json:"events,omitempty"`
+}
+
+// Phase is where an Assignment stands on its cluster.
+// +kubebuilder:validation:Enum=Pending;Running;Stopping;Stopped;Removed
+type Phase string
+
+const (
+	// PhasePending means that the current run has not started.
+	PhasePending Phase = "Pending"
+	// PhaseRunning means that the current run has started.
+	PhaseRunning Phase = "Running"
+	// PhaseStopping means that the job has ended or was told to stop, and may still have pods.
+	PhaseStopping Phase = "Stopping"
+	// PhaseStopped means that the job has no unfinished pod and will get none.
+	PhaseStopped Phase = "Stopped"
+	// PhaseRemoved means that the object and its pods are gone.
+	PhaseRemoved Phase = "Removed"
+)
+
+// Outcome is how a job ended.
+// +kubebuilder:validation:Enum=Succeeded;Failed;Lost
+type Outcome string
+
+const (
+	// OutcomeSucceeded is a job that completed.
+	OutcomeSucceeded Outcome = "Succeeded"
+	// OutcomeFailed is a job that failed.
+	OutcomeFailed Outcome = "Failed"
+	// OutcomeLost is a job that someone else deleted from the cluster before it ended.
+	OutcomeLost Outcome = "Lost"
+)
+
+// Refusal is a cluster's reason not to run a job.
+type Refusal struct {
+	// Run is the run that was refused.
+	Run int32 `json:"run"`
+	// Message is in the cluster's own words.
+	Message string `json:"message"`
+	// DiscardedFields lists the fields that the cluster accepted and did not store, with [*] for
+	// list indexes.
+	// +optional
+	// +listType=atomic
+	DiscardedFields []string `json:"discardedFields,omitempty"`
+}
+
+// PodFailure describes a failed container.
+type PodFailure struct {
+	Pod string `json:"pod"`
+	// +optional
+	Node string `json:"node,omitempty"`
+	// +optional
+	Container string `json:"container,omitempty"`
+	// +optional
+	ExitCode int32 `json:"exitCode,omitempty"`
+	// +optional
+	Reason string `json:"reason,omitempty"`
+	// +optional
+	Message string      `json:"message,omitempty"`
+	Time    metav1.Time `json:"time"`
+}
+
+// Event is a Kubernetes event on its way to the workspace.
+type Event struct {
+	// +kubebuilder:validation:Enum=Normal;Warning
+	Type    string      `json:"type"`
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	Time    metav1.Time `json:"time"`
+}

@@ -1,0 +1,175 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Assignment is one attempt of one object on one SyncTarget, and the only record of its admission.
+// It lives in the target's namespace of the compute workspace. The hub writes the spec, and the
+// target's syncer the status.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:categories=kcp
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Target",type=string,JSONPath=`.spec.target`
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.source.kind`
+// +kubebuilder:printcolumn:name="Queue",type=string,JSONPath=`.spec.admission.clusterQueue`
+// +kubebuilder:printcolumn:name="Desired",type=string,JSONPath=`.spec.state`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Workspace",type=string,JSONPath=`.spec.source.workspace`,priority=1
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.message`,priority=1
+type Assignment struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec AssignmentSpec `json:"spec"`
+	// +optional
+	Status AssignmentStatus `json:"status,omitzero"`
+}
+
+// AssignmentSpec is what the hub wants of the syncer.
+type AssignmentSpec struct {
+	Source Source `json:"source"`
+	// Target is the name of the SyncTarget.
+	Target string `json:"target"`
+	// Attempt counts the source's Assignments from 1.
+	Attempt int32 `json:"attempt"`
+	// Run counts, from 1, how often this attempt was told to run. A job that is suspended and
+	// resumed in place starts a new run of the same attempt.
+	Run int32 `json:"run"`
+	// RunSince is when the hub ordered the current run.
+	RunSince metav1.Time `json:"runSince"`
+	// Term identifies the leadership under which the hub ordered the current run. A syncer starts
+	// a run only while the hub's Lease shows the same term.
+	Term  string       `json:"term"`
+	State DesiredState `json:"state"`
+	// Stop says why the latest stop was ordered.
+	// +optional
+	Stop *Stop `json:"stop,omitempty"`
+	// History carries what earlier runs and attempts leave behind.
+	// +optional
+	History History `json:"history,omitzero"`
+	// Admission is the quota of the current run. An unqueued object has none.
+	// +optional
+	Admission *Admission `json:"admission,omitempty"`
+	// Manifest is the object to create, complete but for its namespace.
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Manifest runtime.RawExtension `json:"manifest"`
+	// SourceSpec is the source's spec as of the last change that was allowed to travel. A change
+	// that got past the webhook is judged against it.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	SourceSpec *runtime.RawExtension `json:"sourceSpec,omitempty"`
+	// Dependencies are the objects that the manifest names. Each travels in a Secret beside the
+	// Assignment.
+	// +optional
+	// +listType=atomic
+	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// PodSecurity is the level to enforce on the object's namespace.
+	PodSecurity PodSecurityLevel `json:"podSecurity"`
+}
+
+// Source identifies an object in a tenant workspace.
+type Source struct {
+	// Workspace is the name of the logical cluster.
+	Workspace string `json:"workspace"`
+	// +optional
+	Group     string    `json:"group,omitempty"`
+	Version   string    `json:"version"`
+	Resource  string    `json:"resource"`
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+}
+
+// DesiredState is what the hub wants an Assignment's object to do.
+// +kubebuilder:validation:Enum=Running;Suspended;Removed;Abandoned
+type DesiredState string
+
+const (
+	// StateRunning runs the object.
+	StateRunning DesiredState = "Running"
+	// StateSuspended stops the pods and keeps the job, with its progress, on the cluster.
+	StateSuspended DesiredState = "Suspended"
+	// StateRemoved deletes the object from the cluster. It is final.
+	StateRemoved DesiredState = "Removed"
+	// StateAbandoned is StateRemoved for a cluster that does not answer: the hub stops counting the
+	// attempt at once, and ignores its status. It is final.
+	StateAbandoned DesiredState = "Abandoned"
+)
+
+// Stop explains why a run was stopped.
+type Stop struct {
+	// Reason is the reason of the Workload's Evicted condition.
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	Time    metav1.Time `json:"time"`
+}
+
+// History is what must outlast a run, and a restart of the hub.
+type History struct {
+	// ExecutionSeconds is how long the stopped runs were admitted, in all.
+	// +optional
+	ExecutionSeconds int32 `json:"executionSeconds,omitempty"`
+	// Setbacks counts the runs that a target refused or whose pods did not get ready in time. The
+	// backoff grows with it.
+	// +optional
+	Setbacks int32 `json:"setbacks,omitempty"`
+	// LastFailure is the last pod failure of an earlier attempt.
+	// +optional
+	LastFailure *PodFailure `json:"lastFailure,omitempty"`
+}
+
+// Admission is a grant of quota.
+type Admission struct {
+	ClusterQueue string `json:"clusterQueue"`
+	LocalQueue   string `json:"localQueue"`
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// +listType=atomic
+	PodSets []PodSetAdmission `json:"podSets"`
+}
+
+// PodSetAdmission is the quota granted to one set of identical pods.
+type PodSetAdmission struct {
+	Name  string `json:"name"`
+	Count int32  `json:"count"`
+	// Requests is what each pod requests.
+	// +optional
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+	// Flavors names the ResourceFlavor that each resource is charged to.
+	// +optional
+	Flavors map[corev1.ResourceName]string `json:"flavors,omitempty"`
+	// NodeSelector holds the flavors' node labels, as they were at admission.
+	// +optional
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+	// Tolerations holds the flavors' tolerations, as they were at admission.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// Dependency is a ConfigMap, Secret or ServiceAccount in the source's namespace.
+type Dependency struct {
+	// +kubebuilder:validation:Enum=ConfigMap;Secret;ServiceAccount
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Optional lets the object start without it.
+	// +optional
+	Optional bool `json:"optional,omitempty"`
+}
+
+// AssignmentList is a list of Assignments.
+//
+// +kubebuilder:object:root=true
+type AssignmentList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Assignment `json:"items"`
+}

@@ -1,0 +1,66 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Capacity is a snapshot of a cluster's ready, schedulable nodes.
+type Capacity struct {
+	// NodeGroups holds the nodes, grouped by what they have in common. Counting through the groups
+	// and their entries from 0 gives each node its number.
+	// +optional
+	// +listType=atomic
+	NodeGroups []NodeGroup `json:"nodeGroups,omitempty"`
+
+	// Placements lists the pods of Assignments that this snapshot counts. The hub subtracts the
+	// others itself, and knows from these what a preemption would free.
+	// +optional
+	// +listType=atomic
+	Placements []Placement `json:"placements,omitempty"`
+}
+
+// NodeGroup is a set of nodes that differ only in name and load.
+type NodeGroup struct {
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	// +listType=atomic
+	Taints []corev1.Taint `json:"taints,omitempty"`
+	// Allocatable is what each node offers when empty.
+	Allocatable corev1.ResourceList `json:"allocatable"`
+	// +listType=atomic
+	Nodes []FreeNodes `json:"nodes"`
+}
+
+// FreeNodes is a number of nodes with the same room left.
+type FreeNodes struct {
+	// +kubebuilder:validation:Minimum=1
+	Count int32 `json:"count"`
+	// Free is what each node has left, whoever's pods use the rest.
+	Free corev1.ResourceList `json:"free"`
+}
+
+// Placement says where the bound pods of one pod set are.
+type Placement struct {
+	// Assignment is the name of the pods' Assignment.
+	Assignment string `json:"assignment"`
+	PodSet     string `json:"podSet"`
+	// Nodes has a node's number for each pod.
+	// +listType=atomic
+	Nodes []int32 `json:"nodes"`
+}
+
+// DeclaredNodes describes a node pool that grows on demand.
+type DeclaredNodes struct {
+	// MaxCount is the size that the pool can reach, including its existing nodes.
+	// +kubebuilder:validation:Minimum=1
+	MaxCount int32 `json:"maxCount"`
+	// Labels are on each of the pool's nodes, and identify the ones that exist.
+	// +optional
+	Labels map[string]string `json:"labels,omitempty"`
+	// +optional
+	// +listType=atomic
+	Taints []corev1.Taint `json:"taints,omitempty"`
+	// Allocatable is what each node offers when empty.
+	Allocatable corev1.ResourceList `json:"allocatable"`
+}

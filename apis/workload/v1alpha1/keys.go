@@ -1,0 +1,49 @@
+package v1alpha1
+
+// KeyPrefix starts every label and annotation of jobferry's.
+const KeyPrefix = "workload.kcp.io/"
+
+// Annotations that users set.
+const (
+	// TargetSelectorAnnotation, on a job, a namespace or a ClusterQueue, is a label selector over
+	// SyncTargets. A target must satisfy all three.
+	TargetSelectorAnnotation = KeyPrefix + "target-selector"
+	// OnePodPerAnnotation, on a job or a replicated job's template, is a topology key. No two of the
+	// pods share a domain.
+	OnePodPerAnnotation = KeyPrefix + "one-pod-per"
+	// ColocateOnAnnotation, on a job or a replicated job's template, is a topology key. All of the
+	// pods share one domain.
+	ColocateOnAnnotation = KeyPrefix + "colocate-on"
+	// FailoverAfterAnnotation, on a job or a ClusterQueue, is a duration. Once the job's target has
+	// been silent this long the job runs elsewhere, although the old run may still be alive.
+	FailoverAfterAnnotation = KeyPrefix + "failover-after"
+	// GrantedWorkspacesAnnotation, on a ClusterQueue, lists the logical cluster names that may use
+	// it, separated by commas, or is AllWorkspaces.
+	GrantedWorkspacesAnnotation = KeyPrefix + "granted-workspaces"
+)
+
+// AllWorkspaces stands for every workspace in a list of logical cluster names.
+const AllWorkspaces = "*"
+
+// Annotations that the hub sets.
+const (
+	// TargetAnnotation names the SyncTarget of a placed job.
+	TargetAnnotation = KeyPrefix + "target"
+	// AttemptAnnotation, on a placed job and on its pods, counts the job's attempts from 1.
+	AttemptAnnotation = KeyPrefix + "attempt"
+)
+
+// Labels and annotations on what the syncer creates.
+const (
+	// OwnerLabel holds the UID of the SyncTarget whose syncer created the object. The syncer touches
+	// nothing without it.
+	OwnerLabel = KeyPrefix + "owner"
+	// AssignmentLabel, on a job and its pods, names their Assignment.
+	AssignmentLabel = KeyPrefix + "assignment"
+	// PodSetLabel, on a pod, names its pod set.
+	PodSetLabel = KeyPrefix + "pod-set"
+	// WorkspaceAnnotation, on a namespace, is the logical cluster that it serves.
+	WorkspaceAnnotation = KeyPrefix + "workspace"
+	// NamespaceAnnotation, on a namespace, is its name in the workspace.
+	NamespaceAnnotation = KeyPrefix + "namespace"
+)

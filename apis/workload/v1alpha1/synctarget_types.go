@@ -1,0 +1,112 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// SyncTarget is a physical cluster that runs jobs.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=kcp
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Unschedulable",type=boolean,JSONPath=`.spec.unschedulable`
+// +kubebuilder:printcolumn:name="Version",type=string,JSONPath=`.status.kubernetesVersion`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="self.metadata.name.size() <= 43 && !self.metadata.name.contains('.')",message="the name becomes part of a namespace's: use at most 43 characters and no dots"
+type SyncTarget struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec SyncTargetSpec `json:"spec,omitempty"`
+	// +optional
+	Status SyncTargetStatus `json:"status,omitempty"`
+}
+
+// SyncTargetSpec is what the provider decides about a cluster.
+type SyncTargetSpec struct {
+	// Unschedulable keeps new jobs away. Running jobs stay.
+	// +optional
+	Unschedulable bool `json:"unschedulable,omitempty"`
+
+	// EvictAfter is the time from which the cluster's jobs are stopped and queued again, and it
+	// takes no new ones.
+	// +optional
+	EvictAfter *metav1.Time `json:"evictAfter,omitempty"`
+
+	// DeclaredCapacity describes nodes that the cluster adds on demand.
+	// +optional
+	// +listType=atomic
+	DeclaredCapacity []DeclaredNodes `json:"declaredCapacity,omitempty"`
+
+	// PodSecurity is the most that pods may do on this cluster. If the workspace's WorkspacePolicy
+	// sets a level too, the stricter one applies. If neither does, baseline applies.
+	// +optional
+	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+}
+
+// SyncTargetStatus is reported by the syncer, except for the Ready condition, which is the hub's.
+type SyncTargetStatus struct {
+	// +optional
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// KubernetesVersion is the version of the cluster's API server.
+	// +optional
+	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
+
+	// Capacity is the room that the cluster's nodes have left.
+	// +optional
+	Capacity *Capacity `json:"capacity,omitempty"`
+
+	// SyncedResources has an entry for each resource that the syncer was asked to sync.
+	// +optional
+	// +listType=atomic
+	SyncedResources []SyncedResource `json:"syncedResources,omitempty"`
+}
+
+// SyncTargetReady is true while the target's syncer renews its heartbeat.
+const SyncTargetReady = "Ready"
+
+// SyncedResource says how far one requested resource has come.
+type SyncedResource struct {
+	// +optional
+	Group string `json:"group,omitempty"`
+	// Resource is the plural name or, while the cluster knows no such resource, the name asked for.
+	Resource string `json:"resource"`
+	// +optional
+	Version string `json:"version,omitempty"`
+	// +optional
+	Kind  string        `json:"kind,omitempty"`
+	State ResourceState `json:"state"`
+	// Message gives the cause and the remedy when the state is not Accepted.
+	// +optional
+	Message string `json:"message,omitempty"`
+}
+
+// ResourceState is the state of a SyncedResource.
+// +kubebuilder:validation:Enum=Pending;Accepted;Incompatible
+type ResourceState string
+
+const (
+	// ResourcePending means that the cluster lacks the resource, or that it is not published yet.
+	ResourcePending ResourceState = "Pending"
+	// ResourceAccepted means that the resource is published and the cluster can take its objects.
+	ResourceAccepted ResourceState = "Accepted"
+	// ResourceIncompatible means that the cluster's schema conflicts with the published one, or
+	// cannot be published.
+	ResourceIncompatible ResourceState = "Incompatible"
+)
+
+// SyncTargetList is a list of SyncTargets.
+//
+// +kubebuilder:object:root=true
+type SyncTargetList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []SyncTarget `json:"items"`
+}

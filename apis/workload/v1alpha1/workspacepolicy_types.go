@@ -1,0 +1,49 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// WorkspacePolicy is what the provider allows one tenant workspace. It lives in the compute
+// workspace, out of the tenant's reach, and is named after the workspace's logical cluster.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,categories=kcp
+// +kubebuilder:printcolumn:name="Pod Security",type=string,JSONPath=`.spec.podSecurity`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type WorkspacePolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec WorkspacePolicySpec `json:"spec,omitempty"`
+}
+
+// WorkspacePolicySpec holds the provider's settings for a workspace.
+type WorkspacePolicySpec struct {
+	// PodSecurity is the most that the workspace's pods may do. If the SyncTarget sets a level too,
+	// the stricter one applies. If neither does, baseline applies.
+	// +optional
+	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+}
+
+// PodSecurityLevel is a level of the Pod Security Standards.
+// +kubebuilder:validation:Enum=privileged;baseline;restricted
+type PodSecurityLevel string
+
+// The levels, from the most permissive.
+const (
+	PodSecurityPrivileged PodSecurityLevel = "privileged"
+	PodSecurityBaseline   PodSecurityLevel = "baseline"
+	PodSecurityRestricted PodSecurityLevel = "restricted"
+)
+
+// WorkspacePolicyList is a list of WorkspacePolicies.
+//
+// +kubebuilder:object:root=true
+type WorkspacePolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []WorkspacePolicy `json:"items"`
+}

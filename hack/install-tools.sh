@@ -1,0 +1,124 @@
+#!/usr/bin/env bash
+# Installs pinned tools into the user's cache directory and links them into bin/.
+#
+# Usage: hack/install-tools.sh TOOL...
+#
+# TOOL is a directory under hack/tools, whose go.mod pins the version, or
+# kubernetes-<version> for an older API server, which needs micromamba.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${JOBFERRY_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/jobferry}
+bin=$root/bin
+
+# conda-forge's build takes seconds to install; building Kubernetes takes a quarter of an hour.
+conda_kubernetes=1.34.3
+
+have_micromamba() { command -v micromamba >/dev/null; }
+
+# pinned_version TOOL MODULE
+pinned_version() {
+  awk -v module="$2" '$1 == "require" { $1 = ""; $0 = $0 } $1 == module && $2 != "=>" { print $2; exit }' \
+    "$root/hack/tools/$1/go.mod"
+}
+
+# version_flags VERSION prints the linker flags without which a Kubernetes binary reports v0.0.0.
+version_flags() {
+  local major minor package
+  IFS=. read -r major minor _ <<<"${1#v}"
+  for package in k8s.io/client-go/pkg/version k8s.io/component-base/version; do
+    printf -- '-X %s ' "$package.gitVersion=$1" "$package.gitMajor=$major" "$package.gitMinor=$minor"
+  done
+}
+
+# once DIR WHAT COMMAND... runs COMMAND unless it has filled DIR before, and shows that it is alive.
+once() {
+  local dir=$1 what=$2 started=$SECONDS ticks=0
+  shift 2
+  [[ -e $dir/.complete ]] && return
+  echo "Installing $what into $dir" >&2
+  rm -rf "$dir"
+  mkdir -p "$cache"
+  "$@" >"$dir.log" 2>&1 &
+  local installer=$!
+  while kill -0 "$installer" 2>/dev/null; do
+    sleep 1
+    ((++ticks % 30)) || echo "  still installing $what, $((SECONDS - started))s so far" >&2
+  done
+  if ! wait "$installer"; then
+    tail -n 20 "$dir.log" >&2
+    echo "Could not install $what. The whole log is $dir.log" >&2
+    exit 1
+  fi
+  rm "$dir.log"
+  touch "$dir/.complete"
+}
+
+# from_source TOOL MODULE MINUTES [LDFLAGS] builds the tool directives of hack/tools/TOOL.
+from_source() {
+  local version
+  version=$(pinned_version "$1" "$2")
+  local dir=$cache/$1-$version
+  once "$dir" "$1 $version (about $3 min on 2 cores, once)" \
+    go -C "$root/hack/tools/$1" build -ldflags "-s -w ${4:-}" -o "$dir/bin/" tool
+  installed=$dir/bin
+}
+
+# from_conda NAME VERSION PACKAGE...
+from_conda() {
+  local name=$1 version=$2
+  shift 2
+  local dir=$cache/conda-$name-$version
+  once "$dir" "$name $version" \
+    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "${@/%/=$version}"
+  installed=$dir/bin
+}
+
+# link PROGRAM [NAME] links a program of the tool just installed into bin/.
+link() { ln -sfn "$installed/$1" "$bin/${2:-$1}"; }
+
+install() {
+  case $1 in
+  kcp)
+    from_source kcp github.com/kcp-dev/kcp 7 \
+      "$(version_flags "$(pinned_version kcp k8s.io/kubernetes)+kcp-$(pinned_version kcp github.com/kcp-dev/kcp)")"
+    link kcp
+    ;;
+  etcd) from_source etcd go.etcd.io/etcd/server/v3 1 && link server etcd ;;
+  jobset) from_source jobset sigs.k8s.io/jobset 4 && link jobset ;;
+  kwok) from_source kwok sigs.k8s.io/kwok 3 && link kwok ;;
+  kueue) from_source kueue sigs.k8s.io/kueue 8 && link kueue ;;
+  controller-gen) from_source controller-gen sigs.k8s.io/controller-tools 1 && link controller-gen ;;
+  golangci-lint)
+    if have_micromamba; then
+      from_conda golangci-lint "$(pinned_version golangci-lint github.com/golangci/golangci-lint/v2 | tr -d v)" golangci-lint
+    else
+      from_source golangci-lint github.com/golangci/golangci-lint/v2 4
+    fi
+    link golangci-lint
+    ;;
+  kubernetes)
+    if have_micromamba; then
+      from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client
+    else
+      from_source kubernetes k8s.io/kubernetes 13 "$(version_flags "$(pinned_version kubernetes k8s.io/kubernetes)")"
+    fi
+    for program in kube-apiserver kube-controller-manager kube-scheduler kubectl; do link "$program"; done
+    ;;
+  kubernetes-*)
+    if ! have_micromamba; then
+      echo "Leaving out $1: it needs micromamba on PATH. The tests that use it will be skipped." >&2
+      return
+    fi
+    from_conda kubernetes "${1#kubernetes-}" kubernetes-server
+    ln -sfn "$installed" "$bin/${1%.*}"
+    ;;
+  *)
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) kubernetes-<version>" >&2
+    exit 2
+    ;;
+  esac
+}
+
+mkdir -p "$bin"
+for tool in "$@"; do install "$tool"; done

@@ -1,0 +1,96 @@
+// Package names derives the names that the hub, the syncer and the plugin must agree on.
+//
+// Objects are stored under these names, so changing a result is a breaking change.
+package names
+
+import (
+	"crypto/sha256"
+	"encoding/base32"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Objects in the compute workspace.
+const (
+	// Export names the APIExport, its APIExportEndpointSlice and, by default, its APIBindings.
+	Export = "kubernetes"
+	// HubNamespace holds the hub's credential, Lease and settings.
+	HubNamespace = "jobferry-system"
+	// HubLease is the leader-election Lease in HubNamespace.
+	HubLease = "hub"
+	// HubServiceAccount is the hub's identity in HubNamespace.
+	HubServiceAccount = "hub"
+	// SyncerServiceAccount is a syncer's identity in its target's namespace.
+	SyncerServiceAccount = "syncer"
+	// HeartbeatLease is the Lease that a syncer renews in its target's namespace.
+	HeartbeatLease = "heartbeat"
+	// QueueingConfigMap, in HubNamespace, records under QueueingKey whether queueing is on.
+	QueueingConfigMap = "queueing"
+	// QueueingKey holds "true" or "false".
+	QueueingKey = "enabled"
+)
+
+// DefaultLocalQueue takes the jobs that name no queue.
+const DefaultLocalQueue = "default"
+
+const (
+	targetPrefix   = "kcp-syncer-"
+	targetIDLength = 8
+	hashLength     = 16
+
+	// MaxTargetName is the longest SyncTarget name that leaves room for the rest of TargetNamespace.
+	MaxTargetName = validation.DNS1123LabelMaxLength - len(targetPrefix) - 1 - targetIDLength
+)
+
+// TargetNamespace names a SyncTarget's namespace in the compute workspace, and the syncer's
+// namespace and Deployment on the cluster. A target that is recreated gets a new one.
+func TargetNamespace(name string, uid types.UID) string {
+	return targetPrefix + name + "-" + Hash(string(uid))[:targetIDLength]
+}
+
+// IsOwnNamespace reports whether a namespace of the compute workspace is one of jobferry's.
+func IsOwnNamespace(namespace string) bool {
+	return namespace == HubNamespace || strings.HasPrefix(namespace, targetPrefix)
+}
+
+// ClusterNamespace maps a workspace's namespace to its namespace on every cluster.
+func ClusterNamespace(workspace, namespace string) string {
+	return withSuffix("kcp-"+namespace, Hash(workspace, namespace))
+}
+
+// Assignment names one attempt of an object. The name is also a valid label value.
+func Assignment(workspace, name string, uid types.UID, attempt int32) string {
+	return withSuffix(name, fmt.Sprintf("%s-%d", Hash(workspace, string(uid)), attempt))
+}
+
+// Workload names a job's Workload.
+func Workload(kind, name string, uid types.UID) string {
+	return withSuffix(strings.ToLower(kind)+"-"+name, Hash(string(uid))[:5])
+}
+
+// Envelope names the Secret that carries a dependency to a target.
+func Envelope(workspace, namespace, kind, name string) string {
+	return "dependency-" + Hash(workspace, namespace, kind, name)
+}
+
+// Hash returns 80 bits of digest as lowercase letters and digits: too many for a tenant to search
+// for a name that collides with another tenant's.
+func Hash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:hashLength]
+}
+
+// withSuffix joins the two into a DNS label, shortening the readable part as needed.
+func withSuffix(readable, suffix string) string {
+	readable = strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, readable)
+	readable = readable[:min(len(readable), validation.DNS1123LabelMaxLength-1-len(suffix))]
+	return strings.TrimPrefix(strings.Trim(readable, "-")+"-"+suffix, "-")
+}
