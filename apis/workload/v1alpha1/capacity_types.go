@@ -17,16 +17,28 @@ type Capacity struct {
 	// +optional
 	// +listType=atomic
 	Placements []Placement `json:"placements,omitempty"`
+
+	// OmittedLabels are the keys of node labels that were left out to keep the snapshot small. A
+	// job that depends on one is not placed on this cluster, and is told so.
+	// +optional
+	// +listType=atomic
+	OmittedLabels []string `json:"omittedLabels,omitempty"`
 }
 
-// NodeGroup is a set of nodes that differ only in name and load.
+// NodeGroup is a set of nodes that differ only in load and in their per-node labels.
 type NodeGroup struct {
+	// Labels are on each of the nodes.
 	// +optional
 	Labels map[string]string `json:"labels,omitempty"`
+	// PerNodeLabels holds the labels that vary too much to group by, such as the host name. Each has
+	// a value for each node, in the nodes' order, joined by commas.
+	// +optional
+	PerNodeLabels map[string]string `json:"perNodeLabels,omitempty"`
 	// +optional
 	// +listType=atomic
 	Taints []corev1.Taint `json:"taints,omitempty"`
-	// Allocatable is what each node offers when empty.
+	// Allocatable is what each node offers when empty. Nodes of one model differ a little in memory
+	// and storage; this is then the most that any of them offers.
 	Allocatable corev1.ResourceList `json:"allocatable"`
 	// +listType=atomic
 	Nodes []FreeNodes `json:"nodes"`
@@ -36,8 +48,10 @@ type NodeGroup struct {
 type FreeNodes struct {
 	// +kubebuilder:validation:Minimum=1
 	Count int32 `json:"count"`
-	// Free is what each node has left, whoever's pods use the rest.
-	Free corev1.ResourceList `json:"free"`
+	// Free is what each node has left, whoever's pods use the rest. A resource that is used up is
+	// left out.
+	// +optional
+	Free corev1.ResourceList `json:"free,omitempty"`
 }
 
 // Placement says where the bound pods of one pod set are.

@@ -1,0 +1,177 @@
+// Package queue decides which jobs run, on which flavors and on which cluster, and which must make
+// way. It follows Kueue's rules for quota, order and preemption, and admits a job only together with
+// a cluster that has room for every pod.
+//
+// The package is pure: it has no client and reads no clock, and the same calls give the same
+// decisions. An [Engine] keeps the maps and slices that it is given, so callers must not change them
+// afterwards.
+package queue
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
+)
+
+// Options are the settings that last as long as an Engine.
+type Options struct {
+	// FairSharing orders admissions and chooses victims by each queue's weighted share of its cohort.
+	FairSharing bool
+}
+
+// Config is the whole of the provider's queue configuration.
+type Config struct {
+	ClusterQueues []kueue.ClusterQueue
+	Cohorts       []kueue.Cohort
+	Flavors       []kueue.ResourceFlavor
+}
+
+// Target is a cluster that jobs can be placed on.
+type Target struct {
+	Name string
+	// Unavailable says why the target takes no jobs, worded to follow its name: "is cordoned". It is
+	// empty if the target takes jobs.
+	Unavailable string
+	// Capacity is the syncer's latest report, or nil if there is none yet.
+	Capacity *v1alpha1.Capacity
+	Declared []v1alpha1.DeclaredNodes
+}
+
+// Job is a set of pods that is admitted whole, on one target.
+type Job struct {
+	ID string
+	// ClusterQueue is empty for an unqueued job, which needs only room.
+	ClusterQueue string
+	Priority     int32
+	// QueuedAt orders jobs of equal priority. Ties go by ID.
+	QueuedAt        time.Time
+	NamespaceLabels map[string]string
+	PodSets         []PodSet
+	// Spread applies across all the pod sets.
+	Spread Spread
+	// Candidates lists the targets to consider; no other is used. Jobs may share the slice.
+	Candidates []Candidate
+	// Prefer names the target to use if it fits, and Avoid one to use only if no other does.
+	Prefer, Avoid string
+}
+
+// Candidate is the caller's own verdict on a target.
+type Candidate struct {
+	Target string
+	// Objection rules the target out, worded to follow its name: "does not know spec.successPolicy".
+	Objection string
+}
+
+// PodSet is a number of identical pods.
+type PodSet struct {
+	Name  string
+	Count int32
+	// Requests is what each pod requests.
+	Requests     corev1.ResourceList
+	NodeSelector map[string]string
+	// NodeAffinity holds the required terms.
+	NodeAffinity *corev1.NodeSelector
+	Tolerations  []corev1.Toleration
+	Spread       Spread
+}
+
+// Spread constrains where pods run relative to each other. Each field is a node label's key, or empty.
+type Spread struct {
+	// OnePodPer allows one of the pods for each value of the label.
+	OnePodPer string
+	// ColocateOn puts all the pods on nodes with the same value of the label.
+	ColocateOn string
+}
+
+// Reservation is what an admitted job holds.
+type Reservation struct {
+	Target string
+	// Assignment is the job's name in the target's Capacity.Placements.
+	Assignment string
+	// Admission is nil for an unqueued job. Its counts are the pods that hold quota now.
+	Admission *v1alpha1.Admission
+	// Since is when the job was admitted. Of two equal victims, the later one is preempted.
+	Since time.Time
+	// Stopping means that the pods are on their way out. The job is not preempted again, and a
+	// preemptor may count on what it holds.
+	Stopping bool
+}
+
+// Result is what one call of Schedule decided.
+type Result struct {
+	Admitted  []Admitted
+	Preempted []Preempted
+	// Explained lists the waiting jobs whose Why changed.
+	Explained []string
+	// Queues lists the ClusterQueues whose QueueStatus changed.
+	Queues []string
+}
+
+// Admitted is a job that may start. The engine already holds its quota and room.
+type Admitted struct {
+	ID     string
+	Target string
+	// Admission is nil for an unqueued job. It belongs to the caller, who fills in LocalQueue.
+	Admission *v1alpha1.Admission
+}
+
+// Preempted is a job that must stop. It holds its quota and room until it is submitted again or removed.
+type Preempted struct {
+	ID string
+	// Reason is one of Kueue's reasons for the Preempted condition, such as InClusterQueue.
+	Reason  string
+	Message string
+}
+
+// Wait says why a job is not admitted.
+type Wait struct {
+	Reason  string
+	Message string
+}
+
+// The reasons of a Wait.
+const (
+	// ReasonQueueInactive means that the ClusterQueue is missing, stopped or invalid.
+	ReasonQueueInactive = "ClusterQueueInactive"
+	// ReasonInadmissible means that the ClusterQueue cannot admit the job even when it is empty.
+	ReasonInadmissible = "Inadmissible"
+	// ReasonQuota means that other jobs use the quota.
+	ReasonQuota = "InsufficientQuota"
+	// ReasonRoom means that a target could run the job, but other pods use the room.
+	ReasonRoom = "InsufficientRoom"
+	// ReasonNoTarget means that no target could run the job even if it were empty.
+	ReasonNoTarget = "NoClusterFits"
+	// ReasonBehind means that the job waits its turn in a StrictFIFO queue.
+	ReasonBehind = "BehindOtherJobs"
+	// ReasonPreempting means that the job waits for other jobs' pods to stop.
+	ReasonPreempting = "WaitingForPreemption"
+)
+
+// QueueStatus is the state of a ClusterQueue.
+type QueueStatus struct {
+	// Active, Reason and Message make up the Active condition.
+	Active  bool
+	Reason  string
+	Message string
+	// Unsupported has the paths of the Kueue fields that are set on it and not implemented.
+	Unsupported []string
+	// AdmitsNobody is true if it has no namespaceSelector.
+	AdmitsNobody bool
+
+	Pending  int32
+	Admitted int32
+	Usage    []kueue.FlavorUsage
+	// WeightedShare is Kueue's status.fairSharing.weightedShare. It is 0 without fair sharing.
+	WeightedShare int64
+}
+
+// Findings is what is wrong with a Cohort, ResourceFlavor or LocalQueue.
+type Findings struct {
+	// Invalid says why the object cannot be used. It is empty if it can.
+	Invalid string
+	// Unsupported has the paths of the Kueue fields that are set on it and not implemented.
+	Unsupported []string
+}
