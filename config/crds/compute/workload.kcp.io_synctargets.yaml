@@ -1,0 +1,368 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: synctargets.workload.kcp.io
+spec:
+  group: workload.kcp.io
+  names:
+    categories:
+    - kcp
+    kind: SyncTarget
+    listKind: SyncTargetList
+    plural: synctargets
+    singular: synctarget
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .spec.unschedulable
+      name: Unschedulable
+      type: boolean
+    - jsonPath: .status.kubernetesVersion
+      name: Version
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: SyncTarget is a physical cluster that runs jobs.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: SyncTargetSpec is what the provider decides about a cluster.
+            properties:
+              declaredCapacity:
+                description: DeclaredCapacity describes nodes that the cluster adds
+                  on demand.
+                items:
+                  description: DeclaredNodes describes a node pool that grows on demand.
+                  properties:
+                    allocatable:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Allocatable is what each node offers when empty.
+                      type: object
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are on each of the pool's nodes, and identify
+                        the ones that exist.
+                      type: object
+                    maxCount:
+                      description: MaxCount is the size that the pool can reach, including
+                        its existing nodes.
+                      format: int32
+                      minimum: 1
+                      type: integer
+                    taints:
+                      items:
+                        description: |-
+                          The node this Taint is attached to has the "effect" on
+                          any pod that does not tolerate the Taint.
+                        properties:
+                          effect:
+                            description: |-
+                              Required. The effect of the taint on pods
+                              that do not tolerate the taint.
+                              Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: Required. The taint key to be applied to
+                              a node.
+                            type: string
+                          timeAdded:
+                            description: TimeAdded represents the time at which the
+                              taint was added.
+                            format: date-time
+                            type: string
+                          value:
+                            description: The taint value corresponding to the taint
+                              key.
+                            type: string
+                        required:
+                        - effect
+                        - key
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - allocatable
+                  - maxCount
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              evictAfter:
+                description: |-
+                  EvictAfter is the time from which the cluster's jobs are stopped and queued again, and it
+                  takes no new ones.
+                format: date-time
+                type: string
+              podSecurity:
+                description: |-
+                  PodSecurity is the most that pods may do on this cluster. If the workspace's WorkspacePolicy
+                  sets a level too, the stricter one applies. If neither does, baseline applies.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                type: string
+              unschedulable:
+                description: Unschedulable keeps new jobs away. Running jobs stay.
+                type: boolean
+            type: object
+          status:
+            description: SyncTargetStatus is reported by the syncer, except for the
+              Ready condition, which is the hub's.
+            properties:
+              capacity:
+                description: Capacity is the room that the cluster's nodes have left.
+                properties:
+                  nodeGroups:
+                    description: |-
+                      NodeGroups holds the nodes, grouped by what they have in common. Counting through the groups
+                      and their entries from 0 gives each node its number.
+                    items:
+                      description: NodeGroup is a set of nodes that differ only in
+                        name and load.
+                      properties:
+                        allocatable:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: Allocatable is what each node offers when empty.
+                          type: object
+                        labels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        nodes:
+                          items:
+                            description: FreeNodes is a number of nodes with the same
+                              room left.
+                            properties:
+                              count:
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              free:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                description: Free is what each node has left, whoever's
+                                  pods use the rest.
+                                type: object
+                            required:
+                            - count
+                            - free
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        taints:
+                          items:
+                            description: |-
+                              The node this Taint is attached to has the "effect" on
+                              any pod that does not tolerate the Taint.
+                            properties:
+                              effect:
+                                description: |-
+                                  Required. The effect of the taint on pods
+                                  that do not tolerate the taint.
+                                  Valid effects are NoSchedule, PreferNoSchedule and NoExecute.
+                                type: string
+                              key:
+                                description: Required. The taint key to be applied
+                                  to a node.
+                                type: string
+                              timeAdded:
+                                description: TimeAdded represents the time at which
+                                  the taint was added.
+                                format: date-time
+                                type: string
+                              value:
+                                description: The taint value corresponding to the
+                                  taint key.
+                                type: string
+                            required:
+                            - effect
+                            - key
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - allocatable
+                      - nodes
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  placements:
+                    description: |-
+                      Placements lists the pods of Assignments that this snapshot counts. The hub subtracts the
+                      others itself, and knows from these what a preemption would free.
+                    items:
+                      description: Placement says where the bound pods of one pod
+                        set are.
+                      properties:
+                        assignment:
+                          description: Assignment is the name of the pods' Assignment.
+                          type: string
+                        nodes:
+                          description: Nodes has a node's number for each pod.
+                          items:
+                            format: int32
+                            type: integer
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        podSet:
+                          type: string
+                      required:
+                      - assignment
+                      - nodes
+                      - podSet
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+              conditions:
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              kubernetesVersion:
+                description: KubernetesVersion is the version of the cluster's API
+                  server.
+                type: string
+              syncedResources:
+                description: SyncedResources has an entry for each resource that the
+                  syncer was asked to sync.
+                items:
+                  description: SyncedResource says how far one requested resource
+                    has come.
+                  properties:
+                    group:
+                      type: string
+                    kind:
+                      type: string
+                    message:
+                      description: Message gives the cause and the remedy when the
+                        state is not Accepted.
+                      type: string
+                    resource:
+                      description: Resource is the plural name or, while the cluster
+                        knows no such resource, the name asked for.
+                      type: string
+                    state:
+                      description: ResourceState is the state of a SyncedResource.
+                      enum:
+                      - Pending
+                      - Accepted
+                      - Incompatible
+                      type: string
+                    version:
+                      type: string
+                  required:
+                  - resource
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        type: object
+        x-kubernetes-validations:
+        - message: 'the name becomes part of a namespace''s: use at most 43 characters
+            and no dots'
+          rule: self.metadata.name.size() <= 43 && !self.metadata.name.contains('.')
+    served: true
+    storage: true
+    subresources:
+      status: {}

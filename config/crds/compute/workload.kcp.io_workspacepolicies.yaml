@@ -1,0 +1,66 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.21.0
+  name: workspacepolicies.workload.kcp.io
+spec:
+  group: workload.kcp.io
+  names:
+    categories:
+    - kcp
+    kind: WorkspacePolicy
+    listKind: WorkspacePolicyList
+    plural: workspacepolicies
+    singular: workspacepolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.podSecurity
+      name: Pod Security
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          WorkspacePolicy is what the provider allows one tenant workspace. It lives in the compute
+          workspace, out of the tenant's reach, and is named after the workspace's logical cluster.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: WorkspacePolicySpec holds the provider's settings for a workspace.
+            properties:
+              podSecurity:
+                description: |-
+                  PodSecurity is the most that the workspace's pods may do. If the SyncTarget sets a level too,
+                  the stricter one applies. If neither does, baseline applies.
+                enum:
+                - privileged
+                - baseline
+                - restricted
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
