@@ -154,7 +154,7 @@ spec:
                       and their entries from 0 gives each node its number.
                     items:
                       description: NodeGroup is a set of nodes that differ only in
-                        name and load.
+                        load and in their per-node labels.
                       properties:
                         allocatable:
                           additionalProperties:
@@ -163,11 +163,14 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: Allocatable is what each node offers when empty.
+                          description: |-
+                            Allocatable is what each node offers when empty. Nodes of one model differ a little in memory
+                            and storage; this is then the most that any of them offers.
                           type: object
                         labels:
                           additionalProperties:
                             type: string
+                          description: Labels are on each of the nodes.
                           type: object
                         nodes:
                           items:
@@ -185,15 +188,22 @@ spec:
                                   - type: string
                                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                                   x-kubernetes-int-or-string: true
-                                description: Free is what each node has left, whoever's
-                                  pods use the rest.
+                                description: |-
+                                  Free is what each node has left, whoever's pods use the rest. A resource that is used up is
+                                  left out.
                                 type: object
                             required:
                             - count
-                            - free
                             type: object
                           type: array
                           x-kubernetes-list-type: atomic
+                        perNodeLabels:
+                          additionalProperties:
+                            type: string
+                          description: |-
+                            PerNodeLabels holds the labels that vary too much to group by, such as the host name. Each has
+                            a value for each node, in the nodes' order, joined by commas.
+                          type: object
                         taints:
                           items:
                             description: |-
@@ -229,6 +239,14 @@ spec:
                       - allocatable
                       - nodes
                       type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  omittedLabels:
+                    description: |-
+                      OmittedLabels are the keys of node labels that were left out to keep the snapshot small. A
+                      job that depends on one is not placed on this cluster, and is told so.
+                    items:
+                      type: string
                     type: array
                     x-kubernetes-list-type: atomic
                   placements:
