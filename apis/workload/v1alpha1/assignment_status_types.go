@@ -14,6 +14,9 @@ type AssignmentStatus struct {
 	// UID is the object's UID on the cluster. Once it is recorded, a job is never created again.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
+	// Namespace is the object's namespace on the cluster, recorded with its UID.
+	// +optional
+	Namespace string `json:"namespace,omitempty"`
 	// StartedRun is the latest run that may have pods. It is recorded before the job is unsuspended.
 	// +optional
 	StartedRun int32 `json:"startedRun,omitempty"`

@@ -131,6 +131,9 @@ type Admission struct {
 	LocalQueue   string `json:"localQueue"`
 	// +optional
 	Priority int32 `json:"priority,omitempty"`
+	// QueuedAt is the job's place among those of equal priority.
+	// +optional
+	QueuedAt metav1.Time `json:"queuedAt,omitzero"`
 	// +listType=atomic
 	PodSets []PodSetAdmission `json:"podSets"`
 }

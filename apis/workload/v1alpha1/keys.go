@@ -31,9 +31,14 @@ const (
 	TargetAnnotation = KeyPrefix + "target"
 	// AttemptAnnotation, on a placed job and on its pods, counts the job's attempts from 1.
 	AttemptAnnotation = KeyPrefix + "attempt"
+	// QueuedAnnotation is "true" on a job whose spec.suspend belongs to the queue. It tells the
+	// queue's suspension from the user's when queueing is turned on or off.
+	QueuedAnnotation = KeyPrefix + "queued"
+	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
+	LastFailureAnnotation = KeyPrefix + "last-failure"
 )
 
-// Labels and annotations on what the syncer creates.
+// Labels on what the syncer creates.
 const (
 	// OwnerLabel holds the UID of the SyncTarget whose syncer created the object. The syncer touches
 	// nothing without it.
@@ -42,8 +47,8 @@ const (
 	AssignmentLabel = KeyPrefix + "assignment"
 	// PodSetLabel, on a pod, names its pod set.
 	PodSetLabel = KeyPrefix + "pod-set"
-	// WorkspaceAnnotation, on a namespace, is the logical cluster that it serves.
-	WorkspaceAnnotation = KeyPrefix + "workspace"
-	// NamespaceAnnotation, on a namespace, is its name in the workspace.
-	NamespaceAnnotation = KeyPrefix + "namespace"
+	// WorkspaceLabel, on a namespace, is the logical cluster that it serves.
+	WorkspaceLabel = KeyPrefix + "workspace"
+	// NamespaceLabel, on a namespace, is its name in the workspace.
+	NamespaceLabel = KeyPrefix + "namespace"
 )

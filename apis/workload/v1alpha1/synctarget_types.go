@@ -45,6 +45,12 @@ type SyncTargetSpec struct {
 	// sets a level too, the stricter one applies. If neither does, baseline applies.
 	// +optional
 	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+
+	// KeepNamespaceNames runs jobs in a namespace with the same name as in their workspace, for jobs
+	// that use fully qualified host names. The cluster then refuses a job whose namespace exists and
+	// serves another workspace or was not created by the syncer. Jobs already there stay put.
+	// +optional
+	KeepNamespaceNames bool `json:"keepNamespaceNames,omitempty"`
 }
 
 // SyncTargetStatus is reported by the syncer, except for the Ready condition, which is the hub's.

@@ -161,6 +161,11 @@ spec:
                   priority:
                     format: int32
                     type: integer
+                  queuedAt:
+                    description: QueuedAt is the job's place among those of equal
+                      priority.
+                    format: date-time
+                    type: string
                 required:
                 - clusterQueue
                 - localQueue
@@ -396,6 +401,10 @@ spec:
               message:
                 description: Message says what the syncer is waiting for, or what
                   it could not do.
+                type: string
+              namespace:
+                description: Namespace is the object's namespace on the cluster, recorded
+                  with its UID.
                 type: string
               neededPods:
                 additionalProperties:

@@ -128,6 +128,12 @@ spec:
                   takes no new ones.
                 format: date-time
                 type: string
+              keepNamespaceNames:
+                description: |-
+                  KeepNamespaceNames runs jobs in a namespace with the same name as in their workspace, for jobs
+                  that use fully qualified host names. The cluster then refuses a job whose namespace exists and
+                  serves another workspace or was not created by the syncer. Jobs already there stay put.
+                type: boolean
               podSecurity:
                 description: |-
                   PodSecurity is the most that pods may do on this cluster. If the workspace's WorkspacePolicy

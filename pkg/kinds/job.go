@@ -1,0 +1,73 @@
+package kinds
+
+import (
+	"fmt"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+)
+
+// jobPodSet is the name that Kueue gives a Job's only pod set.
+const jobPodSet = "main"
+
+// Job returns the kind batch/v1 Job.
+func Job() Kind { return jobKind{} }
+
+type jobKind struct{}
+
+func (jobKind) sealed() {}
+
+func (jobKind) Name() string { return "Job" }
+
+func (jobKind) Resource() schema.GroupVersionResource {
+	return batchv1.SchemeGroupVersion.WithResource("jobs")
+}
+
+func (jobKind) Parts(job *unstructured.Unstructured) []Part {
+	return []Part{{Name: jobPodSet, Replicas: 1, Job: job.Object}}
+}
+
+func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
+	status, err := decode[batchv1.JobStatus](object(job.Object, "status"))
+	if err != nil {
+		return Progress{}, fmt.Errorf("status is malformed: %w", err)
+	}
+
+	pods := k.Parts(job)[0].Pods()
+	// Without completions, the first success stops the controller from adding pods.
+	completions := count(object(job.Object, "spec"), "completions", pods)
+	needed := max(0, min(pods, completions-status.Succeeded))
+	progress := Progress{
+		NeededPods: map[string]int32{jobPodSet: needed},
+		PodsReady:  ptr.Deref(status.Ready, status.Active)+status.Succeeded >= pods,
+	}
+	if uncounted := status.UncountedTerminatedPods; uncounted != nil {
+		progress.Deciding = len(uncounted.Succeeded)+len(uncounted.Failed) > 0
+	}
+	for _, condition := range status.Conditions {
+		if condition.Status != corev1.ConditionTrue {
+			continue
+		}
+		switch condition.Type {
+		case batchv1.JobComplete:
+			progress.Outcome, progress.Message = workload.OutcomeSucceeded, condition.Message
+		case batchv1.JobFailed:
+			progress.Outcome, progress.Message = workload.OutcomeFailed, condition.Message
+		case batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget:
+			progress.Deciding = true
+		}
+	}
+	progress.Deciding = progress.Deciding && progress.Outcome == ""
+	return progress, nil
+}
+
+func (jobKind) MarkFailed(status map[string]any) {
+	for _, name := range []string{"active", "ready", "terminating", "uncountedTerminatedPods"} {
+		delete(status, name)
+	}
+}

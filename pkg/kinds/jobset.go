@@ -1,0 +1,102 @@
+package kinds
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+)
+
+// JobSet returns the kind jobset.x-k8s.io/v1alpha2 JobSet.
+func JobSet() Kind { return jobSetKind{} }
+
+type jobSetKind struct{}
+
+func (jobSetKind) sealed() {}
+
+func (jobSetKind) Name() string { return "JobSet" }
+
+func (jobSetKind) Resource() schema.GroupVersionResource {
+	return jobset.GroupVersion.WithResource("jobsets")
+}
+
+func (jobSetKind) Parts(job *unstructured.Unstructured) []Part {
+	var parts []Part
+	for i, replicated := range objects(object(job.Object, "spec"), "replicatedJobs") {
+		template := object(replicated, "template")
+		if template == nil {
+			continue
+		}
+		name, _ := replicated["name"].(string)
+		parts = append(parts, Part{
+			Name: name,
+			Path: field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
+			// JobSet's webhook drops a zero, and its schema then defaults it to one.
+			Replicas: max(1, count(replicated, "replicas", 1)),
+			Job:      template,
+		})
+	}
+	return parts
+}
+
+func (k jobSetKind) Progress(job *unstructured.Unstructured) (Progress, error) {
+	status, err := decode[jobset.JobSetStatus](object(job.Object, "status"))
+	if err != nil {
+		return Progress{}, fmt.Errorf("status is malformed: %w", err)
+	}
+
+	progress := Progress{PodsReady: true, NeededPods: map[string]int32{}}
+	restartable := canRestart(job)
+	for _, part := range k.Parts(job) {
+		var children jobset.ReplicatedJobStatus
+		if i := slices.IndexFunc(status.ReplicatedJobsStatus, func(s jobset.ReplicatedJobStatus) bool { return s.Name == part.Name }); i >= 0 {
+			children = status.ReplicatedJobsStatus[i]
+		}
+		// Children that wait for another replicated job do not exist yet, and cannot be late.
+		created := children.Active+children.Ready+children.Succeeded+children.Suspended > 0
+		if (created || !waitsForOthers(job, part.Name)) && children.Ready+children.Succeeded < part.Replicas {
+			progress.PodsReady = false
+		}
+		// A restart runs the children that succeeded again, so they keep their quota.
+		if !restartable {
+			part.Replicas = max(0, part.Replicas-children.Succeeded)
+		}
+		progress.NeededPods[part.Name] = part.Pods()
+	}
+	for conditionType, outcome := range map[jobset.JobSetConditionType]workload.Outcome{
+		jobset.JobSetCompleted: workload.OutcomeSucceeded,
+		jobset.JobSetFailed:    workload.OutcomeFailed,
+	} {
+		if c := meta.FindStatusCondition(status.Conditions, string(conditionType)); c != nil && c.Status == metav1.ConditionTrue {
+			progress.Outcome, progress.Message = outcome, c.Message
+		}
+	}
+	return progress, nil
+}
+
+func canRestart(job *unstructured.Unstructured) bool {
+	policy := object(job.Object, "spec", "failurePolicy")
+	return count(policy, "maxRestarts", 0) > 0 || slices.ContainsFunc(objects(policy, "rules"), func(rule map[string]any) bool {
+		return rule["action"] != string(jobset.FailJobSet)
+	})
+}
+
+func waitsForOthers(job *unstructured.Unstructured, name string) bool {
+	return slices.ContainsFunc(objects(object(job.Object, "spec"), "replicatedJobs"), func(replicated map[string]any) bool {
+		return replicated["name"] == name && len(objects(replicated, "dependsOn")) > 0
+	})
+}
+
+func (jobSetKind) MarkFailed(status map[string]any) {
+	status["terminalState"] = string(jobset.JobSetFailed)
+	for _, children := range objects(status, "replicatedJobsStatus") {
+		children["active"], children["ready"] = int64(0), int64(0)
+	}
+}
