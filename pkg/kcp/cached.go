@@ -1,0 +1,93 @@
+package kcp
+
+import (
+	"context"
+	"slices"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+// Absence from the cache proves nothing: confirm it with Read before deleting anything.
+
+// Get returns a copy of a cached object.
+func (t *Tenants) Get(resource schema.GroupVersionResource, key Key) (*unstructured.Unstructured, bool) {
+	object := &unstructured.Unstructured{}
+	if !t.lookup(resource, key).decodeInto(&object.Object) {
+		return nil, false
+	}
+	return object, true
+}
+
+// GetInto decodes a cached object into a Go type. It reports false if there is none, or it is malformed.
+func (t *Tenants) GetInto(resource schema.GroupVersionResource, key Key, object runtime.Object) bool {
+	return t.lookup(resource, key).decodeInto(object)
+}
+
+// Metadata returns a cached object's metadata, which the caller must not change, or nil.
+func (t *Tenants) Metadata(resource schema.GroupVersionResource, key Key) *metav1.ObjectMeta {
+	return t.lookup(resource, key).metadata()
+}
+
+func (t *Tenants) lookup(resource schema.GroupVersionResource, key Key) *entry {
+	for _, shard := range t.allShards() {
+		if e := shard.feed(resource).get(key); e != nil {
+			return e
+		}
+	}
+	return nil
+}
+
+// Keys lists the cached objects within a workspace and namespace, either of which may be empty.
+func (t *Tenants) Keys(resource schema.GroupVersionResource, within Key) []Key {
+	var keys []Key
+	for _, shard := range t.allShards() {
+		keys = append(keys, shard.feed(resource).keys(within)...)
+	}
+	return keys
+}
+
+// Controlled lists the cached objects whose controller has the key's name, whatever its kind and UID.
+func (t *Tenants) Controlled(resource schema.GroupVersionResource, controller Key) []Key {
+	var keys []Key
+	for _, shard := range t.allShards() {
+		for _, name := range shard.feed(resource).childrenOf(controller) {
+			keys = append(keys, controller.Sibling(name))
+		}
+	}
+	return keys
+}
+
+// Synced reports whether a workspace is bound and the resources have been listed on its shard.
+func (t *Tenants) Synced(workspace string, resources ...schema.GroupVersionResource) bool {
+	shard := t.shardOf(workspace)
+	return shard != nil && !slices.ContainsFunc(resources, func(resource schema.GroupVersionResource) bool {
+		return !shard.feed(resource).lastListing().done
+	})
+}
+
+// Listed reports whether every shard has listed the resources that its workspaces have bound.
+func (t *Tenants) Listed(resources ...schema.GroupVersionResource) bool {
+	shards := t.allShards()
+	return len(shards) > 0 && !slices.ContainsFunc(shards, func(shard *shard) bool {
+		bound := shard.boundSchemas()
+		return !shard.feed(bindingResource).lastListing().done || slices.ContainsFunc(resources, func(resource schema.GroupVersionResource) bool {
+			return bound[resource.GroupResource()].Len() > 0 && !shard.feed(resource).lastListing().done
+		})
+	})
+}
+
+// Whole reports whether a workspace's cached objects have all their fields. They may not while any
+// workspace on the shard is bound to an older schema than the export's; Read is whole even then.
+func (t *Tenants) Whole(ctx context.Context, workspace string, resource schema.GroupVersionResource) bool {
+	shard := t.shardOf(workspace)
+	var export apisv1alpha1.APIExport
+	return shard != nil && t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &export) == nil &&
+		slices.Contains(export.Spec.LatestResourceSchemas, shard.feed(resource).lastListing().schemas)
+}

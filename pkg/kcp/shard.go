@@ -1,0 +1,106 @@
+package kcp
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/logicalcluster/v3"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+)
+
+var bindingResource = apisv1alpha1.SchemeGroupVersion.WithResource("apibindings")
+
+// shard is the export's virtual workspace on one kcp shard.
+type shard struct {
+	tenants *Tenants
+	url     string
+
+	mu    sync.Mutex
+	feeds map[schema.GroupVersionResource]*feed
+}
+
+func newShard(tenants *Tenants, url string) *shard {
+	return &shard{tenants: tenants, url: url, feeds: map[schema.GroupVersionResource]*feed{}}
+}
+
+// feed returns a resource's feed, which is empty until followBindings starts it.
+func (s *shard) feed(resource schema.GroupVersionResource) *feed {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.feeds[resource] == nil {
+		s.feeds[resource] = newFeed(resource, func(change Change) {
+			if resource == bindingResource {
+				s.tenants.markStale()
+			}
+			s.tenants.publish(change)
+		})
+	}
+	return s.feeds[resource]
+}
+
+// client reaches one workspace, or all of them with the wildcard.
+func (s *shard) client(workspace logicalcluster.Path) (dynamic.Interface, error) {
+	config := rest.CopyConfig(s.tenants.config)
+	config.Host = s.url + workspace.RequestPath()
+	// These clients are short-lived, so a limiter of their own would limit nothing.
+	config.QPS = -1
+	return dynamic.NewForConfigAndClient(config, s.tenants.httpClient)
+}
+
+// followBindings watches each resource that some workspace has bound. kcp serves a wildcard watch
+// with the schema of an arbitrary binding and prunes to it, so a watch starts afresh whenever the
+// set of bound schemas changes.
+func (s *shard) followBindings(ctx context.Context, watches []Watch) {
+	everywhere, err := s.client(logicalcluster.Wildcard)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot use a shard's virtual workspace", "url", s.url)
+		return
+	}
+	s.feed(bindingResource).ensureRunning(ctx, everywhere, Watch{}, "")
+
+	bound := s.boundSchemas()
+	for _, watch := range watches {
+		feed, schemas := s.feed(watch.Resource), bound[watch.Resource.GroupResource()]
+		if watch.Claimed || schemas.Len() > 0 {
+			feed.ensureRunning(ctx, everywhere, watch, strings.Join(sets.List(schemas), ","))
+		} else {
+			feed.stop()
+		}
+	}
+}
+
+// boundSchemas returns the names of the APIResourceSchemas that the shard's workspaces use.
+func (s *shard) boundSchemas() map[schema.GroupResource]sets.Set[string] {
+	bindings := s.feed(bindingResource)
+	bound := map[schema.GroupResource]sets.Set[string]{}
+	for _, key := range bindings.keys(Key{}) {
+		var binding apisv1alpha1.APIBinding
+		if !bindings.get(key).decodeInto(&binding) {
+			continue
+		}
+		for _, resource := range binding.Status.BoundResources {
+			name := schema.GroupResource{Group: resource.Group, Resource: resource.Resource}
+			if bound[name] == nil {
+				bound[name] = sets.New[string]()
+			}
+			bound[name].Insert(resource.Schema.Name)
+		}
+	}
+	return bound
+}
+
+func (s *shard) close() {
+	s.mu.Lock()
+	feeds := s.feeds
+	s.feeds = map[schema.GroupVersionResource]*feed{}
+	s.mu.Unlock()
+	for _, feed := range feeds {
+		feed.stop()
+	}
+}

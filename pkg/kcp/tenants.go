@@ -1,0 +1,175 @@
+package kcp
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+// Tenants caches, reads and writes the objects of every workspace that binds the export.
+type Tenants struct {
+	compute    cache.Cache
+	config     *rest.Config
+	httpClient *http.Client
+	// stale asks Start to bring shards and watches in line with the slice and the bindings.
+	stale chan struct{}
+
+	mu          sync.RWMutex
+	shards      map[string]*shard
+	watches     map[schema.GroupVersionResource]Watch
+	subscribers []func(Change)
+}
+
+// Watch asks for a resource to be cached, on each shard where a workspace has it.
+type Watch struct {
+	Resource schema.GroupVersionResource
+	// Claimed marks a resource that the export claims and does not publish.
+	Claimed bool
+	// MetadataOnly keeps the objects' content, which may be large or secret, out of the cache.
+	MetadataOnly bool
+}
+
+// Change reports that the cache has changed. Old is nil for a new object, and New for one that is
+// gone. Both belong to the cache.
+type Change struct {
+	Resource schema.GroupVersionResource
+	Key      Key
+	Old, New *metav1.ObjectMeta
+}
+
+// NewTenants returns Tenants that run with the compute workspace's manager, leading or not.
+func NewTenants(mgr ctrl.Manager) (*Tenants, error) {
+	tenants := &Tenants{
+		compute:    mgr.GetCache(),
+		config:     mgr.GetConfig(),
+		httpClient: mgr.GetHTTPClient(),
+		stale:      make(chan struct{}, 1),
+		shards:     map[string]*shard{},
+		watches:    map[schema.GroupVersionResource]Watch{},
+	}
+	return tenants, mgr.Add(runnable{tenants})
+}
+
+type runnable struct{ tenants *Tenants }
+
+func (r runnable) NeedLeaderElection() bool        { return false }
+func (r runnable) Start(ctx context.Context) error { return r.tenants.run(ctx) }
+
+// Watch starts to cache a resource. Asking again changes nothing.
+func (t *Tenants) Watch(watch Watch) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, watched := t.watches[watch.Resource]; !watched {
+		t.watches[watch.Resource] = watch
+		t.markStale()
+	}
+}
+
+// Subscribe calls notify, which must not block, for every later change.
+func (t *Tenants) Subscribe(notify func(Change)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.subscribers = append(t.subscribers, notify)
+}
+
+func (t *Tenants) publish(change Change) {
+	t.mu.RLock()
+	subscribers := t.subscribers
+	t.mu.RUnlock()
+	for _, notify := range subscribers {
+		notify(change)
+	}
+}
+
+func (t *Tenants) markStale() {
+	select {
+	case t.stale <- struct{}{}:
+	default:
+	}
+}
+
+func (t *Tenants) run(ctx context.Context) error {
+	informer, err := t.compute.GetInformer(ctx, &apisv1alpha1.APIExportEndpointSlice{})
+	if err != nil {
+		return err
+	}
+	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(any) { t.markStale() },
+		UpdateFunc: func(_, _ any) { t.markStale() },
+	}); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-t.stale:
+			if err := t.followSlice(ctx); err != nil {
+				ctrl.LoggerFrom(ctx).Error(err, "Cannot follow the APIExportEndpointSlice")
+			}
+			t.mu.RLock()
+			watches := slices.Collect(maps.Values(t.watches))
+			t.mu.RUnlock()
+			for _, shard := range t.allShards() {
+				shard.followBindings(ctx, watches)
+			}
+		}
+	}
+}
+
+// followSlice adds and drops shards. A slice that is missing or empty is being rebuilt, and says
+// nothing about them.
+func (t *Tenants) followSlice(ctx context.Context) error {
+	var slice apisv1alpha1.APIExportEndpointSlice
+	if err := t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &slice); err != nil || len(slice.Status.APIExportEndpoints) == 0 {
+		return client.IgnoreNotFound(err)
+	}
+
+	// Only this goroutine writes t.shards, so it may read it unlocked.
+	previous, current := t.shards, map[string]*shard{}
+	for _, endpoint := range slice.Status.APIExportEndpoints {
+		current[endpoint.URL] = previous[endpoint.URL]
+		if current[endpoint.URL] == nil {
+			current[endpoint.URL] = newShard(t, endpoint.URL)
+		}
+	}
+	t.mu.Lock()
+	t.shards = current
+	t.mu.Unlock()
+
+	for url, shard := range previous {
+		if current[url] == nil {
+			shard.close()
+		}
+	}
+	return nil
+}
+
+func (t *Tenants) allShards() []*shard {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Values(t.shards))
+}
+
+// shardOf returns the shard that a workspace is on, or nil if no cached binding is in it.
+func (t *Tenants) shardOf(workspace string) *shard {
+	for _, shard := range t.allShards() {
+		if shard.feed(bindingResource).hasWorkspace(workspace) {
+			return shard
+		}
+	}
+	return nil
+}
