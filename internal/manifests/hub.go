@@ -1,0 +1,87 @@
+package manifests
+
+import (
+	"slices"
+
+	kcpapis "github.com/kcp-dev/kcp/sdk/apis/apis"
+	kcpcore "github.com/kcp-dev/kcp/sdk/apis/core"
+	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+const (
+	hubRole  = "jobferry-hub"
+	bindRole = "jobferry-bind"
+)
+
+// HubNamespace returns the compute workspace's namespace for the hub.
+func HubNamespace() *corev1.Namespace {
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.HubNamespace}}
+}
+
+// HubAccess returns the hub's credential and its rights in the compute workspace.
+func HubAccess() []client.Object {
+	account := newServiceAccount(names.HubNamespace, names.HubServiceAccount)
+	workloadGroup, apiresourceGroup := workload.GroupVersion.Group, apiresource.GroupVersion.Group
+	kueueGroup := kueue.SchemeGroupVersion.Group
+	keep := []string{"get", "list", "watch", "create", "update", "patch"}
+
+	return slices.Concat(
+		[]client.Object{HubNamespace(), account},
+		boundClusterRole(hubRole, account,
+			allow(keep, apiextensionsv1.GroupName, "customresourcedefinitions"),
+
+			allow(readWrite, apiresourceGroup, "apiresourceimports", "negotiatedapiresources"),
+			allow(getUpdate, apiresourceGroup, "apiresourceimports/status", "negotiatedapiresources/status"),
+			allow(readWrite, kcpapis.GroupName, "apiresourceschemas"),
+			allow(keep, kcpapis.GroupName, "apiexports", "apiexportendpointslices", "apibindings"),
+			named(names.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports")),
+			// Every tenant's jobs and claimed objects, through the export's virtual workspace.
+			named(names.Export, allow(readWrite, kcpapis.GroupName, "apiexports/content")),
+			allow(read, kcpcore.GroupName, "logicalclusters"),
+
+			allow(readWrite, workloadGroup, "assignments"),
+			allow(read, workloadGroup, "synctargets", "workspacepolicies"),
+			allow(getUpdate, workloadGroup, "assignments/status", "synctargets/status"),
+			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"),
+			allow(getUpdate, kueueGroup, "clusterqueues/status", "cohorts/status"),
+
+			allow(read, corev1.GroupName, "namespaces"),
+			// Dependencies and heartbeats are in the targets' namespaces, which come and go.
+			allow(readWrite, corev1.GroupName, "secrets"),
+			allow(read, coordinationv1.GroupName, "leases"),
+			allow(record, corev1.GroupName, "events"),
+			allow(record, eventsv1.GroupName, "events"),
+			allow(readWrite, admissionregistrationv1.GroupName, "mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
+		),
+		boundRole(names.HubNamespace, hubRole, account,
+			allow(keep, coordinationv1.GroupName, "leases"),
+			allow(keep, corev1.GroupName, "configmaps"),
+		),
+		[]client.Object{newTokenSecret(account)},
+	)
+}
+
+// BindRole returns the right to bind the export, and nothing else in the compute workspace.
+func BindRole() *rbacv1.ClusterRole {
+	return &rbacv1.ClusterRole{
+		ObjectMeta: metav1.ObjectMeta{Name: bindRole},
+		Rules:      []rbacv1.PolicyRule{named(names.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports"))},
+	}
+}
+
+// BindRoleBinding returns the binding of BindRole, with no subjects.
+func BindRoleBinding() *rbacv1.ClusterRoleBinding {
+	return &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: bindRole}, RoleRef: roleRef("ClusterRole", bindRole)}
+}

@@ -1,0 +1,175 @@
+package manifests
+
+import (
+	"cmp"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	podsecurity "k8s.io/pod-security-admission/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+const (
+	kubeconfigDir = "/kcp"
+	kubeconfigKey = "kubeconfig"
+	healthPort    = "health"
+
+	// kubeconfigHashAnnotation restarts the syncer when its kubeconfig changes.
+	kubeconfigHashAnnotation = workload.KeyPrefix + "kubeconfig-hash"
+)
+
+// Syncer describes the syncer of one cluster.
+type Syncer struct {
+	Target *workload.SyncTarget
+	// Namespace is where it runs. The default is a namespace of its own.
+	Namespace string
+	Image     string
+	Replicas  int32
+	// Resources are what it syncs. A version is optional.
+	Resources []schema.GroupVersionResource
+	// Kubeconfig reaches the compute workspace.
+	Kubeconfig []byte
+	// ExtraArgs follow the arguments that every syncer has.
+	ExtraArgs []string
+}
+
+// Name names every one of the syncer's objects.
+func (s Syncer) Name() string {
+	return names.TargetNamespace(s.Target.Name, s.Target.UID)
+}
+
+// Objects returns what runs the syncer on its cluster, in the order in which to apply it.
+func (s Syncer) Objects() []client.Object {
+	name := s.Name()
+	meta := metav1.ObjectMeta{Namespace: cmp.Or(s.Namespace, name), Name: name}
+	account := newServiceAccount(meta.Namespace, name)
+
+	objects := slices.Concat(
+		[]client.Object{account},
+		boundClusterRole(name, account, s.clusterRules()...),
+		boundRole(meta.Namespace, name, account,
+			allow([]string{"get", "create", "update", "patch"}, coordinationv1.GroupName, "leases"),
+			allow(record, corev1.GroupName, "events"),
+			allow(record, eventsv1.GroupName, "events"),
+		),
+		[]client.Object{
+			&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{kubeconfigKey: s.Kubeconfig}},
+			&appsv1.Deployment{ObjectMeta: meta, Spec: s.deployment(meta)},
+		},
+	)
+	for _, object := range objects {
+		object.SetLabels(s.labels())
+	}
+
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: meta.Namespace}}
+	// A namespace that the user chose may hold pods that the level would refuse.
+	if meta.Namespace == name {
+		namespace.Labels = s.labels()
+		namespace.Labels[podsecurity.EnforceLevelLabel] = string(podsecurity.LevelRestricted)
+	}
+	return append([]client.Object{namespace}, objects...)
+}
+
+func (s Syncer) labels() map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "jobferry-syncer", "app.kubernetes.io/instance": s.Name()}
+}
+
+func (s Syncer) clusterRules() []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	for _, synced := range s.Resources {
+		rules = append(rules, allow(readWrite, synced.Group, synced.Resource))
+	}
+	return append(rules,
+		allow(getUpdate, batchv1.GroupName, "jobs/status"),
+		allow(readWrite, corev1.GroupName, "namespaces"),
+		allow([]string{"get", "list", "create", "update", "delete"}, corev1.GroupName, "configmaps", "secrets", "serviceaccounts"),
+		allow(read, corev1.GroupName, "nodes", "pods", "events"),
+	)
+}
+
+func (s Syncer) deployment(meta metav1.ObjectMeta) appsv1.DeploymentSpec {
+	return appsv1.DeploymentSpec{
+		Replicas: &s.Replicas,
+		Selector: &metav1.LabelSelector{MatchLabels: s.labels()},
+		Template: corev1.PodTemplateSpec{
+			ObjectMeta: metav1.ObjectMeta{
+				Labels:      s.labels(),
+				Annotations: map[string]string{kubeconfigHashAnnotation: names.Hash(string(s.Kubeconfig))},
+			},
+			Spec: corev1.PodSpec{
+				ServiceAccountName: meta.Name,
+				NodeSelector:       map[string]string{corev1.LabelOSStable: string(corev1.Linux)},
+				SecurityContext: &corev1.PodSecurityContext{
+					RunAsNonRoot:   new(true),
+					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				},
+				Containers: []corev1.Container{s.container(meta.Namespace)},
+				Volumes: []corev1.Volume{{
+					Name:         kubeconfigKey,
+					VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: meta.Name}},
+				}},
+			},
+		},
+	}
+}
+
+func (s Syncer) container(namespace string) corev1.Container {
+	args := []string{
+		"--from-kubeconfig=" + kubeconfigDir + "/" + kubeconfigKey,
+		"--sync-target-name=" + s.Target.Name,
+		"--sync-target-uid=" + string(s.Target.UID),
+		"--leader-election-namespace=" + namespace,
+		"--health-probe-bind-address=:8081",
+	}
+	for _, synced := range s.Resources {
+		args = append(args, "--resources="+resourceArg(synced))
+	}
+	return corev1.Container{
+		Name:           "syncer",
+		Image:          s.Image,
+		Command:        []string{"/syncer"},
+		Args:           append(args, s.ExtraArgs...),
+		Ports:          []corev1.ContainerPort{{Name: healthPort, ContainerPort: 8081}},
+		LivenessProbe:  probe("/healthz"),
+		ReadinessProbe: probe("/readyz"),
+		// There is no limit: the syncer's memory grows with the cluster's pods.
+		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+			corev1.ResourceCPU:    resource.MustParse("100m"),
+			corev1.ResourceMemory: resource.MustParse("128Mi"),
+		}},
+		SecurityContext: &corev1.SecurityContext{
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+		},
+		VolumeMounts:             []corev1.VolumeMount{{Name: kubeconfigKey, MountPath: kubeconfigDir, ReadOnly: true}},
+		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+	}
+}
+
+// resourceArg spells a resource as kubectl takes it: plural[.version][.group].
+func resourceArg(r schema.GroupVersionResource) string {
+	if r.Version == "" || r.Group == "" {
+		return r.GroupResource().String()
+	}
+	return r.Resource + "." + r.Version + "." + r.Group
+}
+
+func probe(path string) *corev1.Probe {
+	return &corev1.Probe{
+		ProbeHandler:   corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: path, Port: intstr.FromString(healthPort)}},
+		TimeoutSeconds: 5,
+	}
+}

@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/logicalcluster/v3"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+// refusalGrace lets a share or an export made just now reach kcp's caches.
+const refusalGrace = 5 * time.Second
+
+func newBinding(compute logicalcluster.Path) *apisv1alpha1.APIBinding {
+	return &apisv1alpha1.APIBinding{
+		ObjectMeta: metav1.ObjectMeta{Name: names.Export},
+		Spec: apisv1alpha1.APIBindingSpec{Reference: apisv1alpha1.BindingReference{
+			Export: &apisv1alpha1.ExportBindingReference{Path: compute.String(), Name: names.Export},
+		}},
+	}
+}
+
+// ensureBinding returns the workspace's binding of the export, whatever its name.
+func (t terminal) ensureBinding(ctx context.Context, ws *workspace, compute logicalcluster.Path) (*apisv1alpha1.APIBinding, error) {
+	var existing apisv1alpha1.APIBindingList
+	if err := ws.List(ctx, &existing); err != nil {
+		return nil, fmt.Errorf("binding needs an admin of %s: %w", ws.path, err)
+	}
+	binding := newBinding(compute)
+	for _, other := range existing.Items {
+		if equality.Semantic.DeepEqual(other.Spec.Reference, binding.Spec.Reference) {
+			return &other, nil
+		}
+	}
+
+	exportID, err := t.identifyExport(ctx, ws, compute)
+	if err != nil {
+		return nil, err
+	}
+	isOurs := func(b apisv1alpha1.APIBinding) bool {
+		return b.Labels[apisv1alpha1.InternalAPIBindingExportLabelKey] == exportID
+	}
+	if i := slices.IndexFunc(existing.Items, isOurs); i >= 0 {
+		return &existing.Items[i], nil
+	}
+	if err = ws.Create(ctx, binding); apierrors.IsAlreadyExists(err) {
+		err = ws.Get(ctx, client.ObjectKeyFromObject(binding), binding)
+		if err == nil && !isOurs(*binding) {
+			err = fmt.Errorf("the APIBinding %s binds another export, and a workspace can use only one compute workspace. "+
+				"Deleting it deletes this workspace's jobs: see 'kubectl get apibinding %[1]s -o yaml' first", binding.Name)
+		}
+	}
+	return binding, err
+}
+
+// identifyExport returns the label that kcp puts on every binding of the export, however its path
+// is spelled. A dry run is the only way for a tenant, who cannot read the export, to learn it.
+func (t terminal) identifyExport(ctx context.Context, ws *workspace, compute logicalcluster.Path) (string, error) {
+	probe := newBinding(compute)
+	probe.Name, probe.GenerateName = "", names.Export+"-"
+	started := time.Now()
+	err := t.waitFor(ctx, func() (string, error) {
+		err := ws.Create(ctx, probe, client.DryRunAll)
+		switch {
+		case !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), "no permission to bind"):
+			return "", err
+		case time.Since(started) < refusalGrace:
+			return "permission to bind " + compute.String(), nil
+		}
+		return "", explainRefusal(ctx, ws, compute)
+	})
+	return probe.Labels[apisv1alpha1.InternalAPIBindingExportLabelKey], err
+}
+
+// explainRefusal names the cause as closely as the user's rights allow. kcp gives the same answer
+// for an export that is missing as for one that is not shared.
+func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.Path) error {
+	share := plugin + " share --user NAME"
+	if self := (&authenticationv1.SelfSubjectReview{}); ws.Create(ctx, self) == nil {
+		share = plugin + " share --user " + shellWord(self.Status.UserInfo.Username)
+		if strings.HasPrefix(self.Status.UserInfo.Username, serviceAccountPrefix) {
+			share = plugin + " share --group system:authenticated\n\n" + serviceAccountAdvice + "."
+		}
+	}
+	provider, err := ws.other(compute)
+	if err == nil {
+		err = provider.Get(ctx, client.ObjectKey{Name: names.Export}, &apisv1alpha1.APIExport{})
+	}
+	switch {
+	case err == nil:
+		return fmt.Errorf("%s is not shared with you. Its admin runs, there:\n\n  %s", compute, share)
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%s has no APIExport %s. The hub creates it: check the path, and that a hub is running there", compute, names.Export)
+	}
+	return fmt.Errorf("cannot bind %s. Either it has no APIExport %s, because the path is wrong or its hub has never run, "+
+		"or it is not shared with you. To share it, its admin runs, there:\n\n  %s", compute, names.Export, share)
+}
+
+// waitUntilUsable accepts the export's claims, and leaves binding as it last saw it.
+func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
+	return t.waitFor(ctx, func() (string, error) {
+		if err := ws.Get(ctx, client.ObjectKeyFromObject(binding), binding); err != nil {
+			return "", err
+		}
+		if binding.DeletionTimestamp != nil {
+			return "", fmt.Errorf("the APIBinding %s is being deleted: try again when it is gone", binding.Name)
+		}
+		if err := acceptClaims(ctx, ws, binding); apierrors.IsConflict(err) {
+			return "kcp to take the accepted claims", nil
+		} else if err != nil {
+			return "", fmt.Errorf("accepting the export's claims: %w", err)
+		}
+		if waitingFor, err := bindingProgress(binding); waitingFor != "" || err != nil {
+			return waitingFor, err
+		}
+		for _, bound := range binding.Status.BoundResources {
+			resource := schema.GroupVersionResource{Group: bound.Group, Resource: bound.Resource}
+			if _, err := ws.RESTMapper().KindsFor(resource); meta.IsNoMatchError(err) {
+				return "kcp to serve " + resource.GroupResource().String(), nil
+			} else if err != nil {
+				return "", err
+			}
+		}
+		return "", nil
+	})
+}
+
+func acceptClaims(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
+	var accepted []apisv1alpha1.AcceptablePermissionClaim
+	for _, claim := range binding.Status.ExportPermissionClaims {
+		accepted = append(accepted, apisv1alpha1.AcceptablePermissionClaim{PermissionClaim: claim, State: apisv1alpha1.ClaimAccepted})
+	}
+	if len(accepted) == 0 || equality.Semantic.DeepEqual(accepted, binding.Spec.PermissionClaims) {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(binding.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	binding.Spec.PermissionClaims = accepted
+	return ws.Patch(ctx, binding, patch)
+}
+
+// bindingProgress says what kcp has still to do, or why it never will.
+func bindingProgress(binding *apisv1alpha1.APIBinding) (waitingFor string, err error) {
+	for _, condition := range binding.Status.Conditions {
+		switch {
+		case condition.Status != corev1.ConditionFalse:
+		case condition.Reason == apisv1alpha1.NamingConflictsReason:
+			return "", fmt.Errorf("this workspace already has an API that the export offers: %s\n"+
+				"Remove the CRD or APIBinding that provides it, and run this command again.", condition.Message)
+		default:
+			waitingFor = fmt.Sprintf("APIBinding %s (%s: %s)", binding.Name, condition.Reason, condition.Message)
+		}
+	}
+	switch {
+	case waitingFor != "":
+		return waitingFor, nil
+	case binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound || len(binding.Status.BoundResources) == 0:
+		return "kcp to bind the export", nil
+	}
+	for _, claim := range binding.Status.ExportPermissionClaims {
+		if !slices.ContainsFunc(binding.Status.AppliedPermissionClaims, claim.Equal) {
+			return "kcp to apply the accepted claims", nil
+		}
+	}
+	return "", nil
+}
+
+func (t terminal) reportBinding(binding *apisv1alpha1.APIBinding, compute logicalcluster.Path) {
+	var resources, claims []string
+	for _, bound := range binding.Status.BoundResources {
+		resources = append(resources, schema.GroupResource{Group: bound.Group, Resource: bound.Resource}.String())
+	}
+	for _, claim := range binding.Status.ExportPermissionClaims {
+		claims = append(claims, schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String())
+	}
+	t.result("Bound %s, which serves %s.", compute, strings.Join(resources, ", "))
+	t.result("Its hub may read and write this workspace's %s.", strings.Join(claims, ", "))
+	if !slices.Contains(resources, "jobs.batch") {
+		t.note("No cluster has joined %s yet. Jobs appear here by themselves when one does.", compute)
+	}
+}

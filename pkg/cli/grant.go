@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kcp-dev/logicalcluster/v3"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/grants"
+)
+
+// grantEdit returns a queue's grants after a change for one logical cluster, or for
+// workload.AllWorkspaces.
+type grantEdit func(granted []string, cluster string) ([]string, error)
+
+func newGrantCommand(env *environment) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "grant QUEUE (WORKSPACE | --all)",
+		Short: "Let a workspace use a ClusterQueue",
+		Long: `Let a workspace use a ClusterQueue, which is closed until granted.
+
+WORKSPACE is a path or a logical cluster name. The grant is recorded by logical
+cluster name, so it does not pass to a new workspace at the same path.`,
+		Example: `  # Let root:team-a use the ClusterQueue team-a
+  kubectl kcp workload grant team-a root:team-a
+
+  # The same, for a provider who cannot read the Workspace
+  kubectl kcp workload grant team-a 2v8zq1d0r7c4k9xm
+
+  # Open a queue to every workspace that has bound this one
+  kubectl kcp workload grant shared --all`,
+	}
+	env.runGrantEdit(command, "Grant the queue to every workspace, present and future", grant)
+	return command
+}
+
+func newRevokeCommand(env *environment) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "revoke QUEUE (WORKSPACE | --all)",
+		Short: "Stop admitting a workspace's jobs to a ClusterQueue",
+		Example: `  # Close the ClusterQueue team-a to root:team-b
+  kubectl kcp workload revoke team-a root:team-b
+
+  # Close it to every workspace
+  kubectl kcp workload revoke team-a --all`,
+	}
+	env.runGrantEdit(command, "Remove every grant of the queue", revoke)
+	return command
+}
+
+func grant(granted []string, cluster string) ([]string, error) {
+	return append(granted, cluster), nil
+}
+
+func revoke(granted []string, cluster string) ([]string, error) {
+	if cluster == workload.AllWorkspaces {
+		return nil, nil
+	}
+	if slices.Contains(granted, workload.AllWorkspaces) {
+		return nil, errors.New("the queue is granted to all workspaces, so one cannot be left out: revoke with --all, then grant it to the others")
+	}
+	return slices.DeleteFunc(granted, func(other string) bool { return other == cluster }), nil
+}
+
+// runGrantEdit gives a command the arguments and the behaviour that grant and revoke share.
+func (e *environment) runGrantEdit(command *cobra.Command, allUsage string, edit grantEdit) {
+	all := command.Flags().Bool("all", false, allUsage)
+	command.Args = func(command *cobra.Command, args []string) error {
+		const queue = "QUEUE, the name of a ClusterQueue"
+		if *all {
+			return arguments(queue)(command, args)
+		}
+		return arguments(queue, "WORKSPACE, such as root:team-a, or --all")(command, args)
+	}
+	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		path := logicalcluster.NewPath(workload.AllWorkspaces)
+		if !*all {
+			if path, err = parseWorkspace(args[1]); err != nil {
+				return err
+			}
+		}
+		return e.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
+			return e.editGrants(ctx, ws, args[0], path, edit)
+		})
+	}
+}
+
+func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, path logicalcluster.Path, edit grantEdit) error {
+	cluster, err := ws.resolve(ctx, path)
+	if err != nil {
+		return err
+	}
+	queue := &kueue.ClusterQueue{}
+	outcome := "configured"
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		if err := ws.Get(ctx, client.ObjectKey{Name: name}, queue); err != nil {
+			return err
+		}
+		before := queue.DeepCopy()
+		granted, err := edit(grants.List(queue), cluster.String())
+		if err != nil {
+			return err
+		}
+		if grants.Set(queue, granted); slices.Equal(grants.List(before), grants.List(queue)) {
+			outcome = "unchanged"
+			return nil
+		}
+		return ws.Patch(ctx, queue, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
+	})
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("there is no ClusterQueue %q in %s: 'kubectl get clusterqueues' lists them", name, ws.path)
+	} else if err != nil {
+		return err
+	}
+
+	if path != cluster.Path() {
+		t.note("%s is the logical cluster %s.", path, cluster)
+	}
+	t.result("clusterqueue.%s/%s %s: granted to %s", kueue.SchemeGroupVersion.Group, name, outcome, describeGrants(grants.List(queue)))
+	return nil
+}
+
+func describeGrants(granted []string) string {
+	switch {
+	case len(granted) == 0:
+		return "no workspace"
+	case slices.Contains(granted, workload.AllWorkspaces):
+		return "all workspaces"
+	}
+	return strings.Join(granted, ", ")
+}

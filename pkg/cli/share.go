@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/jobferry/jobferry/internal/manifests"
+)
+
+const (
+	serviceAccountPrefix = "system:serviceaccount"
+	// serviceAccountAdvice follows from kcp's treating another workspace's ServiceAccount as anonymous.
+	serviceAccountAdvice = "kcp does not recognise a ServiceAccount outside its own workspace. Bind as a user, or share with --group system:authenticated"
+)
+
+func newShareCommand(env *environment) *cobra.Command {
+	var users, groups []string
+	command := &cobra.Command{
+		Use:   "share (--user NAME | --group NAME)...",
+		Short: "Let users or groups bind this compute workspace",
+		Long: `Let users or groups bind this compute workspace.
+
+They can read nothing in it, and use no ClusterQueue until it is granted. The
+ClusterRoleBinding jobferry-bind lists them.`,
+		Example: `  # Let a team bind
+  kubectl kcp workload share --group team-a
+
+  # Let every user of this kcp bind
+  kubectl kcp workload share --group system:authenticated`,
+		Args: arguments(),
+		RunE: func(command *cobra.Command, _ []string) error {
+			var subjects []rbacv1.Subject
+			for _, name := range users {
+				subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name})
+			}
+			for _, name := range groups {
+				subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: name})
+			}
+			if len(subjects) == 0 {
+				return usageError(command, errors.New("say whom to share with, by --user or --group"))
+			}
+			for _, subject := range subjects {
+				switch {
+				case strings.TrimSpace(subject.Name) == "":
+					return fmt.Errorf("--%s needs a name", strings.ToLower(subject.Kind))
+				case strings.HasPrefix(subject.Name, serviceAccountPrefix):
+					env.warn("%s.", serviceAccountAdvice)
+				case strings.Contains(subject.Name, ","):
+					env.warn("%q is taken as one name. Repeat --%s to give several.", subject.Name, strings.ToLower(subject.Kind))
+				}
+			}
+			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
+				return env.share(ctx, ws, subjects)
+			})
+		},
+	}
+	// As in "kubectl create rolebinding", --user hides the connection flag of that name.
+	command.Flags().StringArrayVar(&users, "user", nil, "A user who may bind. Repeat it for several")
+	command.Flags().StringArrayVar(&groups, "group", nil, "A group whose members may bind. Repeat it for several")
+	return command
+}
+
+func (t terminal) share(ctx context.Context, ws *workspace, subjects []rbacv1.Subject) error {
+	if err := ws.requireCompute(); err != nil {
+		return err
+	}
+	if err := ws.apply(ctx, manifests.BindRole()); err != nil {
+		return err
+	}
+	binding := manifests.BindRoleBinding()
+	_, err := ws.createOrUpdate(ctx, binding, func() error {
+		for _, subject := range subjects {
+			if !slices.Contains(binding.Subjects, subject) {
+				binding.Subjects = append(binding.Subjects, subject)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, subject := range subjects {
+		t.result("%s %q may bind %s.", subject.Kind, subject.Name, ws.path)
+	}
+	t.note("In their own workspace, they run:\n\n  %s bind %s\n", plugin, shellWord(ws.path.String()))
+	return nil
+}

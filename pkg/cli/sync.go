@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/manifests"
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+// hubSilence is far above the hub's renewal period, to allow for the user's clock.
+const hubSilence = 2 * time.Minute
+
+// syncRequest is the checked input of the sync command.
+type syncRequest struct {
+	name   string
+	labels map[string]string
+	// server is empty unless the cluster reaches kcp at another address than the user.
+	server string
+	// syncer lacks its Target and Kubeconfig.
+	syncer manifests.Syncer
+}
+
+func (e *environment) sync(ctx context.Context, ws *workspace, request syncRequest, output secretOutput) error {
+	if err := e.installCRDs(ctx, ws); err != nil {
+		return err
+	}
+	target, err := e.ensureTarget(ctx, ws, request)
+	if err != nil {
+		return err
+	}
+	syncer := request.syncer
+	syncer.Target = target
+
+	if err := ws.apply(ctx, manifests.TargetAccess(target)...); err != nil {
+		return err
+	}
+	credential, err := e.waitForCredential(ctx, ws, client.ObjectKey{Namespace: syncer.Name(), Name: names.SyncerServiceAccount})
+	if err != nil {
+		return err
+	}
+	if err := e.waitUntilConfined(ctx, ws, credential, target.Name); err != nil {
+		return err
+	}
+	if syncer.Kubeconfig, err = credential.kubeconfig(ws, request.server); err != nil {
+		return err
+	}
+	manifest, err := manifests.YAML(syncer.Objects())
+	if err != nil {
+		return err
+	}
+	if err := output.write(manifest); err != nil {
+		return err
+	}
+
+	e.warnIfInsecure(ws)
+	e.warnOfDroppedResources(syncer)
+	if server := cmp.Or(request.server, ws.server); isLocalAddress(server) {
+		e.warn("a pod cannot reach kcp at %s. Unless the syncer runs on this machine, pass --kcp-url with an address that the cluster can reach.", server)
+	}
+	e.note("The manifest holds a token: keep it secret. Apply it to the cluster, then watch the target become ready here:\n\n"+
+		"  kubectl --context CLUSTER apply -f %s\n  kubectl get synctarget %s --watch\n", output, target.Name)
+	e.noteMissingHub(ctx, ws)
+	return nil
+}
+
+// ensureTarget leaves alone what the provider has set on a SyncTarget that exists.
+func (t terminal) ensureTarget(ctx context.Context, ws *workspace, request syncRequest) (*workload.SyncTarget, error) {
+	target := &workload.SyncTarget{ObjectMeta: metav1.ObjectMeta{Name: request.name}}
+	outcome, err := ws.createOrUpdate(ctx, target, func() error {
+		if target.DeletionTimestamp != nil {
+			return errors.New("it is being deleted; try again when it is gone")
+		}
+		for key, value := range request.labels {
+			metav1.SetMetaDataLabel(&target.ObjectMeta, key, value)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("SyncTarget %s: %w", request.name, err)
+	}
+	t.note("synctarget.%s/%s %s", workload.GroupVersion.Group, target.Name, outcome)
+	return target, nil
+}
+
+// waitUntilConfined tries, in a dry run, to write another target's import. A token is handed out
+// only once it works and kcp enforces the policy that confines it.
+func (t terminal) waitUntilConfined(ctx context.Context, ws *workspace, credential credential, target string) error {
+	asSyncer, err := credential.connect(ws)
+	if err != nil {
+		return err
+	}
+	return t.waitFor(ctx, func() (string, error) {
+		err := asSyncer.Create(ctx, probeImport("not-"+target), client.DryRunAll)
+		switch {
+		case err == nil:
+			return fmt.Sprintf("kcp to enforce ValidatingAdmissionPolicy %s, which confines the syncer", manifests.SyncerPolicy), nil
+		case apierrors.IsForbidden(err) && strings.Contains(err.Error(), manifests.SyncerPolicy):
+			return "", nil
+		case apierrors.IsForbidden(err), apierrors.IsUnauthorized(err):
+			return fmt.Sprintf("kcp to accept the syncer's credential (%v)", err), nil
+		}
+		return "", fmt.Errorf("checking the syncer's credential: %w", err)
+	})
+}
+
+// probeImport is valid, because admission sees no other.
+func probeImport(location string) *apiresource.APIResourceImport {
+	probe := &apiresource.APIResourceImport{Spec: apiresource.APIResourceImportSpec{
+		Location: location,
+		Resource: apiresource.Resource{
+			GroupVersion: "example.com/v1", Plural: "probes", Kind: "Probe", Scope: apiextensionsv1.NamespaceScoped,
+			OpenAPIV3Schema: runtime.RawExtension{Raw: []byte(`{"type":"object"}`)},
+		},
+	}}
+	probe.Name = apiresource.ImportName(probe.Spec.GroupVersionResource(), location)
+	return probe
+}
+
+func (t terminal) warnOfDroppedResources(syncer manifests.Syncer) {
+	for _, synced := range syncer.Target.Status.SyncedResources {
+		resource := schema.GroupResource{Group: synced.Group, Resource: synced.Resource}
+		requested := func(r schema.GroupVersionResource) bool { return r.GroupResource() == resource }
+		if synced.Kind != "" && !slices.ContainsFunc(syncer.Resources, requested) {
+			t.warn("%s syncs %s now, and will stop when you apply this manifest. To keep it, add it to --resources.", syncer.Target.Name, resource)
+		}
+	}
+}
+
+func (t terminal) noteMissingHub(ctx context.Context, ws *workspace) {
+	var lease coordinationv1.Lease
+	err := ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.HubLease}, &lease)
+	if client.IgnoreNotFound(err) != nil {
+		t.warn("cannot tell whether a hub is running: %v", err)
+		return
+	}
+	held := lease.Spec.HolderIdentity != nil && *lease.Spec.HolderIdentity != ""
+	if !held || lease.Spec.RenewTime == nil || time.Since(lease.Spec.RenewTime.Time) > hubSilence {
+		t.note("No hub is running in %s, and no job runs without one. To start it:\n\n"+
+			"  %s init --output-file hub.kubeconfig\n  hub --kubeconfig hub.kubeconfig\n", ws.path, plugin)
+	}
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+
+	tenancyv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/tenancy/v1alpha1"
+	"github.com/kcp-dev/logicalcluster/v3"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/manifests"
+	"github.com/jobferry/jobferry/internal/scheme"
+)
+
+const (
+	fieldManager   = "kubectl-kcp-workload"
+	clustersPrefix = "/clusters/"
+	rootWorkspace  = "root"
+)
+
+// generatedClusterName matches the names that kcp gives to logical clusters.
+var generatedClusterName = regexp.MustCompile(`^[a-z0-9]{16}$`)
+
+// workspace is a connection to one kcp workspace.
+type workspace struct {
+	client.Client
+	config *rest.Config
+	// server is kcp's address, without a workspace.
+	server string
+	// path is how the kubeconfig names the workspace.
+	path logicalcluster.Path
+}
+
+func newWorkspace(config *rest.Config) (*workspace, error) {
+	server, path, found := strings.Cut(strings.TrimRight(config.Host, "/"), clustersPrefix)
+	if !found {
+		return nil, fmt.Errorf("the server %q is not a kcp workspace: choose a kubeconfig, --context or --server whose URL ends like /clusters/root:compute", config.Host)
+	}
+	config = rest.CopyConfig(config)
+	config.QPS = -1 // Commands make one request at a time.
+	c, err := client.New(config, client.Options{Scheme: scheme.New()})
+	if err != nil {
+		return nil, err
+	}
+	return &workspace{
+		Client: client.WithFieldOwner(c, fieldManager), config: config, server: server, path: logicalcluster.NewPath(path),
+	}, nil
+}
+
+// other connects to another workspace as the same user.
+func (w *workspace) other(path logicalcluster.Path) (*workspace, error) {
+	config := rest.CopyConfig(w.config)
+	config.Host = w.server + path.RequestPath()
+	return newWorkspace(config)
+}
+
+// apply creates or updates built-in objects, in order.
+func (w *workspace) apply(ctx context.Context, objects ...client.Object) error {
+	for _, object := range objects {
+		u, err := manifests.Unstructured(object)
+		if err != nil {
+			return err
+		}
+		if err := w.Apply(ctx, client.ApplyConfigurationFromUnstructured(u), client.ForceOwnership); err != nil {
+			return fmt.Errorf("applying %s %s: %w", u.GetKind(), u.GetName(), err)
+		}
+	}
+	return nil
+}
+
+// createOrUpdate edits an object that others write too, and reports what it did in kubectl's words.
+func (w *workspace) createOrUpdate(ctx context.Context, object client.Object, edit func() error) (string, error) {
+	var result controllerutil.OperationResult
+	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultBackoff, lostRace, func() (err error) {
+		result, err = controllerutil.CreateOrUpdate(ctx, w, object, edit)
+		return err
+	})
+	if result == controllerutil.OperationResultUpdated {
+		return "configured", err
+	}
+	return string(result), err
+}
+
+// parseWorkspace takes an absolute path or a logical cluster name. It refuses a lone workspace
+// name, which would be taken for a logical cluster that does not exist.
+func parseWorkspace(text string) (logicalcluster.Path, error) {
+	path := logicalcluster.NewPath(strings.TrimPrefix(strings.TrimSpace(text), ":"))
+	_, hasParent := path.Parent()
+	switch {
+	case !path.IsValid() || path == logicalcluster.Wildcard:
+		return path, fmt.Errorf("%q is not a workspace: give a path such as root:team-a, or a logical cluster name", text)
+	case !hasParent && path.String() != rootWorkspace && !generatedClusterName.MatchString(path.String()):
+		return path, fmt.Errorf("%q is neither a whole path nor a logical cluster name: did you mean root:%s?", text, path)
+	}
+	return path, nil
+}
+
+// resolve finds a workspace's logical cluster in its parent's Workspace object, whose spec.cluster
+// only kcp can write. What a workspace says of itself is in the hands of its admin.
+func (w *workspace) resolve(ctx context.Context, path logicalcluster.Path) (logicalcluster.Name, error) {
+	parentPath, name := path.Split()
+	if parentPath.Empty() {
+		return logicalcluster.Name(name), nil
+	}
+	parent, err := w.other(parentPath)
+	if err != nil {
+		return "", err
+	}
+	var object tenancyv1alpha1.Workspace
+	err = parent.Get(ctx, client.ObjectKey{Name: name}, &object)
+	switch {
+	case apierrors.IsNotFound(err):
+		return "", fmt.Errorf("there is no workspace %s: check the path. For one that was deleted, give its logical cluster name", path)
+	case err != nil:
+		return "", fmt.Errorf("cannot read the Workspace %s in %s: %w\nCheck the path, or give the logical cluster name instead. '%s bind' shows it to the tenant.", name, parentPath, err, plugin)
+	case object.Spec.Cluster == "":
+		return "", fmt.Errorf("workspace %s has no logical cluster yet: try again when it is Ready", path)
+	}
+	return logicalcluster.Name(object.Spec.Cluster), nil
+}
+
+// requireCompute guards the commands that would succeed, to no effect, in any other workspace.
+func (w *workspace) requireCompute() error {
+	_, err := w.RESTMapper().RESTMapping(workload.GroupVersion.WithKind("SyncTarget").GroupKind(), workload.GroupVersion.Version)
+	return err
+}
