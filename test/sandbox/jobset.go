@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 	"sigs.k8s.io/yaml"
 )
 
@@ -60,12 +61,11 @@ func (c *Cluster) InstallJobSetCRD(ctx context.Context) error {
 	if client.IgnoreAlreadyExists(err) != nil {
 		return fmt.Errorf("installing JobSet's CRD on %s: %w", c.Name, err)
 	}
-	return c.APIServer.WaitFor(ctx, "serve JobSets", func(ctx context.Context) error {
-		list := &unstructured.UnstructuredList{}
-		list.SetAPIVersion("jobset.x-k8s.io/v1alpha2")
-		list.SetKind("JobSetList")
-		return c.Admin.Client.List(ctx, list, client.Limit(1))
-	})
+	return c.APIServer.WaitFor(ctx, "serve JobSets", c.servesJobSets)
+}
+
+func (c *Cluster) servesJobSets(ctx context.Context) error {
+	return c.Admin.Client.List(ctx, &jobset.JobSetList{}, client.Limit(1))
 }
 
 // dropRefusedRules removes the CEL rules that an older server quoted in its refusal.

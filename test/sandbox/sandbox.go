@@ -46,8 +46,9 @@ type Sandbox struct {
 	// Checkout is the root of the repository, whose bin/ holds the programs.
 	Checkout string
 
-	processes process.Table
-	portMutex sync.Mutex
+	processes       process.Table
+	portMutex       sync.Mutex
+	supervisorMutex sync.Mutex
 }
 
 // Open returns the sandbox in dir. It starts nothing.
@@ -67,8 +68,28 @@ func Open(dir string, options Options) (*Sandbox, error) {
 // Start runs a server, with its output in logs/NAME.log, and waits until it is ready. A running
 // process of that name is replaced if its command or its program has changed.
 func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) {
+	if command.Restart {
+		if err := s.startSupervisor(ctx); err != nil {
+			return nil, err
+		}
+	}
 	return s.processes.Ensure(ctx, command)
 }
+
+func (s *Sandbox) startSupervisor(ctx context.Context) error {
+	s.supervisorMutex.Lock()
+	defer s.supervisorMutex.Unlock()
+	path, err := program(s.Bin("sandbox"))
+	if err != nil {
+		return err
+	}
+	_, err = s.processes.Ensure(ctx, Command{Name: "supervisor", Path: path, Args: []string{"supervise", "--dir=" + s.Dir}})
+	return err
+}
+
+// Supervise restarts the processes that ask for it, until the context ends. Start runs it in a
+// process of its own.
+func (s *Sandbox) Supervise(ctx context.Context) { s.processes.Supervise(ctx) }
 
 // Process returns the handle for a process that was started before, by any program.
 func (s *Sandbox) Process(name string) *Process { return s.processes.Get(name) }
@@ -86,16 +107,10 @@ func (s *Sandbox) Down() error {
 	if err := kill(all); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(s.Dir)
-	if err != nil {
-		return err
+	for _, name := range fleetKubeconfigs {
+		err = errors.Join(err, os.RemoveAll(s.Kubeconfig(name)))
 	}
-	for _, entry := range entries {
-		if name := entry.Name(); name == stateDir || name == envFile || isFleetKubeconfig(name) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(s.Dir, name)))
-		}
-	}
-	return err
+	return errors.Join(err, os.RemoveAll(s.EnvFile()), os.RemoveAll(s.state()))
 }
 
 func kill(processes []*Process) error {
@@ -120,16 +135,9 @@ func (s *Sandbox) startServer(ctx context.Context, command Command) (*Process, e
 	return s.Start(ctx, command)
 }
 
-const (
-	stateDir = "state"
-	envFile  = "env"
-)
-
-func isFleetKubeconfig(name string) bool { return filepath.Ext(name) == ".kubeconfig" }
-
 // state returns a path among the files that Down deletes.
 func (s *Sandbox) state(elements ...string) string {
-	return filepath.Join(append([]string{s.Dir, stateDir}, elements...)...)
+	return filepath.Join(append([]string{s.Dir, "state"}, elements...)...)
 }
 
 func writeFile(path string, data []byte) error {

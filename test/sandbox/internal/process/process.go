@@ -4,13 +4,11 @@ package process
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"reflect"
 	"runtime"
 	"strings"
@@ -36,6 +34,8 @@ type Command struct {
 	ReadyURL string
 	// CAFile verifies a ReadyURL that uses TLS.
 	CAFile string
+	// Restart has Supervise run the server again when it exits by itself, as a kubelet would.
+	Restart bool
 }
 
 // Table is the set of processes recorded in a directory.
@@ -62,23 +62,6 @@ const (
 	Stopped State = "stopped"
 )
 
-type record struct {
-	Command Command
-	// Built is the program's modification time when it was started.
-	Built int64
-	PID   int
-	// Birth tells this process from a later one that was given the same PID.
-	Birth string
-}
-
-func (r record) state() State {
-	birth, state := inspect(r.PID)
-	if birth == "" || birth != r.Birth {
-		return Stopped
-	}
-	return state
-}
-
 // Get returns the handle for a name.
 func (t Table) Get(name string) *Process { return &Process{table: t, name: name} }
 
@@ -102,7 +85,7 @@ func (t Table) List() ([]*Process, error) {
 func (t Table) Ensure(ctx context.Context, command Command) (*Process, error) {
 	p := t.Get(command.Name)
 	old, err := p.load()
-	if err != nil || !reflect.DeepEqual(old.Command, command) || old.Built != modified(command.Path) {
+	if err != nil || !reflect.DeepEqual(old.Command, command) || old.Build != buildOf(command.Path) {
 		if err == nil {
 			if err := p.Stop(); err != nil {
 				return nil, err
@@ -151,13 +134,15 @@ func (p *Process) Start(ctx context.Context) error {
 
 // Launch is Start without the wait, for a server that cannot become ready yet.
 func (p *Process) Launch() error {
-	r, err := p.load()
-	if err != nil {
-		return err
-	}
-	if r.state() != Stopped {
-		return p.Resume()
-	}
+	return p.locked(func(r record) error {
+		if r.state() != Stopped {
+			return p.Resume()
+		}
+		return p.spawn(r)
+	})
+}
+
+func (p *Process) spawn(r record) error {
 	if err := os.MkdirAll(p.table.LogDir, 0o700); err != nil {
 		return err
 	}
@@ -182,7 +167,7 @@ func (p *Process) Launch() error {
 			started <- fmt.Errorf("could not start %s: %w", p.name, err)
 			return
 		}
-		r.PID, r.Built = cmd.Process.Pid, modified(r.Command.Path)
+		r.PID, r.Build, r.Wanted = cmd.Process.Pid, buildOf(r.Command.Path), true
 		r.Birth, _ = inspect(r.PID)
 		err := p.save(r)
 		if err != nil {
@@ -197,6 +182,9 @@ func (p *Process) Launch() error {
 
 // Stop asks the process to end, kills it if it lingers, and waits until it is gone.
 func (p *Process) Stop() error {
+	if err := p.dismiss(); err != nil {
+		return err
+	}
 	r, err := p.load()
 	if err != nil {
 		return err
@@ -211,7 +199,20 @@ func (p *Process) Stop() error {
 }
 
 // Kill ends the process as a crash would, and waits until it is gone.
-func (p *Process) Kill() error { return p.move(syscall.SIGKILL, Stopped) }
+func (p *Process) Kill() error {
+	if err := p.dismiss(); err != nil {
+		return err
+	}
+	return p.move(syscall.SIGKILL, Stopped)
+}
+
+// dismiss keeps Supervise from bringing the process back.
+func (p *Process) dismiss() error {
+	return p.locked(func(r record) error {
+		r.Wanted = false
+		return p.save(r)
+	})
+}
 
 // Pause freezes the process. Its connections stay open and unanswered.
 func (p *Process) Pause() error { return p.move(syscall.SIGSTOP, Paused) }
@@ -234,60 +235,4 @@ func (p *Process) move(signal syscall.Signal, want State) error {
 		return fmt.Errorf("%s (pid %d) is %s, not %s", p.name, r.PID, r.state(), want)
 	}
 	return nil
-}
-
-func (r record) signal(signal syscall.Signal) error {
-	if r.state() == Stopped {
-		return nil
-	}
-	if err := syscall.Kill(r.PID, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
-		return fmt.Errorf("could not signal %s (pid %d): %w", r.Command.Name, r.PID, err)
-	}
-	return nil
-}
-
-func (r record) reaches(want State, timeout time.Duration) bool {
-	for deadline := time.Now().Add(timeout); ; time.Sleep(pollInterval / 5) {
-		if state := r.state(); state == want || state == Stopped || time.Now().After(deadline) {
-			return state == want
-		}
-	}
-}
-
-func (p *Process) recordFile() string { return filepath.Join(p.table.Dir, p.name+".json") }
-
-func (p *Process) load() (record, error) {
-	var r record
-	data, err := os.ReadFile(p.recordFile())
-	if err != nil {
-		return r, fmt.Errorf("%s was never started: %w", p.name, err)
-	}
-	if err := json.Unmarshal(data, &r); err != nil {
-		return r, fmt.Errorf("%s is damaged: %w", p.recordFile(), err)
-	}
-	return r, nil
-}
-
-func (p *Process) save(r record) error {
-	data, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(p.table.Dir, 0o700); err != nil {
-		return err
-	}
-	// A reader never sees half a record.
-	partial := p.recordFile() + ".partial"
-	if err := os.WriteFile(partial, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(partial, p.recordFile())
-}
-
-func modified(path string) int64 {
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return info.ModTime().UnixNano()
 }

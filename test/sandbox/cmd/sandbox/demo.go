@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobferry/jobferry/test/sandbox"
+)
+
+const (
+	demoTimeout = 5 * time.Minute
+
+	workloadColumns = `custom-columns=NAME:.metadata.name,` +
+		`ADMITTED:.status.conditions[?(@.type=="QuotaReserved")].status,` +
+		`WHY:.status.conditions[?(@.type=="QuotaReserved")].message`
+	targetColumns = `custom-columns=KIND:.kind,NAME:.metadata.name,CLUSTER:.metadata.annotations.workload\.kcp\.io/target`
+)
+
+func (a *app) demo() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Start the sandbox, and follow a Job and a JobSet through it",
+		Args:  cobra.NoArgs,
+		RunE: a.run(func(cmd *cobra.Command, s *sandbox.Sandbox, _ []string) error {
+			fleet, err := bringUp(cmd, s)
+			if err != nil {
+				return err
+			}
+			ctx, cancel := context.WithTimeout(cmd.Context(), demoTimeout)
+			defer cancel()
+			d := &demo{ctx: ctx, out: cmd.OutOrStdout(), sandbox: s, fleet: fleet}
+			if d.play(); d.err != nil {
+				return fmt.Errorf("the demo stopped: %w\nsandbox status lists the logs, and make down stops the sandbox", d.err)
+			}
+			printNextSteps(cmd, s)
+			return nil
+		}),
+	}
+}
+
+// demo narrates real kubectl commands. After the first failure its methods do nothing.
+type demo struct {
+	ctx     context.Context
+	out     io.Writer
+	sandbox *sandbox.Sandbox
+	fleet   *sandbox.Fleet
+	err     error
+}
+
+// actor is who runs a command.
+type actor struct {
+	prompt string
+	access sandbox.Access
+}
+
+func (d *demo) play() {
+	provider, team := actor{"compute", d.fleet.Compute.Admin}, actor{"team-a", d.fleet.TeamA.Owner}
+	west := actor{"west", d.fleet.West.Admin}
+	job, jobSet := d.sandbox.Sample("job.yaml"), d.sandbox.Sample("jobset.yaml")
+	d.quietly(team, "delete", "--ignore-not-found", "-f", job, "-f", jobSet)
+
+	d.say("The provider has two clusters, and a queue for each team: 32 CPUs, plus what the other leaves idle.")
+	d.show(provider, "get", "synctargets,clusterqueues")
+
+	d.say("team-a submits an ordinary Job to its workspace. It takes 48 CPUs, 16 of them borrowed.")
+	d.show(team, "apply", "-f", job)
+	d.waitFor(team, "job/prepare", "{.status.startTime}")
+
+	d.say("A JobSet follows. It needs 33 CPUs and 16 GPUs, so it is queued, and says why.")
+	d.show(team, "apply", "-f", jobSet)
+	d.waitForWorkload(team, "train")
+	d.showAs(team, []string{"get", "workloads"}, "-o", workloadColumns)
+
+	d.say("When the Job completes, its quota is free again and the JobSet is placed where the GPUs are.")
+	d.show(team, "wait", "--for=condition=Complete", "job/prepare", "--timeout=3m")
+	d.waitFor(team, "jobset/train", "{.status.replicatedJobsStatus[?(@.name==\"workers\")].ready}")
+	d.showAs(team, []string{"get", "jobs,jobsets"}, "-o", targetColumns)
+	d.show(west, "get", "pods", "--all-namespaces", "-l", "jobset.sigs.k8s.io/jobset-name=train")
+
+	d.say("Status comes back to the workspace, so the usual commands work there.")
+	d.show(team, "wait", "--for=condition=Completed", "jobset/train", "--timeout=3m")
+	d.show(team, "get", "jobs,jobsets")
+}
+
+func (d *demo) say(text string) {
+	if d.err == nil {
+		fmt.Fprintf(d.out, "\n# %s\n", text)
+	}
+}
+
+func (d *demo) show(who actor, args ...string) { d.showAs(who, args) }
+
+// showAs runs a command and prints its output. The formatting flags are too long to be worth reading.
+func (d *demo) showAs(who actor, args []string, formatting ...string) {
+	if d.err != nil {
+		return
+	}
+	words := make([]string, len(args))
+	for i, arg := range args {
+		words[i] = shellPath(arg)
+	}
+	if len(formatting) > 0 {
+		words = append(words, "-o", "custom-columns=…")
+	}
+	fmt.Fprintf(d.out, "\n%s$ kubectl %s\n", who.prompt, strings.Join(words, " "))
+	fmt.Fprint(d.out, d.quietly(who, append(args, formatting...)...))
+}
+
+func (d *demo) quietly(who actor, args ...string) (output string) {
+	if d.err == nil {
+		output, d.err = sandbox.Output(d.sandbox.Kubectl(d.ctx, who.access, args...))
+	}
+	return output
+}
+
+// waitFor waits until a JSONPath expression finds a value.
+func (d *demo) waitFor(who actor, object, path string) {
+	for d.err == nil && d.quietly(who, "get", object, "-o", "jsonpath="+path) == "" {
+		time.Sleep(300 * time.Millisecond)
+	}
+}
+
+// waitForWorkload waits until the queue has given its verdict on a job.
+func (d *demo) waitForWorkload(who actor, job string) {
+	d.waitFor(who, "workloads", fmt.Sprintf(`{.items[?(@.metadata.ownerReferences[0].name==%q)].status.conditions[0].type}`, job))
+}
