@@ -1,0 +1,100 @@
+package harness
+
+import (
+	"context"
+	"os"
+	"testing"
+
+	"github.com/jobferry/jobferry/test/sandbox"
+)
+
+// KCP returns the shared kcp.
+func KCP(t testing.TB) *sandbox.KCP {
+	t.Helper()
+	return once(t, "kcp", Sandbox().StartKCP)
+}
+
+// NewWorkspace returns an empty workspace under root.
+func NewWorkspace(t testing.TB) *sandbox.Workspace {
+	t.Helper()
+	workspace, err := KCP(t).Root.CreateWorkspace(t.Context(), UniqueName(t))
+	Must(t, err)
+	return workspace
+}
+
+// East returns the shared cluster east: 4 nodes of 16 CPU and 64Gi, with JobSet. Tests share the
+// nodes, so those that fill or change them need a NewCluster.
+func East(t testing.TB) *sandbox.Cluster {
+	t.Helper()
+	return once(t, "east", Sandbox().StartEast)
+}
+
+// West returns the shared cluster west, which is like East with 8 GPUs on each node.
+func West(t testing.TB) *sandbox.Cluster {
+	t.Helper()
+	return once(t, "west", Sandbox().StartWest)
+}
+
+// OldCluster returns a shared cluster of version 1.24, 1.29 or 1.30, named such as v1-24. It has
+// 4 nodes and no JobSet.
+func OldCluster(t testing.TB, version string) *sandbox.Cluster {
+	t.Helper()
+	options := sandbox.ClusterOptions{
+		Name:   "v" + notNameCharacters.ReplaceAllString(version, "-"),
+		BinDir: OldBinDir(t, version),
+		Nodes:  sandbox.Nodes{Count: 4},
+	}
+	return once(t, options.Name, func(ctx context.Context) (*sandbox.Cluster, error) {
+		return Sandbox().StartCluster(ctx, options)
+	})
+}
+
+// OldBinDir returns the directory of an older Kubernetes. Without it the test is skipped, or in CI fails.
+func OldBinDir(t testing.TB, version string) string {
+	t.Helper()
+	dir := Sandbox().Bin("kubernetes-" + version)
+	if _, err := os.Stat(dir); err != nil {
+		stop := t.Skipf
+		if os.Getenv("CI") == "true" {
+			stop = t.Fatalf
+		}
+		stop("Kubernetes %s is not installed: put micromamba on PATH and run make test-tools", version)
+	}
+	return dir
+}
+
+// NewCluster starts a cluster for this test alone, which costs about ten seconds of CPU. The name
+// defaults to a unique one.
+func NewCluster(t testing.TB, options sandbox.ClusterOptions) *sandbox.Cluster {
+	t.Helper()
+	if options.Name == "" {
+		options.Name = UniqueName(t)
+	}
+	cluster, err := Sandbox().StartCluster(t.Context(), options)
+	Must(t, err)
+	cleanup(t, func(context.Context) error { return cluster.Stop() })
+	return cluster
+}
+
+// Start runs a server until the test ends, and shows its log if the test fails. The name defaults
+// to a unique one.
+func Start(t testing.TB, command sandbox.Command) *sandbox.Process {
+	t.Helper()
+	if command.Name == "" {
+		command.Name = UniqueName(t)
+	}
+	process, err := Sandbox().Start(t.Context(), command)
+	adopt(t, process, err)
+	return process
+}
+
+// adopt ties a process to the test. It takes the error of the start, as a process that did not
+// become ready may still be running.
+func adopt(t testing.TB, process *sandbox.Process, err error) {
+	t.Helper()
+	if process != nil {
+		cleanup(t, func(context.Context) error { return process.Kill() })
+	}
+	Must(t, err)
+	ShowLogOnFailure(t, process)
+}
