@@ -1,0 +1,82 @@
+SHELL := bash
+.DEFAULT_GOAL := help
+
+SANDBOX_TOOLS := kcp etcd kubernetes jobset kwok
+OLD_KUBERNETES := kubernetes-1.24.3 kubernetes-1.29.4 kubernetes-1.30.3
+UNIT_PACKAGES = $$(go list ./... | grep -v '/test/e2e$$')
+
+# RUN picks tests by name, as in: make test-e2e RUN=TestQuota
+RUN ?= .
+
+##@ Try it
+
+.PHONY: demo
+demo: tools build ## Start the sandbox and follow a Job and a JobSet through it
+	@bin/sandbox demo
+
+.PHONY: up
+up: tools build ## Start the sandbox; KCP=, EAST_KUBE= and WEST_KUBE= swap in other servers
+	@bin/sandbox up
+
+# It uses the program as last built, so that it works while the source does not compile.
+.PHONY: down
+down: ## Stop the sandbox and delete its data
+	@if [[ -x bin/sandbox ]]; then bin/sandbox down; else go run ./test/sandbox/cmd/sandbox down; fi
+
+##@ Build
+
+.PHONY: build
+build: ## Build the programs into bin/
+	go build -o bin/ ./cmd/... ./test/sandbox/cmd/sandbox
+
+.PHONY: generate
+generate: ## Regenerate deep copies and CRDs
+	@hack/install-tools.sh controller-gen
+	hack/generate.sh
+
+.PHONY: tools
+tools: ## Install the sandbox's servers, once, into the user's cache directory
+	@hack/install-tools.sh $(SANDBOX_TOOLS)
+
+.PHONY: test-tools
+test-tools: tools ## Also install the older Kubernetes versions, which needs micromamba
+	@hack/install-tools.sh $(OLD_KUBERNETES)
+
+.PHONY: clean
+clean: down ## Stop the sandbox, and remove bin/ and .sandbox/
+	rm -rf bin .sandbox
+
+##@ Check
+
+.PHONY: test
+test: ## Run the unit tests, then the e2e tests
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-e2e
+
+.PHONY: test-unit
+test-unit: ## Run the tests that need no server, with the race detector
+	go test -race -run '$(value RUN)' $(UNIT_PACKAGES)
+
+.PHONY: test-e2e
+test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
+	go test -count=1 -timeout 40m -run '$(value RUN)' ./test/e2e
+
+.PHONY: differential
+differential: ## Compare the queue engine's decisions with the real Kueue's
+	@hack/install-tools.sh etcd kubernetes kueue
+	go test ./test/differential -run TestAgainstKueue -count=1 -timeout 30m -v -live
+
+.PHONY: lint
+lint: ## Run golangci-lint, which includes go vet, on all code
+	@hack/install-tools.sh golangci-lint
+	bin/golangci-lint run ./...
+
+.PHONY: verify
+verify: ## Check that go.mod is tidy and the generated files are current
+	go mod tidy -diff
+	@hack/install-tools.sh controller-gen
+	hack/verify-generated.sh
+
+.PHONY: help
+help: ## Show this list
+	@awk -F ':.*## ' '/^##@/ { printf "\n%s\n", substr($$0, 5) } /^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' Makefile
