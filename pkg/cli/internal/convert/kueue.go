@@ -3,6 +3,7 @@ package convert
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -34,6 +35,9 @@ var kinds = map[string][]string{
 	"WorkloadPriorityClass": nil,
 }
 
+// hugeExponent matches, in JSON, a quantity that would take minutes to parse or print.
+var hugeExponent = regexp.MustCompile(`"(?:nominalQuota|borrowingLimit|lendingLimit|weight)":"\s*([-+.0-9]*[eE][-+]?[0-9]{4,})`)
+
 var kueueScheme = sync.OnceValue(func() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(v1beta1.AddToScheme(scheme))
@@ -47,6 +51,9 @@ func upgrade(u *unstructured.Unstructured) error {
 	written, err := json.Marshal(u.Object)
 	if err != nil {
 		return err
+	}
+	if quantity := hugeExponent.FindSubmatch(written); quantity != nil {
+		return fmt.Errorf("the quantity %q has an exponent of more than 3 digits", quantity[1])
 	}
 	before, err := decodeStrictly(u, written)
 	if err != nil {
@@ -71,7 +78,8 @@ func upgrade(u *unstructured.Unstructured) error {
 	if err := json.Unmarshal(upgraded, &u.Object); err != nil {
 		return err
 	}
-	// An empty one is not in the Go type's JSON, so the patch does not remove it.
+	// The two Go types print an empty status differently, and an empty old field not at all.
+	delete(u.Object, "status")
 	for _, field := range kinds[u.GetKind()] {
 		unstructured.RemoveNestedField(u.Object, "spec", field)
 	}
