@@ -14,8 +14,6 @@ bin=$root/bin
 # conda-forge's build takes seconds to install; building Kubernetes takes a quarter of an hour.
 conda_kubernetes=1.34.3
 
-have_micromamba() { command -v micromamba >/dev/null; }
-
 # pinned_version TOOL MODULE
 pinned_version() {
   awk -v module="$2" '$1 == "require" { $1 = ""; $0 = $0 } $1 == module && $2 != "=>" { print $2; exit }' \
@@ -35,20 +33,23 @@ version_flags() {
 once() {
   local dir=$1 what=$2 started=$SECONDS ticks=0
   shift 2
-  [[ -e $dir/.complete ]] && return
+  [[ -e $dir/.complete ]] && return 0
   echo "Installing $what into $dir" >&2
   rm -rf "$dir"
   mkdir -p "$cache"
   "$@" >"$dir.log" 2>&1 &
   local installer=$!
+  # A background command ignores Ctrl-C.
+  trap 'kill "$installer" 2>/dev/null; exit 130' INT TERM
   while kill -0 "$installer" 2>/dev/null; do
     sleep 1
     ((++ticks % 30)) || echo "  still installing $what, $((SECONDS - started))s so far" >&2
   done
+  trap - INT TERM
   if ! wait "$installer"; then
     tail -n 20 "$dir.log" >&2
     echo "Could not install $what. The whole log is $dir.log" >&2
-    exit 1
+    return 1
   fi
   rm "$dir.log"
   touch "$dir/.complete"
@@ -60,17 +61,18 @@ from_source() {
   version=$(pinned_version "$1" "$2")
   local dir=$cache/$1-$version
   once "$dir" "$1 $version (about $3 min on 2 cores, once)" \
-    go -C "$root/hack/tools/$1" build -ldflags "-s -w ${4:-}" -o "$dir/bin/" tool
+    go -C "$root/hack/tools/$1" build -ldflags "-s -w ${4:-}" -o "$dir/bin/" tool || exit
   installed=$dir/bin
 }
 
-# from_conda NAME VERSION PACKAGE...
+# from_conda NAME VERSION PACKAGE... fails without micromamba, or if this platform lacks the package.
 from_conda() {
+  command -v micromamba >/dev/null || return
   local name=$1 version=$2
   shift 2
   local dir=$cache/conda-$name-$version
   once "$dir" "$name $version" \
-    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "${@/%/=$version}"
+    micromamba create --yes --quiet --prefix "$dir" --override-channels --channel conda-forge "${@/%/=$version}" || return
   installed=$dir/bin
 }
 
@@ -84,34 +86,27 @@ install() {
       "$(version_flags "$(pinned_version kcp k8s.io/kubernetes)+kcp-$(pinned_version kcp github.com/kcp-dev/kcp)")"
     link kcp
     ;;
-  etcd) from_source etcd go.etcd.io/etcd/server/v3 1 && link server etcd ;;
-  jobset) from_source jobset sigs.k8s.io/jobset 4 && link jobset ;;
-  kwok) from_source kwok sigs.k8s.io/kwok 3 && link kwok ;;
-  kueue) from_source kueue sigs.k8s.io/kueue 8 && link kueue ;;
-  controller-gen) from_source controller-gen sigs.k8s.io/controller-tools 1 && link controller-gen ;;
+  etcd) from_source etcd go.etcd.io/etcd/server/v3 1; link server etcd ;;
+  jobset) from_source jobset sigs.k8s.io/jobset 4; link jobset ;;
+  kwok) from_source kwok sigs.k8s.io/kwok 3; link kwok ;;
+  kueue) from_source kueue sigs.k8s.io/kueue 8; link kueue ;;
+  controller-gen) from_source controller-gen sigs.k8s.io/controller-tools 1; link controller-gen ;;
   golangci-lint)
-    if have_micromamba; then
-      from_conda golangci-lint "$(pinned_version golangci-lint github.com/golangci/golangci-lint/v2 | tr -d v)" golangci-lint
-    else
+    from_conda golangci-lint "$(pinned_version golangci-lint github.com/golangci/golangci-lint/v2 | tr -d v)" golangci-lint ||
       from_source golangci-lint github.com/golangci/golangci-lint/v2 4
-    fi
     link golangci-lint
     ;;
   kubernetes)
-    if have_micromamba; then
-      from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client
-    else
+    from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
       from_source kubernetes k8s.io/kubernetes 13 "$(version_flags "$(pinned_version kubernetes k8s.io/kubernetes)")"
-    fi
     for program in kube-apiserver kube-controller-manager kube-scheduler kubectl; do link "$program"; done
     ;;
   kubernetes-*)
-    if ! have_micromamba; then
-      echo "Leaving out $1: it needs micromamba on PATH. The tests that use it will be skipped." >&2
-      return
+    if from_conda kubernetes "${1#kubernetes-}" kubernetes-server; then
+      ln -sfn "$installed" "$bin/${1%.*}"
+    else
+      echo "Leaving out $1: it comes from conda-forge, with micromamba on PATH. The tests that use it will be skipped." >&2
     fi
-    from_conda kubernetes "${1#kubernetes-}" kubernetes-server
-    ln -sfn "$installed" "$bin/${1%.*}"
     ;;
   *)
     echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) kubernetes-<version>" >&2

@@ -85,15 +85,22 @@ func (t Table) List() ([]*Process, error) {
 func (t Table) Ensure(ctx context.Context, command Command) (*Process, error) {
 	p := t.Get(command.Name)
 	old, err := p.load()
-	if err != nil || !reflect.DeepEqual(old.Command, command) || old.Build != buildOf(command.Path) {
-		if err == nil {
-			if err := p.Stop(); err != nil {
-				return nil, err
-			}
-		}
-		if err := p.save(record{Command: command}); err != nil {
-			return nil, err
-		}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		// A log without a record is from an earlier sandbox.
+		err = os.RemoveAll(p.LogFile())
+	case err != nil:
+		return nil, err
+	case reflect.DeepEqual(old.Command, command) && old.Build == buildOf(command.Path):
+		return p, p.Start(ctx)
+	default:
+		err = p.Stop()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := p.save(record{Command: command}); err != nil {
+		return nil, err
 	}
 	return p, p.Start(ctx)
 }
