@@ -35,6 +35,9 @@ type Target struct {
 	// Unavailable says why the target takes no jobs, worded to follow its name: "is cordoned". It is
 	// empty if the target takes jobs.
 	Unavailable string
+	// Silent means that the target does not answer, so its jobs cannot be stopped. They are not
+	// preempted, and no preemptor counts on them.
+	Silent bool
 	// Capacity is the syncer's latest report, or nil if there is none yet.
 	Capacity *v1alpha1.Capacity
 	Declared []v1alpha1.DeclaredNodes
@@ -91,7 +94,8 @@ type Reservation struct {
 	Target string
 	// Assignment is the job's name in the target's Capacity.Placements.
 	Assignment string
-	// Admission is nil for an unqueued job. Its counts are the pods that hold quota now.
+	// Admission is nil for an unqueued job. Its counts are the pods that hold quota now, and its
+	// queue and priority take the place of the Job's.
 	Admission *v1alpha1.Admission
 	// Since is when the job was admitted. Of two equal victims, the later one is preempted.
 	Since time.Time
@@ -106,7 +110,7 @@ type Result struct {
 	Preempted []Preempted
 	// Explained lists the waiting jobs whose Why changed.
 	Explained []string
-	// Queues lists the ClusterQueues whose QueueStatus changed.
+	// Queues lists the ClusterQueues whose jobs or configuration, and so whose QueueStatus, changed.
 	Queues []string
 }
 
@@ -144,7 +148,7 @@ const (
 	ReasonRoom = "InsufficientRoom"
 	// ReasonNoTarget means that no target could run the job even if it were empty.
 	ReasonNoTarget = "NoClusterFits"
-	// ReasonBehind means that the job waits its turn in a StrictFIFO queue.
+	// ReasonBehind means that the job waits its turn: in a StrictFIFO queue, or far back in any.
 	ReasonBehind = "BehindOtherJobs"
 	// ReasonPreempting means that the job waits for other jobs' pods to stop.
 	ReasonPreempting = "WaitingForPreemption"

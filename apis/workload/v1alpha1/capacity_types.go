@@ -59,10 +59,13 @@ type Placement struct {
 	// Assignment is the name of the pods' Assignment.
 	Assignment string `json:"assignment"`
 	PodSet     string `json:"podSet"`
-	// Nodes has a node's number for each pod.
+	// Nodes has a node's number for each pod, or -1 if the pod's node is not in the snapshot.
 	// +listType=atomic
 	Nodes []int32 `json:"nodes"`
 }
+
+// UnreportedNode stands in a Placement for a node that is cordoned or not ready.
+const UnreportedNode int32 = -1
 
 // DeclaredNodes describes a node pool that grows on demand.
 type DeclaredNodes struct {

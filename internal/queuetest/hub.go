@@ -1,0 +1,105 @@
+package queuetest
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// Hub drives an Engine as the hub does, and keeps its own record of what was decided.
+type Hub struct {
+	*queue.Engine
+	// Now moves on by a second with each job that is submitted or admitted.
+	Now     time.Time
+	Jobs    map[string]queue.Job
+	Running map[string]queue.Reservation
+	// Evicted holds the reason for each running job that was preempted.
+	Evicted    map[string]string
+	candidates []queue.Candidate
+}
+
+// NewHub returns a Hub whose jobs may use all the targets, unless they name their own candidates.
+func NewHub(options queue.Options, config queue.Config, targets ...queue.Target) *Hub {
+	h := &Hub{
+		Engine:  queue.New(options),
+		Now:     time.Unix(1_000_000, 0),
+		Jobs:    map[string]queue.Job{},
+		Running: map[string]queue.Reservation{},
+		Evicted: map[string]string{},
+	}
+	h.Configure(config)
+	for _, target := range targets {
+		h.SetTarget(target)
+		h.candidates = append(h.candidates, queue.Candidate{Target: target.Name})
+	}
+	return h
+}
+
+func (h *Hub) tick() time.Time {
+	h.Now = h.Now.Add(time.Second)
+	return h.Now
+}
+
+// Add submits new jobs, in order of age.
+func (h *Hub) Add(jobs ...queue.Job) {
+	for _, job := range jobs {
+		if job.Candidates == nil {
+			job.Candidates = h.candidates
+		}
+		job.QueuedAt = h.tick()
+		h.Jobs[job.ID] = job
+		h.Submit(job)
+	}
+}
+
+// Decide schedules, and holds the admitted jobs under Assignments that are named after them.
+func (h *Hub) Decide() queue.Result {
+	result := h.Schedule(h.tick())
+	for _, admitted := range result.Admitted {
+		h.Running[admitted.ID] = queue.Reservation{Target: admitted.Target, Assignment: admitted.ID, Admission: admitted.Admission, Since: h.tick()}
+		h.Hold(h.Jobs[admitted.ID], h.Running[admitted.ID])
+	}
+	for _, preempted := range result.Preempted {
+		h.Evicted[preempted.ID] = preempted.Reason
+	}
+	return result
+}
+
+// Release frees what a job holds, without putting it back in its queue.
+func (h *Hub) Release(id string) {
+	delete(h.Running, id)
+	delete(h.Evicted, id)
+	h.Remove(id)
+}
+
+// Finish forgets a job, whether it waits or runs.
+func (h *Hub) Finish(id string) {
+	h.Release(id)
+	delete(h.Jobs, id)
+}
+
+// Requeue makes a job wait again, once its pods have stopped.
+func (h *Hub) Requeue(id string) {
+	delete(h.Running, id)
+	delete(h.Evicted, id)
+	h.Submit(h.Jobs[id])
+}
+
+// Shrink tells the engine that a running job needs fewer pods of its first pod set.
+func (h *Hub) Shrink(id string, count int32) {
+	job, r := h.Jobs[id], h.Running[id]
+	job.PodSets, r.Admission = slices.Clone(job.PodSets), r.Admission.DeepCopy()
+	job.PodSets[0].Count = count
+	if r.Admission != nil {
+		r.Admission.PodSets[0].Count = count
+	}
+	h.Jobs[id], h.Running[id] = job, r
+	h.Hold(job, r)
+}
+
+// IDs returns a map's keys in order.
+func IDs[V any](m map[string]V) []string {
+	return slices.Sorted(maps.Keys(m))
+}

@@ -1,0 +1,226 @@
+package queue
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
+	"github.com/jobferry/jobferry/pkg/queue/internal/nodes"
+)
+
+// maxHeld bounds the sum of a tree's charges to one slot. Hold accepts any job, and this keeps even
+// absurd ones, far beyond any quota, from overflowing the ledger.
+const maxHeld = 4 * amount.Max
+
+// holding is an admitted job.
+type holding struct {
+	id              string
+	queue           *clusterQueue
+	priority        int32
+	queuedAt, since time.Time
+	// stopping is true if the caller says so, or if preempted is.
+	stopping, preempted bool
+
+	// usage is kept by name, because a new configuration numbers the slots anew.
+	usage   map[flavorResource]int64
+	charges charges
+
+	target *target
+	// assignment is empty from admission until the first Hold.
+	assignment string
+	room       digest
+	demand     *nodes.Demand
+	seats      []nodes.Seat
+}
+
+// compare orders a queue's jobs as victims: lowest priority first, then the latest admitted.
+func (h *holding) compare(other *holding) int {
+	if h.priority != other.priority {
+		return cmp.Compare(h.priority, other.priority)
+	}
+	if order := other.since.Compare(h.since); order != 0 {
+		return order
+	}
+	return strings.Compare(h.id, other.id)
+}
+
+// Hold records that a job holds quota and room, whether or not they are available. Call it after an
+// admission, when anything about the job changes, and for every admitted job after a restart. The
+// job's counts are the pods that it still needs. Holding the same job again changes nothing.
+func (e *Engine) Hold(spec Job, r Reservation) {
+	h := &holding{
+		id:         spec.ID,
+		queuedAt:   spec.QueuedAt,
+		since:      r.Since,
+		usage:      usageOf(r.Admission),
+		assignment: r.Assignment,
+		room:       e.hasher.room(&spec, r.Admission),
+	}
+	if r.Admission != nil {
+		h.queue, h.priority = e.queueNamed(r.Admission.ClusterQueue), r.Admission.Priority
+	} else {
+		h.queue = e.queueNamed("")
+	}
+
+	old := e.held[h.id]
+	// The caller may not have seen the preemption yet. Since loses its fraction of a second when stored.
+	h.preempted = old != nil && old.preempted &&
+		(old.assignment == "" || old.assignment == h.assignment && old.since.Unix() == h.since.Unix())
+	h.stopping = r.Stopping || h.preempted
+	if old != nil && old.target.Name == r.Target && old.holdsSameAs(h) {
+		e.amend(old, h)
+		return
+	}
+
+	e.Remove(h.id)
+	h.demand = &nodes.Demand{Spread: nodes.Spread(spec.Spread)}
+	for _, set := range spec.PodSets {
+		demand := demandOf(&set)
+		if r.Admission != nil {
+			if i := slices.IndexFunc(r.Admission.PodSets, func(a v1alpha1.PodSetAdmission) bool { return a.Name == set.Name }); i >= 0 {
+				addFlavor(demand.Filter, r.Admission.PodSets[i].NodeSelector, r.Admission.PodSets[i].Tolerations)
+			}
+		}
+		h.demand.Sets = append(h.demand.Sets, demand)
+	}
+	h.target = e.fleet.targetNamed(r.Target)
+	h.target.reseat(h)
+	e.record(h)
+	e.reviewClaims = true
+	if _, listed := h.target.credited[h.assignment]; listed {
+		// The report may count pods that the job no longer needs.
+		e.roomFreed(h.target)
+	}
+}
+
+func (h *holding) holdsSameAs(other *holding) bool {
+	return h.queue == other.queue && h.priority == other.priority && h.room == other.room && maps.Equal(h.usage, other.usage) &&
+		(h.assignment == other.assignment || h.assignment == "")
+}
+
+// amend updates what does not change a holding's quota or its pods, and so wakes nobody.
+func (e *Engine) amend(h, update *holding) {
+	if !h.since.Equal(update.since) {
+		h.queue.holdings.remove(h)
+		h.since = update.since
+		h.queue.holdings.insert(h)
+	}
+	if h.stopping != update.stopping {
+		e.setStopping(h, update.stopping)
+		e.reviewClaims = true
+	}
+	h.queuedAt, h.preempted = update.queuedAt, update.preempted
+	if t := h.target; h.assignment != update.assignment {
+		h.assignment = update.assignment
+		if t.pool != nil && len(t.pool.Listed(h.assignment, h.demand)) > 0 {
+			t.reseat(h)
+			e.fleet.reorder(t)
+			e.roomFreed(t)
+		}
+	}
+}
+
+func usageOf(admission *v1alpha1.Admission) map[flavorResource]int64 {
+	if admission == nil {
+		return nil
+	}
+	usage := map[flavorResource]int64{}
+	for _, set := range admission.PodSets {
+		for resource, flavor := range set.Flavors {
+			key := flavorResource{flavor, resource}
+			usage[key] = amount.Sum(usage[key], total(resource, set.Requests, set.Count))
+		}
+	}
+	return usage
+}
+
+// total is what a pod set takes of one resource's quota.
+func total(resource corev1.ResourceName, perPod corev1.ResourceList, count int32) int64 {
+	if resource == corev1.ResourcePods {
+		return amount.Times(1, count)
+	}
+	return amount.Times(amount.Of(resource, perPod[resource]), count)
+}
+
+// record enters a holding whose seats are taken.
+func (e *Engine) record(h *holding) {
+	e.held[h.id] = h
+	h.queue.holdings.insert(h)
+	h.charge()
+	h.target.holdings.Insert(h)
+	e.fleet.reorder(h.target)
+	e.setStopping(h, h.stopping)
+	e.touch(h.queue)
+}
+
+// charge spends the holding's quota. A flavor that is gone from the tree has none to spend.
+func (h *holding) charge() {
+	t := h.queue.tree
+	h.charges = make(charges, 0, len(h.usage))
+	for key, n := range h.usage {
+		if s, exists := t.slots[key]; exists {
+			n = min(n, maxHeld-t.held[s])
+			t.held[s] += n
+			h.charges = append(h.charges, charge{s, n})
+		}
+	}
+	h.queue.account.spend(h.charges)
+}
+
+func (e *Engine) release(h *holding) {
+	h.lift()
+	for _, c := range h.charges {
+		h.queue.tree.held[c.slot] -= c.amount
+	}
+	delete(e.held, h.id)
+	e.stopping.Delete(h)
+	h.queue.holdings.remove(h)
+	h.target.holdings.Delete(h)
+	h.target.unseated.Delete(h)
+	e.fleet.reorder(h.target)
+	e.fleet.tidy(h.target)
+	e.refund(h.queue.tree)
+	e.roomFreed(h.target)
+	e.touch(h.queue)
+}
+
+func (e *Engine) setStopping(h *holding, stopping bool) {
+	if h.stopping = stopping; stopping {
+		e.stopping.Insert(h)
+	} else {
+		e.stopping.Delete(h)
+	}
+}
+
+// lift takes the job out of the quota and off the nodes, to see what would fit without it.
+func (h *holding) lift() {
+	h.queue.account.refund(h.charges)
+	if pool := h.target.pool; pool != nil {
+		pool.Give(h.demand, h.seats)
+	}
+}
+
+// restore undoes lift.
+func (h *holding) restore() {
+	h.queue.account.spend(h.charges)
+	if pool := h.target.pool; pool != nil {
+		pool.Take(h.demand, h.seats)
+	}
+}
+
+// withoutStopping runs f on the ledger as it will be when the jobs that are stopping have gone.
+func (e *Engine) withoutStopping(f func()) {
+	for h := range e.stopping {
+		if !h.target.Silent {
+			h.lift()
+			defer h.restore()
+		}
+	}
+	f()
+}

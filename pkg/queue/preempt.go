@@ -1,0 +1,214 @@
+package queue
+
+import (
+	"slices"
+
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+)
+
+// victim is a job to preempt, with Kueue's reason.
+type victim struct {
+	*holding
+	reason string
+}
+
+// preemption is a search for victims. It lifts candidates out of the ledger until the job fits, and
+// then puts back those that it can do without.
+type preemption struct {
+	engine  *Engine
+	job     *job
+	queue   *clusterQueue
+	charges charges
+	// contested is the slots that a victim must use.
+	contested []slot
+	// cramped is the job's layout if it needs the victims' room, and otherwise nil.
+	cramped *layout
+	// only, if set, confines the candidates to one target.
+	only *target
+
+	lifted []victim
+	// vacated is the targets of the jobs that were lifted, and hasRoom what is known of them.
+	vacated []*target
+	hasRoom map[*target]bool
+	// lackedRoom is true if the quota was there at some point, and the room was not.
+	lackedRoom bool
+}
+
+// findVictims returns the jobs that must stop for a plan to fit. If there are none that would do, it
+// says whether room is what they fail to free.
+func (e *Engine) findVictims(j *job, pl *plan, contested []slot) (victims []victim, lacksRoom bool) {
+	p := preemption{engine: e, job: j, queue: j.class.queue, charges: pl.charges, contested: contested}
+	if !p.hasCandidates() {
+		return nil, false
+	}
+	if _, fits := e.fleet.place(j, pl.layout); !fits {
+		p.cramped, p.hasRoom = pl.layout, map[*target]bool{}
+	}
+	if victims := p.run(); victims != nil || !p.lackedRoom {
+		return victims, false
+	}
+	// A queue gives up only what it borrows, and that may have been spent on the wrong clusters.
+	for t := range e.fleet.inOrderFor(j) {
+		if pl.layout.shape.mayUse(t) && len(t.holdings) > 0 && t.pool.FitsEmpty(&pl.layout.demand) {
+			p.only = t
+			if victims := p.run(); victims != nil {
+				return victims, false
+			}
+		}
+	}
+	return nil, true
+}
+
+// termsByPreemption says how preemption could get a job one charge, room aside.
+func (e *Engine) termsByPreemption(j *job, c charge) terms {
+	q := j.class.queue
+	p := preemption{engine: e, job: j, queue: q, charges: charges{c}, contested: []slot{c.slot}}
+	result := terms{means: byWaiting}
+	if p.hasCandidates() && p.liftVictims() {
+		result.means = byReclaiming
+		if slices.ContainsFunc(p.lifted, func(v victim) bool { return v.queue == q }) {
+			result.means = byPreempting
+		}
+	}
+	result.borrowing = q.account.sourceOf(c).height
+	p.restoreAll()
+	return result
+}
+
+func (p *preemption) run() []victim {
+	if !p.liftVictims() {
+		return nil
+	}
+	victims := slices.Clone(p.lifted)
+	p.restoreAll()
+	return victims
+}
+
+// liftVictims leaves the victims lifted if it finds any.
+func (p *preemption) liftVictims() bool {
+	if p.engine.options.FairSharing {
+		return p.liftByShare()
+	}
+	return p.liftByEntitlement()
+}
+
+// hasCandidates is a quick test that rules out most searches in a full queue.
+func (p *preemption) hasCandidates() bool {
+	q := p.queue
+	if q.within != kueue.PreemptionPolicyNever && len(q.holdings) > 0 {
+		lowest := q.holdings[0].priority
+		if lowest < p.job.priority || (lowest == p.job.priority && q.within != kueue.PreemptionPolicyLowerPriority) {
+			return true
+		}
+	}
+	return q.reclaim != kueue.PreemptionPolicyNever && q.account.parent != nil
+}
+
+func (p *preemption) policyFor(q *clusterQueue) kueue.PreemptionPolicy {
+	if q == p.queue {
+		return p.queue.within
+	}
+	return p.queue.reclaim
+}
+
+func (p *preemption) outranks(h *holding, policy kueue.PreemptionPolicy) bool {
+	switch policy {
+	case kueue.PreemptionPolicyAny:
+		return true
+	case kueue.PreemptionPolicyLowerPriority:
+		return h.priority < p.job.priority
+	case kueue.PreemptionPolicyLowerOrNewerEqualPriority:
+		return h.priority < p.job.priority || (h.priority == p.job.priority && h.queuedAt.After(p.job.queuedAt))
+	default:
+		return false
+	}
+}
+
+// candidatesIn returns the jobs of a queue that the policy lets the job preempt, best victim first.
+// As in Kueue, the jobs of an inactive queue are left alone.
+func (p *preemption) candidatesIn(q *clusterQueue) []*holding {
+	policy := p.policyFor(q)
+	if policy == kueue.PreemptionPolicyNever || !q.active() {
+		return nil
+	}
+	var stopping, running []*holding
+	for _, h := range q.holdings {
+		if policy != kueue.PreemptionPolicyAny && h.priority > p.job.priority {
+			break
+		}
+		switch {
+		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.target.Silent, p.only != nil && h.target != p.only:
+		case h.stopping:
+			stopping = append(stopping, h)
+		default:
+			running = append(running, h)
+		}
+	}
+	if stopping == nil {
+		return running
+	}
+	return append(stopping, running...)
+}
+
+func (p *preemption) lift(h *holding, reason string) {
+	h.lift()
+	p.lifted = append(p.lifted, victim{h, reason})
+	p.changed(h.target)
+}
+
+func (p *preemption) changed(t *target) {
+	if p.cramped != nil {
+		delete(p.hasRoom, t)
+		if !slices.Contains(p.vacated, t) {
+			p.vacated = append(p.vacated, t)
+		}
+	}
+}
+
+func (p *preemption) restoreAll() {
+	for _, v := range p.lifted {
+		v.restore()
+	}
+	p.lifted, p.vacated = p.lifted[:0], p.vacated[:0]
+	clear(p.hasRoom)
+}
+
+// fits reports whether the job fits without the jobs that are lifted.
+func (p *preemption) fits(mayBorrow bool) bool {
+	a := p.queue.account
+	if !a.affords(p.charges) || (!mayBorrow && slices.ContainsFunc(p.charges, a.borrowsWith)) {
+		return false
+	}
+	if p.cramped == nil || slices.ContainsFunc(p.vacated, p.roomOn) {
+		return true
+	}
+	p.lackedRoom = true
+	return false
+}
+
+func (p *preemption) roomOn(t *target) bool {
+	fits, known := p.hasRoom[t]
+	if !known {
+		if p.cramped.shape.mayUse(t) {
+			_, fits = t.pool.Find(&p.cramped.demand)
+		}
+		p.hasRoom[t] = fits
+	}
+	return fits
+}
+
+// spare puts back each lifted job that the job fits beside, starting with those it least wants to
+// preempt. The last one made it fit, and stays.
+func (p *preemption) spare(mayBorrow bool) {
+	for i := len(p.lifted) - 2; i >= 0; i-- {
+		v := p.lifted[i]
+		v.restore()
+		p.changed(v.target)
+		if p.fits(mayBorrow) {
+			p.lifted = slices.Delete(p.lifted, i, i+1)
+		} else {
+			v.lift()
+			p.changed(v.target)
+		}
+	}
+}

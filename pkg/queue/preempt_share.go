@@ -1,0 +1,154 @@
+package queue
+
+import (
+	"cmp"
+
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+)
+
+// lots holds each queue's remaining candidates, best victim first.
+type lots map[*clusterQueue][]*holding
+
+func (l lots) pop(q *clusterQueue) *holding {
+	h := l[q][0]
+	l[q] = l[q][1:]
+	return h
+}
+
+// liftByShare is Kueue's preemption under fair sharing, with its two default strategies.
+func (p *preemption) liftByShare() bool {
+	own := p.queue
+	candidates := lots{}
+	for _, q := range own.tree.queues {
+		if q == own || (own.reclaim != kueue.PreemptionPolicyNever && q.account.borrowsAny(p.contested)) {
+			if found := p.candidatesIn(q); len(found) > 0 {
+				candidates[q] = found
+			}
+		}
+	}
+	if len(candidates) == 0 {
+		return false
+	}
+
+	// Shares are compared as they would be with the job admitted.
+	own.account.spend(p.charges)
+	passedOver := lots{}
+	fits := p.liftIfStillRicher(candidates, passedOver) || p.liftIfRicher(passedOver)
+	own.account.refund(p.charges)
+	if fits {
+		p.spare(true)
+	} else {
+		p.restoreAll()
+	}
+	return fits
+}
+
+// liftIfStillRicher takes victims whose side keeps at least the job's share after losing them.
+func (p *preemption) liftIfStillRicher(candidates, passedOver lots) bool {
+	t := p.queue.tree
+	withinNominal := !p.queue.account.borrowsAny(p.contested)
+	for q := p.richest(t.root, candidates); q != nil; q = p.richest(t.root, candidates) {
+		switch {
+		case q == p.queue:
+			p.lift(candidates.pop(q), kueue.InClusterQueueReason)
+		case withinNominal:
+			p.lift(candidates.pop(q), kueue.InCohortReclamationReason)
+		default:
+			h := p.popAffordable(q, candidates, passedOver)
+			if h == nil {
+				continue
+			}
+			p.lift(h, kueue.InCohortFairSharingReason)
+		}
+		if p.fitsCharged() {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots) *holding {
+	t := q.tree
+	ours, theirs := sides(p.queue.account, q.account)
+	ourShare := t.shareOf(ours)
+	for len(candidates[q]) > 0 {
+		h := candidates.pop(q)
+		q.account.refund(h.charges)
+		theirShare := t.shareOf(theirs)
+		q.account.spend(h.charges)
+		if ourShare.compare(theirShare) <= 0 {
+			return h
+		}
+		passedOver[q] = append(passedOver[q], h)
+	}
+	return nil
+}
+
+// liftIfRicher takes one victim from each queue whose side has more than the job's share before losing it.
+func (p *preemption) liftIfRicher(candidates lots) bool {
+	t := p.queue.tree
+	for q := p.richest(t.root, candidates); q != nil; q = p.richest(t.root, candidates) {
+		h := candidates.pop(q)
+		delete(candidates, q)
+		if ours, theirs := sides(p.queue.account, q.account); t.shareOf(ours).compare(t.shareOf(theirs)) < 0 {
+			if p.lift(h, kueue.InCohortFairSharingReason); p.fitsCharged() {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// fitsCharged is fits for a job whose charges are already spent.
+func (p *preemption) fitsCharged() bool {
+	p.queue.account.refund(p.charges)
+	defer p.queue.account.spend(p.charges)
+	return p.fits(true)
+}
+
+// sides returns the children of the lowest common cohort that the two queues are under.
+func sides(a, b *account) (sideOfA, sideOfB *account) {
+	for !a.parent.contains(b) {
+		a = a.parent
+	}
+	for b.parent != a.parent {
+		b = b.parent
+	}
+	return a, b
+}
+
+// richest returns the queue to take the next victim from, or nil. At each level it goes to the child
+// with the highest share, among those that have a candidate and either borrow or lead to the job.
+func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
+	if a.queue != nil {
+		if len(candidates[a.queue]) == 0 {
+			return nil
+		}
+		return a.queue
+	}
+	var best *clusterQueue
+	var bestChild *account
+	var bestShare share
+	for _, child := range a.children {
+		q := p.richest(child, candidates)
+		if q == nil {
+			continue
+		}
+		s := p.queue.tree.shareOf(child)
+		if !s.borrows && !child.contains(p.queue.account) {
+			continue
+		}
+		if best == nil || cmp.Or(
+			bestShare.compare(s),
+			falseFirst(child.queue != nil, bestChild.queue != nil),
+			p.compareVictims(candidates[q][0], candidates[best][0]),
+		) < 0 {
+			best, bestChild, bestShare = q, child, s
+		}
+	}
+	return best
+}
+
+func (p *preemption) compareVictims(a, b *holding) int {
+	return cmp.Or(falseFirst(!a.stopping, !b.stopping), falseFirst(a.queue == p.queue, b.queue == p.queue), a.compare(b))
+}

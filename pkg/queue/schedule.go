@@ -1,0 +1,255 @@
+package queue
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
+)
+
+// round is one call of Schedule.
+type round struct {
+	now time.Time
+	Result
+}
+
+// Schedule admits and preempts until nothing more can be done. The admitted jobs are held at once, as
+// of now. The victims count as stopping, and what they free is kept for their preemptor until it is
+// admitted or removed, or can no longer be placed.
+func (e *Engine) Schedule(now time.Time) Result {
+	r := &round{now: now}
+	e.reviewClasses()
+	if e.reviewClaims {
+		e.settleClaims(r)
+	}
+	e.wakeForQuota()
+	e.wakePreemptors()
+	for _, t := range e.busy {
+		e.wakeYielding(t)
+	}
+	for {
+		// This comes between cycles because a class that was woken for some room may not take it.
+		if e.wakeForRoom(); len(e.busy) == 0 {
+			break
+		}
+		for len(e.busy) > 0 {
+			e.cycle(r)
+		}
+	}
+	e.fleet.grown, e.reviewClaims = nil, false
+
+	r.Explained = e.explain()
+	for q := range e.changed {
+		if q.spec != nil {
+			r.Queues = append(r.Queues, q.name)
+		} else if q.pending == 0 && len(q.holdings) == 0 {
+			delete(e.queues, q.name)
+		}
+	}
+	slices.Sort(r.Queues)
+	e.changed = fresh(e.changed)
+	return r.Result
+}
+
+// cycle gives one turn to each queue, as a cycle of Kueue's scheduler does. All are nominated against
+// the same ledger, and then taken in order.
+func (e *Engine) cycle(r *round) {
+	trees := e.busy
+	var nominations []*nomination
+	for _, t := range trees {
+		nominations = e.nominateHeads(t, nominations)
+	}
+
+	var kept []earmark
+	for n := range e.inTurn(nominations) {
+		if k := e.takeTurn(n, r); k.charges != nil {
+			k.account.spend(k.charges)
+			kept = append(kept, k)
+		}
+	}
+	for _, k := range kept {
+		k.account.refund(k.charges)
+	}
+
+	e.busy = slices.DeleteFunc(trees, func(t *tree) bool {
+		t.busy, t.moved = t.moved, false
+		return !t.busy
+	})
+}
+
+// nominateHeads adds the nominations of a tree's queues. One that has no plan needs no turn.
+func (e *Engine) nominateHeads(t *tree, nominations []*nomination) []*nomination {
+	nominateHead := func(q *clusterQueue) (idle bool) {
+		c := q.nextClass()
+		if c == nil {
+			q.listed = false
+			return true
+		}
+		e.wake(c)
+		n := e.nominate(c.head())
+		if n.blocked && !q.waitsFor(n.plan) {
+			e.block(&n)
+		} else {
+			nominations = append(nominations, new(n))
+		}
+		return false
+	}
+	for _, q := range t.strict {
+		nominateHead(q)
+	}
+	t.awake = slices.DeleteFunc(t.awake, nominateHead)
+	return nominations
+}
+
+// earmark is quota that a blocked job keeps from those after it, for one cycle. The head of a
+// StrictFIFO queue is in every cycle, so borrowers cannot starve it.
+type earmark struct {
+	account *account
+	charges charges
+}
+
+// waitsFor reports whether a blocked job earmarks its plan's quota. A queue that can always reclaim
+// its quota has no need to.
+func (q *clusterQueue) waitsFor(p *plan) bool {
+	return p != nil && q.account.parent != nil && q.reclaim != kueue.PreemptionPolicyAny
+}
+
+func (q *clusterQueue) earmarkFor(p *plan) earmark {
+	k := earmark{account: q.account}
+	for _, c := range p.charges {
+		cell := q.account.cells[c.slot]
+		limit := cell.quota
+		if p.borrowing > 0 {
+			limit += cell.borrowingLimit
+		}
+		// Nobody can take more than is available, and this keeps the sum of earmarks from overflowing.
+		k.charges = append(k.charges, charge{c.slot, max(min(c.amount, limit-cell.used, q.account.available(c.slot)), 0)})
+	}
+	return k
+}
+
+func (e *Engine) takeTurn(n *nomination, r *round) earmark {
+	q := n.job.class.queue
+	if n.blocked {
+		e.block(n)
+		return q.earmarkFor(n.plan)
+	}
+	if e.carryOut(*n, r) {
+		return earmark{}
+	}
+	if q.tree.moved || q.account.affords(n.plan.charges) && n.plan.victims == nil {
+		// An earlier turn took the quota or the room. The job tries again in the next cycle.
+		q.tree.moved = true
+		return earmark{}
+	}
+	// What stands in the way, such as a strict queue's earmark, will be there in the next cycle too.
+	if again := e.nominate(n.job); !e.carryOut(again, r) {
+		again.lacks.roomAfterPreemption = again.lacks.roomAfterPreemption || !again.blocked
+		again.lacks.turn = len(q.tree.strict) > 0 && again.lacks.quota
+		e.block(&again)
+	}
+	return earmark{}
+}
+
+func (e *Engine) block(n *nomination) {
+	c := n.job.class
+	e.sleep(c, n.lacks)
+	if !c.queue.strict {
+		c.queue.tree.moved = true
+	}
+}
+
+// carryOut admits or preempts as nominated, and reports whether that was still possible.
+func (e *Engine) carryOut(n nomination, r *round) bool {
+	t := n.job.class.queue.tree
+	var done bool
+	switch {
+	case n.blocked:
+	case n.plan.victims == nil:
+		done = e.admit(n.job, n.plan, r)
+	default:
+		done = e.preempt(n.job, n.plan, &r.Result)
+	}
+	if done {
+		t.moved = true
+		e.wakeYielding(t)
+	}
+	return done
+}
+
+// admit holds a job by a plan, and reports whether the plan fits.
+func (e *Engine) admit(j *job, p *plan, r *round) bool {
+	c := j.class
+	if !c.queue.account.affords(p.charges) {
+		return false
+	}
+	where, fits := e.fleet.place(j, p.layout)
+	if !fits {
+		return false
+	}
+	admission := admissionOf(j, p)
+	h := &holding{
+		id:       j.id,
+		queue:    c.queue,
+		queuedAt: j.queuedAt,
+		since:    r.now,
+		usage:    usageOf(admission),
+		target:   where.target,
+		room:     e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission),
+		demand:   &p.layout.demand,
+		seats:    where.seats,
+	}
+	if admission != nil {
+		h.priority = admission.Priority
+	}
+	e.forget(j)
+	where.target.pool.Take(h.demand, h.seats)
+	e.record(h)
+	r.Admitted = append(r.Admitted, Admitted{ID: j.id, Target: where.target.Name, Admission: admission})
+	return true
+}
+
+func admissionOf(j *job, p *plan) *v1alpha1.Admission {
+	c := j.class
+	if c.queue.unqueued() {
+		return nil
+	}
+	admission := &v1alpha1.Admission{ClusterQueue: c.queue.name, Priority: j.priority, PodSets: make([]v1alpha1.PodSetAdmission, len(c.shape.podSets))}
+	for i, set := range c.shape.podSets {
+		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.Requests.DeepCopy()}
+	}
+	for i, f := range p.picks {
+		if f == nil {
+			continue
+		}
+		set := &admission.PodSets[c.choices[i].podSet]
+		if set.Flavors == nil {
+			set.Flavors = map[corev1.ResourceName]string{}
+		}
+		for _, resource := range c.choices[i].resources {
+			set.Flavors[resource] = f.name
+		}
+		if set.NodeSelector == nil && len(f.spec.NodeLabels) > 0 {
+			set.NodeSelector = map[string]string{}
+		}
+		maps.Copy(set.NodeSelector, f.spec.NodeLabels)
+		for _, toleration := range f.spec.Tolerations {
+			if !slices.ContainsFunc(set.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
+				set.Tolerations = append(set.Tolerations, *toleration.DeepCopy())
+			}
+		}
+	}
+	return admission
+}
+
+// fresh returns an empty set. Clearing a map takes as long as it ever was large.
+func fresh[M ~map[K]V, K comparable, V any](m M) M {
+	if len(m) == 0 {
+		return m
+	}
+	return M{}
+}

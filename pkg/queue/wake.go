@@ -1,0 +1,116 @@
+package queue
+
+import "slices"
+
+// treeActivity is what the scheduler keeps about a tree between cycles.
+type treeActivity struct {
+	// busy and refunded are true while the tree is in the agenda's list of that name.
+	busy, refunded bool
+	// awake is the queues that may have a class to try, other than the strict ones.
+	awake []*clusterQueue
+	// yielding is the classes that sleep to let the head of a StrictFIFO queue go first.
+	yielding []*class
+	// moved is true if, in this cycle, a job was admitted, preempted others, or fell asleep.
+	moved bool
+}
+
+func (e *Engine) wake(c *class) {
+	q := c.queue
+	if c.asleep {
+		c.asleep = false
+		for _, l := range c.lacks.room {
+			l.waiters.remove(c)
+		}
+		if c.lacks.roomAfterPreemption {
+			e.fleet.preemptors.remove(c)
+		}
+		q.firstAwake = 0
+	}
+	if !q.listed && !q.strict {
+		q.listed = true
+		q.tree.awake = append(q.tree.awake, q)
+	}
+	e.stir(q.tree)
+}
+
+func (e *Engine) stir(t *tree) {
+	if !t.busy {
+		t.busy = true
+		e.busy = append(e.busy, t)
+	}
+}
+
+func (e *Engine) sleep(c *class, lacks shortfall) {
+	if lacks.kind() != c.lacks.kind() {
+		e.reordered.Insert(c.queue)
+	}
+	c.asleep, c.lacks = true, lacks
+	for _, l := range lacks.room {
+		l.waiters.insert(c)
+		if !l.watched {
+			l.watched = true
+			e.fleet.watched = append(e.fleet.watched, l)
+		}
+	}
+	if lacks.roomAfterPreemption {
+		e.fleet.preemptors.insert(c)
+	}
+	if lacks.turn {
+		c.queue.tree.yielding = append(c.queue.tree.yielding, c)
+	}
+}
+
+// refund notes that some of a tree's quota was freed.
+func (e *Engine) refund(t *tree) {
+	e.reviewClaims = true
+	if !t.refunded {
+		t.refunded = true
+		e.refunded = append(e.refunded, t)
+	}
+}
+
+func (e *Engine) wakeForQuota() {
+	for _, t := range e.refunded {
+		t.refunded = false
+		for _, q := range t.queues {
+			for _, c := range q.lineup {
+				if c.asleep && c.lacks.quota {
+					e.wake(c)
+				}
+			}
+		}
+	}
+	e.refunded = nil
+}
+
+// wakeYielding is called when the head of one of the tree's StrictFIFO queues may have changed.
+func (e *Engine) wakeYielding(t *tree) {
+	for _, c := range t.yielding {
+		e.wake(c)
+	}
+	t.yielding = nil
+}
+
+// wakeForRoom wakes, for each layout, as many of its first waiters as the freed room would take.
+func (e *Engine) wakeForRoom() {
+	f := &e.fleet
+	if len(f.grown) == 0 {
+		return
+	}
+	var woken []*class
+	f.watched = slices.DeleteFunc(f.watched, func(l *layout) bool {
+		l.watched = len(l.waiters) > 0
+		woken = append(woken, l.waiters[:f.copiesThatFit(l, len(l.waiters))]...)
+		return !l.watched
+	})
+	for _, c := range woken {
+		e.wake(c)
+	}
+}
+
+// wakePreemptors wakes the classes for which freed room and their victims' room may now be enough.
+func (e *Engine) wakePreemptors() {
+	for len(e.fleet.grown) > 0 && len(e.fleet.preemptors) > 0 {
+		e.wake(e.fleet.preemptors[0])
+	}
+}
