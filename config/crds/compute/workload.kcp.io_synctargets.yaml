@@ -267,7 +267,8 @@ spec:
                           description: Assignment is the name of the pods' Assignment.
                           type: string
                         nodes:
-                          description: Nodes has a node's number for each pod.
+                          description: Nodes has a node's number for each pod, or
+                            -1 if the pod's node is not in the snapshot.
                           items:
                             format: int32
                             type: integer
