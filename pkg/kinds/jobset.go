@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -29,21 +30,31 @@ func (jobSetKind) Resource() schema.GroupVersionResource {
 
 func (jobSetKind) Parts(job *unstructured.Unstructured) []Part {
 	var parts []Part
-	for i, replicated := range objects(object(job.Object, "spec"), "replicatedJobs") {
-		template := object(replicated, "template")
-		if template == nil {
-			continue
-		}
-		name, _ := replicated["name"].(string)
-		parts = append(parts, Part{
-			Name: name,
-			Path: field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
-			// JobSet's webhook drops a zero, and its schema then defaults it to one.
-			Replicas: max(1, count(replicated, "replicas", 1)),
-			Job:      template,
-		})
+	for _, part := range jobSetParts(job) {
+		parts = append(parts, part)
 	}
 	return parts
+}
+
+// jobSetParts yields each part with its index in spec.replicatedJobs.
+func jobSetParts(job *unstructured.Unstructured) iter.Seq2[int, Part] {
+	return func(yield func(int, Part) bool) {
+		items, _ := object(job.Object, "spec")["replicatedJobs"].([]any)
+		for i, item := range items {
+			replicated, _ := item.(map[string]any)
+			name, _ := replicated["name"].(string)
+			part := Part{
+				Name: name,
+				Path: field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
+				// JobSet's webhook drops a zero, and its schema then defaults it to one.
+				Replicas: max(1, count(replicated, "replicas", 1)),
+				Job:      object(replicated, "template"),
+			}
+			if part.Job != nil && !yield(i, part) {
+				return
+			}
+		}
+	}
 }
 
 func (k jobSetKind) Progress(job *unstructured.Unstructured) (Progress, error) {

@@ -32,7 +32,8 @@ type Kind interface {
 	Default(job *unstructured.Unstructured)
 	// Validate returns what a cluster, or jobferry, would refuse in a defaulted job.
 	Validate(job *unstructured.Unstructured) field.ErrorList
-	// ValidateUpdate returns the changes between two defaulted jobs that a cluster would refuse.
+	// ValidateUpdate returns the changes between two defaulted jobs that a cluster, or jobferry, would
+	// refuse, including what Validate finds in job and not in old.
 	ValidateUpdate(job, old *unstructured.Unstructured) field.ErrorList
 
 	sealed()

@@ -2,8 +2,10 @@ package kinds
 
 import (
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
 )
@@ -48,9 +50,9 @@ func (p Part) SetPodAnnotation(key, value string) {
 
 // PodTemplate returns a typed copy of the pod template.
 func (p Part) PodTemplate() (*corev1.PodTemplateSpec, error) {
-	template, err := decode[corev1.PodTemplateSpec](object(p.Job, "spec", "template"))
-	if err != nil {
-		return nil, fmt.Errorf("%s is malformed: %w", p.Path.Child("spec", "template"), err)
+	template, _, errs := read[corev1.PodTemplateSpec](object(p.Job, "spec", "template"), p.Path.Child("spec", "template"))
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("the pod template is malformed: %w", digest(errs).ToAggregate())
 	}
 	return template, nil
 }
@@ -76,8 +78,12 @@ func PodRequests(spec *corev1.PodSpec) corev1.ResourceList {
 		}
 	}
 	if pod.Spec.Resources != nil {
-		// A pod's own limit stands in only for a resource that no container requests.
-		requestLimits(pod.Spec.Resources, resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{}))
+		// A pod's own limit of CPU or memory stands in only if no container requests any.
+		requested := resourcehelper.AggregateContainerRequests(pod, resourcehelper.PodResourcesOptions{})
+		maps.DeleteFunc(requested, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
+		})
+		requestLimits(pod.Spec.Resources, requested)
 	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"maps"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -52,7 +54,7 @@ func (p Part) addSpread(spread Spread, podLabels map[string]any) {
 		terms, _ := affinity[required].([]any)
 		affinity[required] = append(terms, map[string]any{
 			"topologyKey":   topologyKey,
-			"labelSelector": map[string]any{"matchLabels": podLabels},
+			"labelSelector": map[string]any{"matchLabels": maps.Clone(podLabels)},
 		})
 	}
 }
