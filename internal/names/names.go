@@ -27,6 +27,10 @@ const (
 	SyncerServiceAccount = "syncer"
 	// HeartbeatLease is the Lease that a syncer renews in its target's namespace.
 	HeartbeatLease = "heartbeat"
+	// WebhookSecret, in HubNamespace, holds the webhooks' certificates.
+	WebhookSecret = "webhook"
+	// WebhookConfiguration names both the mutating and the validating webhook configuration.
+	WebhookConfiguration = "jobferry"
 	// QueueingConfigMap, in HubNamespace, records under QueueingKey whether queueing is on.
 	QueueingConfigMap = "queueing"
 	// QueueingKey holds "true" or "false".

@@ -83,7 +83,7 @@ func fillMandatory(object map[string]any, t reflect.Type) {
 
 // canonicalQuantity returns a quantity as a cluster writes it, or nil if it is malformed.
 func canonicalQuantity(value any, roundToMilli bool) any {
-	quantity, err := jobrules.ParseQuantity(fmt.Sprint(value))
+	quantity, err := jobrules.ParseQuantity(quantityText(value))
 	if err != nil {
 		return nil
 	}
@@ -93,7 +93,7 @@ func canonicalQuantity(value any, roundToMilli bool) any {
 	// Beyond the largest suffix, the canonical form has another value.
 	text := quantity.String()
 	if again, err := jobrules.ParseQuantity(text); err != nil || again.Cmp(quantity) != 0 {
-		return fmt.Sprint(value)
+		return quantityText(value)
 	}
 	return text
 }

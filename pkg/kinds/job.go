@@ -42,12 +42,11 @@ func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 	// Without completions, the first success stops the controller from adding pods.
 	completions := count(object(job.Object, "spec"), "completions", pods)
 	needed := max(0, min(pods, completions-status.Succeeded))
+	uncounted := orZero(status.UncountedTerminatedPods)
 	progress := Progress{
 		NeededPods: map[string]int32{jobPodSet: needed},
-		PodsReady:  ptr.Deref(status.Ready, status.Active)+status.Succeeded >= pods,
-	}
-	if uncounted := status.UncountedTerminatedPods; uncounted != nil {
-		progress.Deciding = len(uncounted.Succeeded)+len(uncounted.Failed) > 0
+		PodsReady:  ptr.Deref(status.Ready, status.Active)+status.Succeeded+int32(len(uncounted.Succeeded)) >= pods,
+		Deciding:   len(uncounted.Succeeded)+len(uncounted.Failed) > 0,
 	}
 	for _, condition := range status.Conditions {
 		if condition.Status != corev1.ConditionTrue {

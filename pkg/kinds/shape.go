@@ -101,8 +101,11 @@ type novelties map[string]map[string]any
 
 // excuse removes the errors that a newer field may void.
 func (n novelties) excuse(errs field.ErrorList) field.ErrorList {
+	paths := slices.Sorted(maps.Keys(n))
 	return slices.DeleteFunc(errs, func(err *field.Error) bool {
-		return err.Origin == jobrules.OriginEmptyUnion && n[err.Field] != nil
+		// Some errors name a list, and not the item.
+		i, _ := slices.BinarySearch(paths, err.Field)
+		return err.Origin == jobrules.OriginEmptyUnion && i < len(paths) && strings.HasPrefix(paths[i], err.Field)
 	})
 }
 
@@ -154,13 +157,22 @@ func read[T any](from map[string]any, path *field.Path) (*T, novelties, field.Er
 	return typed, unknown, nil
 }
 
+// quantityText writes a number as JSON does, since a quantity keeps the notation that it came in.
+func quantityText(value any) string {
+	if number, ok := value.(float64); ok {
+		text, _ := json.Marshal(number) // Without a text, it is no quantity.
+		return string(text)
+	}
+	return fmt.Sprint(value)
+}
+
 // mismatch says why a value is not of a type, or returns "".
 func mismatch(value any, t reflect.Type) string {
 	var matches bool
 	var want string
 	switch kind := t.Kind(); {
 	case t == quantityType:
-		if _, err := jobrules.ParseQuantity(fmt.Sprint(value)); err != nil {
+		if _, err := jobrules.ParseQuantity(quantityText(value)); err != nil {
 			return err.Error()
 		}
 		return ""

@@ -83,9 +83,10 @@ func adviceOn(key string) string {
 	return ""
 }
 
+// jobSetWarnings is silent about a JobSet that is refused. It changes the job.
 func jobSetWarnings(job *unstructured.Unstructured) (warnings []string) {
 	set, _, errs := readJob[jobset.JobSet](job)
-	if len(errs) > 0 || len(set.Spec.ReplicatedJobs) > maxPodSets {
+	if len(errs) > 0 || len(JobSet().Validate(job)) > 0 {
 		return nil
 	}
 	const gated = "spec.failurePolicy: a cluster refuses this unless its JobSet has the feature gate "

@@ -1,0 +1,100 @@
+// Package admission serves the webhooks that make a Job or JobSet in a workspace behave like one in
+// a cluster, and keeps their certificate and registration.
+//
+// The webhooks are a courtesy: they give early, clear answers, and they fail open. The hub repeats
+// their checks before it assigns a job.
+package admission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+const defaultBindAddress = "127.0.0.1:0"
+
+// Options configures the webhooks.
+type Options struct {
+	// BindAddress is the HOST:PORT to listen on. It defaults to a free port on loopback.
+	BindAddress string
+	// URL is the https://HOST:PORT at which kcp reaches the webhooks. It defaults to the address that
+	// was bound, which suits a hub on the same machine as kcp.
+	URL string
+	// Tenants reads the workspaces.
+	Tenants *kcp.Tenants
+	// ManageJobsWithoutQueueName queues the jobs that name no queue, while queueing is on.
+	ManageJobsWithoutQueueName bool
+}
+
+// Setup adds the webhooks to the manager of the compute workspace. Every replica serves them, and
+// the leader registers them. The manager is ready once they are served and registered. Its cache must
+// be able to list the ConfigMaps of the hub's namespace.
+func Setup(mgr ctrl.Manager, options Options) error {
+	if options.Tenants == nil {
+		return errors.New("admission needs Tenants")
+	}
+	options.BindAddress = cmp.Or(options.BindAddress, defaultBindAddress)
+	if _, _, err := net.SplitHostPort(options.BindAddress); err != nil {
+		return fmt.Errorf("the webhook bind address must be HOST:PORT: %w", err)
+	}
+	endpoint, err := parseEndpoint(options.URL)
+	if err != nil {
+		return err
+	}
+	// The manager's client would cache every Secret, ConfigMap and webhook in the workspace.
+	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return fmt.Errorf("creating the webhooks' client: %w", err)
+	}
+	// With these the manager fills its cache before it serves, and not during the first review.
+	for _, object := range []client.Object{&workload.SyncTarget{}, &workload.WorkspacePolicy{}, &corev1.ConfigMap{}} {
+		if _, err := mgr.GetCache().GetInformer(context.Background(), object); err != nil {
+			return fmt.Errorf("caching %T for the webhooks: %w", object, err)
+		}
+	}
+
+	s := &server{
+		bindAddress: options.BindAddress,
+		endpoint:    endpoint,
+		client:      live,
+		elected:     mgr.Elected(),
+		reviewer: &reviewer{
+			tenants:                    options.Tenants,
+			cached:                     mgr.GetCache(),
+			live:                       live,
+			manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
+		},
+	}
+	return errors.Join(mgr.AddReadyzCheck("webhooks", s.checkReady), mgr.Add(s))
+}
+
+// parseEndpoint returns nil for an empty URL.
+func parseEndpoint(text string) (*url.URL, error) {
+	if text == "" {
+		return nil, nil
+	}
+	endpoint, err := url.Parse(text)
+	if err != nil || endpoint.Hostname() == "" || text != "https://"+endpoint.Host && text != "https://"+endpoint.Host+"/" {
+		return nil, fmt.Errorf("the webhook URL %q must have the form https://HOST:PORT", text)
+	}
+	return &url.URL{Scheme: "https", Host: endpoint.Host}, nil
+}
+
+// endpointOf returns the URL of a listener, as seen from the same machine.
+func endpointOf(bound *net.TCPAddr) *url.URL {
+	address := *bound
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return &url.URL{Scheme: "https", Host: address.String()}
+}

@@ -1,0 +1,118 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/podsecurity"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+// This file has what depends on the provider's settings. If they cannot be read, the job passes.
+
+// pod is a pod template and its place in the job.
+type pod struct {
+	*corev1.PodTemplateSpec
+	path *field.Path
+}
+
+func podsOf(kind kinds.Kind, job *unstructured.Unstructured) ([]pod, error) {
+	var pods []pod
+	for _, part := range kind.Parts(job) {
+		template, err := part.PodTemplate()
+		if err != nil {
+			return nil, err
+		}
+		pods = append(pods, pod{template, part.Path.Child("spec", "template")})
+	}
+	return pods, nil
+}
+
+// queueOf returns the LocalQueue that a job will wait in, or "" if it will run unqueued.
+func (r *reviewer) queueOf(ctx context.Context, job *unstructured.Unstructured) string {
+	if queue := kinds.QueueName(job); queue != "" || !r.manageJobsWithoutQueueName {
+		return queue
+	}
+	var queueing corev1.ConfigMap
+	if err := r.cached.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.QueueingConfigMap}, &queueing); client.IgnoreNotFound(err) != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot tell whether queueing is on")
+	}
+	if queueing.Data[names.QueueingKey] != "true" {
+		return ""
+	}
+	return names.DefaultLocalQueue
+}
+
+func (r *reviewer) refuseOwnNamespace(ctx context.Context, job *unstructured.Unstructured) field.ErrorList {
+	key := kcp.KeyOf(job)
+	if !names.IsOwnNamespace(key.Namespace) {
+		return nil
+	}
+	if r.computeWorkspace.Load() == nil {
+		name, err := kcp.WorkspaceName(ctx, r.live)
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot read the compute workspace's name")
+			return nil
+		}
+		r.computeWorkspace.Store(&name)
+	}
+	if key.Workspace != *r.computeWorkspace.Load() {
+		return nil
+	}
+	return field.ErrorList{field.Invalid(field.NewPath("metadata", "namespace"), key.Namespace,
+		"this namespace holds jobferry's credentials, so no job runs from it; use another namespace")}
+}
+
+// refuseInsecure refuses pods that no cluster would let the workspace run.
+func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstructured, pods []pod) (errs field.ErrorList) {
+	// The cache may pass a job, and only a live read may refuse it: the level may just have changed.
+	for _, reader := range []client.Reader{r.cached, r.live} {
+		level, err := mostPermissiveLevel(ctx, reader, kcp.KeyOf(job).Workspace)
+		if err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot read the workspace's Pod Security level")
+			return nil
+		}
+		errs = nil
+		for _, pod := range pods {
+			if err := podsecurity.Check(level, pod.PodTemplateSpec); err != nil {
+				errs = append(errs, field.Forbidden(pod.path, fmt.Sprintf(
+					"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of WorkspacePolicy %s or of a SyncTarget",
+					err, kcp.KeyOf(job).Workspace)))
+			}
+		}
+		if len(errs) == 0 {
+			break
+		}
+	}
+	return errs
+}
+
+func mostPermissiveLevel(ctx context.Context, reader client.Reader, workspace string) (workload.PodSecurityLevel, error) {
+	var policy workload.WorkspacePolicy
+	if err := reader.Get(ctx, client.ObjectKey{Name: workspace}, &policy); client.IgnoreNotFound(err) != nil {
+		return "", err
+	}
+	// A SyncTarget's status can be large, and is not touched here.
+	var targets workload.SyncTargetList
+	if err := reader.List(ctx, &targets, client.UnsafeDisableDeepCopy); err != nil {
+		return "", err
+	}
+	if len(targets.Items) == 0 {
+		return podsecurity.Level("", policy.Spec.PodSecurity), nil
+	}
+	var levels []workload.PodSecurityLevel
+	for i := range targets.Items {
+		levels = append(levels, podsecurity.Level(targets.Items[i].Spec.PodSecurity, policy.Spec.PodSecurity))
+	}
+	return slices.MinFunc(levels, podsecurity.Compare), nil
+}

@@ -1,0 +1,174 @@
+package admission
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync/atomic"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+// lookupBudget bounds the reads behind one answer. The answer is then given without them.
+const lookupBudget = webhookTimeout / 2
+
+// reviewer answers admission requests. No answer depends on the user, since the hub has no name of
+// its own in a workspace.
+type reviewer struct {
+	tenants *kcp.Tenants
+	// cached and live read the compute workspace.
+	cached, live               client.Reader
+	manageJobsWithoutQueueName bool
+
+	computeWorkspace atomic.Pointer[string]
+}
+
+// submission is a decoded request.
+type submission struct {
+	kind kinds.Kind
+	// old is nil for a new job.
+	job, old *unstructured.Unstructured
+}
+
+func decode(request admission.Request) (submission, error) {
+	kind, ok := kinds.For(schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource})
+	if !ok || request.SubResource != "" {
+		return submission{}, fmt.Errorf("%s %q is not a job", request.Resource.String(), request.SubResource)
+	}
+	s := submission{kind: kind, job: &unstructured.Unstructured{}}
+	err := json.Unmarshal(request.Object.Raw, &s.job.Object)
+	if err == nil && request.Operation == admissionv1.Update {
+		s.old = &unstructured.Unstructured{}
+		err = json.Unmarshal(request.OldObject.Raw, &s.old.Object)
+	}
+	return s, err
+}
+
+func failOpen(ctx context.Context, err error) admission.Response {
+	ctrl.LoggerFrom(ctx).Error(err, "Allowing a request that cannot be reviewed")
+	return admission.Allowed("")
+}
+
+func (r *reviewer) mutate(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, lookupBudget)
+	defer cancel()
+	s, err := decode(request)
+	if err != nil {
+		return failOpen(ctx, err)
+	}
+
+	warnings := s.newWarnings()
+	job := s.defaulted()
+	if s.old == nil {
+		kinds.ClearHubAnnotations(job)
+		if r.queueOf(ctx, job) != "" {
+			holdForQueue(job)
+		}
+	}
+	if reflect.DeepEqual(job.Object, s.job.Object) {
+		return admission.Allowed("").WithWarnings(warnings...)
+	}
+	mutated, err := json.Marshal(job.Object)
+	if err != nil {
+		return failOpen(ctx, err)
+	}
+	return admission.PatchResponseFromRaw(request.Object.Raw, mutated).WithWarnings(warnings...)
+}
+
+// newWarnings leaves out what the user was told when the job was last written.
+func (s submission) newWarnings() []string {
+	warnings := kinds.Warnings(s.kind, s.job)
+	if s.old == nil || len(warnings) == 0 {
+		return warnings
+	}
+	known := kinds.Warnings(s.kind, s.old)
+	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
+}
+
+// defaulted returns a copy of the job with its defaults. An update gets none in the fields of spec
+// that it leaves alone: in a job that was stored without them, the schema may forbid the change.
+func (s submission) defaulted() *unstructured.Unstructured {
+	job := s.job.DeepCopy()
+	s.kind.Default(job)
+	if s.old == nil {
+		return job
+	}
+	spec, _ := job.Object["spec"].(map[string]any)
+	submitted, _ := s.job.Object["spec"].(map[string]any)
+	stored, _ := s.old.Object["spec"].(map[string]any)
+	untouched := func(name string, _ any) bool { return reflect.DeepEqual(submitted[name], stored[name]) }
+	maps.DeleteFunc(spec, untouched)
+	for name, value := range submitted {
+		if untouched(name, value) {
+			spec[name] = runtime.DeepCopyJSONValue(value)
+		}
+	}
+	return job
+}
+
+// holdForQueue hands spec.suspend to the queue. It leaves a malformed job for kcp to refuse.
+func holdForQueue(job *unstructured.Unstructured) {
+	spec, ok := job.Object["spec"].(map[string]any)
+	if _, isBool := spec["suspend"].(bool); !ok || !isBool && spec["suspend"] != nil {
+		return
+	}
+	if unstructured.SetNestedField(job.Object, "true", "metadata", "annotations", workload.QueuedAnnotation) == nil {
+		kinds.SetSuspended(job, true)
+	}
+}
+
+func (r *reviewer) validate(ctx context.Context, request admission.Request) admission.Response {
+	ctx, cancel := context.WithTimeout(ctx, lookupBudget)
+	defer cancel()
+	s, err := decode(request)
+	if err != nil {
+		return failOpen(ctx, err)
+	}
+	// The other webhook may have timed out, or have been down when the old job was stored.
+	s.kind.Default(s.job)
+
+	if s.old != nil {
+		s.kind.Default(s.old)
+		if errs := s.kind.ValidateUpdate(s.job, s.old); len(errs) > 0 {
+			return s.refuse(errs)
+		}
+		if kinds.QueueName(s.job) == kinds.QueueName(s.old) {
+			return admission.Allowed("")
+		}
+		return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, nil)...)
+	}
+
+	if errs := s.kind.Validate(s.job); len(errs) > 0 {
+		return s.refuse(errs)
+	}
+	pods, err := podsOf(s.kind, s.job)
+	if err != nil {
+		return failOpen(ctx, err)
+	}
+	if errs := append(r.refuseOwnNamespace(ctx, s.job), r.refuseInsecure(ctx, s.job, pods)...); len(errs) > 0 {
+		return s.refuse(errs)
+	}
+	return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, pods)...)
+}
+
+// refuse answers as an API server does, with a cause for each field.
+func (s submission) refuse(errs field.ErrorList) admission.Response {
+	kind := schema.GroupKind{Group: s.kind.Resource().Group, Kind: s.kind.Name()}
+	status := apierrors.NewInvalid(kind, s.job.GetName(), errs).ErrStatus
+	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
+}
