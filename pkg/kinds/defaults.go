@@ -41,6 +41,24 @@ func (jobSetKind) Default(job *unstructured.Unstructured) {
 	dropMultiKueue(job)
 }
 
+// ImpliedDefaults returns a function that fills in what each field of a job means when it is left out:
+// the defaults, those that a JobSet's Jobs get later, and those that no cluster writes down. A target
+// that lacks a field loses nothing if the job has this value. The result is for comparing, not storing.
+func ImpliedDefaults(kind Kind) func(job map[string]any) {
+	return func(content map[string]any) {
+		job := &unstructured.Unstructured{Object: content}
+		kind.Default(job)
+		if kind == JobSet() {
+			fill(object(content, "spec"), "managedBy", jobset.JobSetControllerName)
+		}
+		for _, part := range kind.Parts(job) {
+			Job().Default(&unstructured.Unstructured{Object: part.Job})
+			fill(object(part.Job, "spec"), "managedBy", batchv1.JobControllerName)
+			fill(object(part.Job, "spec", "template", "spec"), "hostUsers", true)
+		}
+	}
+}
+
 func dropMultiKueue(job *unstructured.Unstructured) {
 	if spec := object(job.Object, "spec"); spec["managedBy"] == multiKueueController {
 		delete(spec, "managedBy")

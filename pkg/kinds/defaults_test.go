@@ -103,3 +103,15 @@ func TestCanonicalQuantity(t *testing.T) {
 		}
 	}
 }
+
+func TestImpliedDefaults(t *testing.T) {
+	for _, kind := range All() {
+		job := jobcases.Build(t, kind.Name(), "spec: {podFailurePolicy: {}}")
+		ImpliedDefaults(kind)(job.Object)
+		part := kind.Parts(job)[0]
+		got := []any{part.Spec()["podReplacementPolicy"], part.Spec()["manualSelector"], part.Spec()["managedBy"], part.PodSpec()["hostUsers"]}
+		if diff := cmp.Diff([]any{"Failed", false, "kubernetes.io/job-controller", true}, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", kind.Name(), diff)
+		}
+	}
+}
