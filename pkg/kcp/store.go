@@ -9,8 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/jobferry/jobferry/internal/notify"
 )
 
 // entry is a cached object. It is kept as JSON, which takes a fraction of the memory of maps and
@@ -50,8 +51,7 @@ func (e *entry) decodeInto(value any) bool {
 }
 
 func (e *entry) olderThan(other *entry) bool {
-	order, err := resourceversion.CompareResourceVersion(e.meta.ResourceVersion, other.meta.ResourceVersion)
-	return err == nil && order < 0
+	return notify.Older(e.meta.ResourceVersion, other.meta.ResourceVersion)
 }
 
 func (e *entry) metadata() *metav1.ObjectMeta {

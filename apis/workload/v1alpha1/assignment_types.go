@@ -106,7 +106,10 @@ const (
 // Stop explains why a run was stopped.
 type Stop struct {
 	// Reason is the reason of the Workload's Evicted condition.
-	Reason  string      `json:"reason"`
+	Reason string `json:"reason"`
+	// Cause refines the reason. For a preemption it is the reason of the Workload's Preempted condition.
+	// +optional
+	Cause string `json:"cause,omitempty"`
 	Message string      `json:"message"`
 	Time    metav1.Time `json:"time"`
 }
@@ -120,6 +123,9 @@ type History struct {
 	// backoff grows with it.
 	// +optional
 	Setbacks int32 `json:"setbacks,omitempty"`
+	// PreviousTarget is where the last attempt that started ran. Its progress stayed there.
+	// +optional
+	PreviousTarget string `json:"previousTarget,omitempty"`
 	// LastFailure is the last pod failure of an earlier attempt.
 	// +optional
 	LastFailure *PodFailure `json:"lastFailure,omitempty"`

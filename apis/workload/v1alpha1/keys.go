@@ -34,6 +34,9 @@ const (
 	// QueuedAnnotation is "true" on a job whose spec.suspend belongs to the queue. It tells the
 	// queue's suspension from the user's when queueing is turned on or off.
 	QueuedAnnotation = KeyPrefix + "queued"
+	// ProblemAnnotation, on a Cohort or ResourceFlavor, says what is wrong with it or is not
+	// implemented. Those kinds have no conditions.
+	ProblemAnnotation = KeyPrefix + "problem"
 	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
 	LastFailureAnnotation = KeyPrefix + "last-failure"
 )

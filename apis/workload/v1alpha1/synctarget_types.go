@@ -36,6 +36,11 @@ type SyncTargetSpec struct {
 	// +optional
 	EvictAfter *metav1.Time `json:"evictAfter,omitempty"`
 
+	// Dead declares that the cluster is not coming back. Its attempts are abandoned and their jobs
+	// run elsewhere at once, so a job runs twice if the cluster is alive after all.
+	// +optional
+	Dead bool `json:"dead,omitempty"`
+
 	// DeclaredCapacity describes nodes that the cluster adds on demand.
 	// +optional
 	// +listType=atomic

@@ -1,0 +1,100 @@
+// Package hub assembles the parts of the hub.
+package hub
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/config/crds"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/serve"
+	"github.com/jobferry/jobferry/internal/term"
+	"github.com/jobferry/jobferry/pkg/dispatch"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/negotiation"
+)
+
+// Options configure the hub.
+type Options struct {
+	Manager  serve.Flags
+	Dispatch dispatch.Options
+}
+
+// Run runs the hub until the context ends, or its leadership does. A leader's state is good for one
+// term, so the process must then exit and be started again.
+func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if err := crds.Install(ctx, config); err != nil {
+		return fmt.Errorf("installing the CRDs in %s: %w", config.Host, err)
+	}
+	if err := ensureNamespace(ctx, config); err != nil {
+		return err
+	}
+	lock, err := newLock(config, options.Manager.LeaseDuration)
+	if err != nil {
+		return err
+	}
+	mgr, err := options.Manager.NewManager(config, ctrl.Options{
+		LeaderElectionResourceLockInterface: lock,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{names.HubNamespace: {}}},
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+
+	tenants, err := kcp.NewTenants(mgr)
+	if err != nil {
+		return err
+	}
+	if err := negotiation.Setup(mgr); err != nil {
+		return err
+	}
+	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
+	if err := dispatch.Setup(mgr, options.Dispatch); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// ensureNamespace lets a hub with an administrator's credential start in a workspace that
+// `kubectl kcp workload init` has not prepared.
+func ensureNamespace(ctx context.Context, config *rest.Config) error {
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	namespace := &corev1.Namespace{}
+	if err = c.Get(ctx, client.ObjectKey{Name: names.HubNamespace}, namespace); apierrors.IsNotFound(err) {
+		namespace.Name = names.HubNamespace
+		err = client.IgnoreAlreadyExists(c.Create(ctx, namespace))
+	}
+	if err != nil {
+		return fmt.Errorf("preparing namespace %s; run `kubectl kcp workload init` in the compute workspace: %w", names.HubNamespace, err)
+	}
+	return nil
+}
+
+func newLock(config *rest.Config, leaseDuration time.Duration) (*term.Lock, error) {
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, err
+	}
+	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, names.HubNamespace, names.HubLease,
+		resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}, config, leaseDuration*2/3)
+	return &term.Lock{Interface: lease}, err
+}

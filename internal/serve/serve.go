@@ -1,0 +1,84 @@
+// Package serve holds what the hub and the syncer share as long-running programs.
+package serve
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/jobferry/jobferry/internal/scheme"
+)
+
+// Main runs a command until it ends or the process is told to stop, and exits.
+func Main(command *cobra.Command) {
+	logFlags := flag.NewFlagSet("klog", flag.ExitOnError)
+	klog.InitFlags(logFlags)
+	command.Flags().AddGoFlag(logFlags.Lookup("v"))
+	ctrl.SetLogger(klog.NewKlogr())
+
+	command.SilenceUsage, command.SilenceErrors = true, true
+	err := command.ExecuteContext(ctrl.SetupSignalHandler())
+	klog.Flush()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+// Flags are the settings of a program's manager.
+type Flags struct {
+	ProbeAddress   string
+	MetricsAddress string
+	LeaseDuration  time.Duration
+}
+
+// Add declares the flags.
+func (f *Flags) Add(flags *pflag.FlagSet) {
+	flags.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "Address to serve /healthz and /readyz on; 0 turns them off.")
+	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "Address to serve /metrics on; 0 turns it off.")
+	flags.DurationVar(&f.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long other replicas wait for a silent leader.")
+}
+
+// Validate checks the flags' values.
+func (f *Flags) Validate() error {
+	if f.LeaseDuration < 2*time.Second {
+		return fmt.Errorf("--leader-elect-lease-duration is %s; use at least 2s", f.LeaseDuration)
+	}
+	return nil
+}
+
+// NewManager returns a leader-elected manager with probes. The caller says where its Lease is.
+func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
+	options.Scheme = scheme.New()
+	options.HealthProbeBindAddress = f.ProbeAddress
+	options.Metrics = metricsserver.Options{BindAddress: f.MetricsAddress}
+	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
+	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.LeaseDuration*2/3)
+	options.RetryPeriod = new(min(f.LeaseDuration/5, 2*time.Second))
+
+	mgr, err := ctrl.NewManager(restConfig, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := mgr.AddHealthzCheck("ping", healthz.Ping); err != nil {
+		return nil, err
+	}
+	return mgr, mgr.AddReadyzCheck("ping", healthz.Ping)
+}
+
+// LoadConfig reads a kubeconfig as kubectl does. Without one, it uses the pod's own credential.
+func LoadConfig(path, context string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+}

@@ -1,0 +1,27 @@
+// Package travel decides which of an object's labels and annotations leave its workspace.
+package travel
+
+import (
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Metadata returns the labels or annotations that travel. Left out are those of kcp and jobferry,
+// those that would steer a Kueue on the cluster, and kubectl's copy of the object.
+func Metadata(entries map[string]string) map[string]string {
+	travelling := maps.Clone(entries)
+	maps.DeleteFunc(travelling, func(key, _ string) bool { return Stays(key) })
+	if len(travelling) == 0 {
+		return nil
+	}
+	return travelling
+}
+
+// Stays reports whether a label or annotation stays in the workspace.
+func Stays(key string) bool {
+	domain, _, prefixed := strings.Cut(key, "/")
+	within := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
+	return key == corev1.LastAppliedConfigAnnotation || prefixed && (within("kcp.io") || within("kueue.x-k8s.io"))
+}

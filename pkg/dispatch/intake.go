@@ -1,0 +1,203 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/envelope"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+	"github.com/jobferry/jobferry/internal/text"
+)
+
+// request is a job as it is to run.
+type request struct {
+	// job is the tenant's, with defaults and without any change that may not travel.
+	job       *unstructured.Unstructured
+	podSets   []queue.PodSet
+	templates []*corev1.PodTemplateSpec
+	// accounts holds the ServiceAccounts that the pods run as, where the workspace has them.
+	accounts     map[string]*corev1.ServiceAccount
+	dependencies []workload.Dependency
+	// namespace is nil if the hub cannot see it.
+	namespace *metav1.ObjectMeta
+}
+
+// intake repeats the webhook's checks, which fail open, and gathers what the job needs. It returns
+// nil for a job that is not to run: one that is invalid, or ended without an Assignment to show for it.
+func (p *pass) intake(ctx context.Context) (*request, error) {
+	kind := p.key.kind
+	r := &request{job: p.job.DeepCopy(), namespace: p.metadataOf(namespaceResource, p.key.NamespaceKey())}
+	delete(r.job.Object, "status")
+	kind.Default(r.job)
+
+	var err error
+	if p.current != nil {
+		err = p.screenChange(r)
+	} else {
+		err = p.validate(r.job)
+	}
+	if err == nil {
+		r.podSets, r.templates, err = readPodSets(kind, r.job)
+	}
+	if p.current == nil && terminal(kind, p.job) {
+		return nil, nil
+	}
+	if err != nil {
+		p.standing.invalid = err.Error()
+		return nil, nil
+	}
+
+	p.standing.queueing = p.findQueue(r)
+	p.gatherDependencies(r)
+	if p.current == nil || !started(p.current) || !holds(p.current) && !ended(p.current) {
+		if p.standing.obstacle, err = p.findObstacle(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}
+
+func terminal(kind kinds.Kind, job *unstructured.Unstructured) bool {
+	progress, _ := kind.Progress(job)
+	return progress.Outcome != ""
+}
+
+func (p *pass) validate(job *unstructured.Unstructured) error {
+	if p.key.Workspace == p.workspace && names.IsOwnNamespace(p.key.Namespace) {
+		return fmt.Errorf("namespace %s is jobferry's own, and its jobs never run; use another", p.key.Namespace)
+	}
+	return p.key.kind.Validate(job).ToAggregate()
+}
+
+// screenChange judges the job against its last accepted spec. A forbidden change is reported, and
+// the job goes on as it was.
+func (p *pass) screenChange(r *request) error {
+	kind := p.key.kind
+	accepted := r.job.DeepCopy()
+	var spec map[string]any
+	if err := json.Unmarshal(ptr.Deref(p.current.Spec.SourceSpec, runtime.RawExtension{}).Raw, &spec); err != nil {
+		return fmt.Errorf("Assignment %s has lost the job's spec: %w", p.current.Name, err)
+	}
+	accepted.Object["spec"] = spec
+	kind.Default(accepted)
+	// Whether scheduling fields may change depends on what runs, not on what the tenant's copy shows.
+	kinds.SetSuspended(accepted, !holds(p.current))
+	proposed := r.job.DeepCopy()
+	kinds.SetSuspended(proposed, !holds(p.current))
+	if equality.Semantic.DeepEqual(spec, proposed.Object["spec"]) {
+		return nil
+	}
+
+	if problems := slices.Concat(kind.ValidateUpdate(proposed, accepted), kind.Validate(proposed)); len(problems) > 0 {
+		p.standing.notice = &queue.Wait{Reason: "ChangeRefused", Message: fmt.Sprintf(
+			"A change was not applied, and the job goes on as it was: %s. Undo the change, or delete the job and create it anew.", text.Shorten(problems.ToAggregate().Error()))}
+		kinds.SetSuspended(accepted, kinds.Suspended(r.job))
+		r.job = accepted
+	}
+	return nil
+}
+
+// readPodSets returns a job's pods as the engine needs them, and their templates.
+func readPodSets(kind kinds.Kind, job *unstructured.Unstructured) ([]queue.PodSet, []*corev1.PodTemplateSpec, error) {
+	var podSets []queue.PodSet
+	var templates []*corev1.PodTemplateSpec
+	for _, part := range kind.Parts(job) {
+		template, err := part.PodTemplate()
+		if err != nil {
+			return nil, nil, err
+		}
+		podSet := queue.PodSet{
+			Name:         part.Name,
+			Count:        part.Pods(),
+			Requests:     kinds.PodRequests(&template.Spec),
+			NodeSelector: template.Spec.NodeSelector,
+			Tolerations:  template.Spec.Tolerations,
+			Spread:       queue.Spread(part.Spread()),
+		}
+		if affinity := template.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+			podSet.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		}
+		podSets, templates = append(podSets, podSet), append(templates, template)
+	}
+	return podSets, templates, nil
+}
+
+// gatherDependencies lists what must travel, including the pull secrets of the pods' accounts.
+func (p *pass) gatherDependencies(r *request) {
+	r.accounts = map[string]*corev1.ServiceAccount{}
+	var pods []*corev1.PodSpec
+	for _, template := range r.templates {
+		pod := template.Spec
+		name := kinds.ServiceAccount(&pod)
+		account := &corev1.ServiceAccount{}
+		if key := p.key.Sibling(name); p.metadataOf(serviceAccountResource, key) != nil && p.tenants.GetInto(serviceAccountResource, key, account) {
+			r.accounts[name] = account
+			if len(pod.ImagePullSecrets) == 0 {
+				pod.ImagePullSecrets = account.ImagePullSecrets
+			}
+		}
+		pods = append(pods, &pod)
+	}
+	r.dependencies = kinds.Dependencies(pods...)
+}
+
+// findObstacle returns what the job must wait for before it may even queue.
+func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error) {
+	if q := p.standing.queueing; q != nil && q.obstacle != nil {
+		return q.obstacle, nil
+	}
+	if p.standing.queueing == nil && suspendedByUser(p.job) {
+		return waitf(reasonSuspended, "The job is suspended. Set spec.suspend to false to run it."), nil
+	}
+	if r.namespace == nil {
+		return waitf("NamespaceNotVisible", "The hub cannot see namespace %s yet. If this lasts, accept the export's claims by running `kubectl kcp workload bind` again.", p.key.Namespace), nil
+	}
+
+	for _, dependency := range r.dependencies {
+		resource, key := envelope.Resources()[dependency.Kind], p.key.Sibling(dependency.Name)
+		metadata := p.metadataOf(resource, key)
+		if metadata == nil && !dependency.Optional {
+			return waitf("MissingDependency", "%s %s does not exist in namespace %s. Create it, and the job starts by itself.", dependency.Kind, dependency.Name, key.Namespace), nil
+		}
+		// The cache has no Secret's type, but only a Secret with this annotation can be a token.
+		if metadata == nil || resource != secretResource || metadata.Annotations[corev1.ServiceAccountNameKey] == "" {
+			continue
+		}
+		secret, err := p.tenants.Read(ctx, resource, key)
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+		if err == nil && secret.Object["type"] == string(corev1.SecretTypeServiceAccountToken) {
+			return waitf("ForbiddenDependency", "Secret %s cannot travel: %v.", dependency.Name, envelope.ErrToken), nil
+		}
+	}
+	return nil, nil
+}
+
+// suspendedByUser is false for a suspension that the queue left behind.
+func suspendedByUser(job *unstructured.Unstructured) bool {
+	return kinds.Suspended(job) && tree.Object(job.Object, "metadata", "annotations")[workload.QueuedAnnotation] == nil
+}
+
+func waitf(reason, format string, args ...any) *queue.Wait {
+	return &queue.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func decodeJob(encoded []byte) (*unstructured.Unstructured, error) {
+	job := &unstructured.Unstructured{Object: map[string]any{}}
+	return job, json.Unmarshal(encoded, &job.Object)
+}

@@ -1,0 +1,213 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// syncRetry is how soon a job is tried again while its shard's caches fill.
+const syncRetry = 200 * time.Millisecond
+
+// pass is one reconciliation of one job.
+type pass struct {
+	*dispatcher
+	key      jobKey
+	record   *record
+	settings *settings
+	now      time.Time
+
+	// job is the tenant's, or nil if it is gone. current speaks for it, and may be nil too.
+	job     *unstructured.Unstructured
+	current *workload.Assignment
+	// standing is what the pass has found out for the tenant.
+	standing standing
+	// engaged lists the engine's IDs that this pass has submitted or charged. The rest are released.
+	engaged []string
+}
+
+func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
+	p := &pass{dispatcher: d, key: key, record: d.records.ensure(key), settings: d.settings.Load(), now: time.Now()}
+	if err := p.resolve(ctx); err != nil {
+		return err
+	}
+	assignments := d.ledger.of(key)
+	if err := p.findJob(ctx, assignments); err != nil {
+		// Nothing can be decided, but quota still comes back as pods stop.
+		p.chargeAll(assignments)
+		p.release()
+		return err
+	}
+
+	var uid types.UID
+	if p.job != nil {
+		uid = p.job.GetUID()
+	}
+	if p.record.uid != uid {
+		p.record.uid, p.record.setbacks = uid, map[string]setback{}
+	}
+	p.current = currentOf(assignments, uid, d.term)
+	others := slices.DeleteFunc(assignments, func(a *workload.Assignment) bool { return a == p.current })
+	p.chargeAll(slices.DeleteFunc(slices.Clone(others), func(a *workload.Assignment) bool { return a.Spec.Source.UID == uid }))
+
+	var errs []error
+	for _, other := range others {
+		errs = append(errs, p.retire(ctx, other))
+	}
+	if p.job == nil {
+		p.release()
+		p.publish(nil)
+		if len(others) == 0 {
+			d.records.forget(key)
+		}
+		return errors.Join(errs...)
+	}
+
+	p.standing.uid = uid
+	decided, err := p.decide(ctx, slices.ContainsFunc(others, holds))
+	if p.record.unresolved == nil {
+		p.release()
+	}
+	if decided {
+		p.standing.assignment = p.current
+		p.publish(&p.standing)
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// decide moves the job one step on. It reports false if it could not yet look at the job.
+func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
+	var preemption *queue.Preempted
+	if p.current != nil && holds(p.current) {
+		preemption = p.engage(p.current)
+	}
+	if !p.tenants.Synced(p.key.Workspace, p.key.kind.Resource(), workloadResource, localQueueResource,
+		namespaceResource, configMapResource, secretResource, serviceAccountResource) {
+		p.wakeIn(syncRetry)
+		return false, nil
+	}
+
+	request, err := p.intake(ctx)
+	if err != nil {
+		return false, err
+	}
+	if p.current != nil {
+		if err := p.supervise(ctx, request, preemption); err != nil {
+			return true, err
+		}
+		if holds(p.current) || ended(p.current) {
+			return true, nil
+		}
+		// It may have been withdrawn just now.
+		p.engaged = slices.DeleteFunc(p.engaged, func(id string) bool { return id == p.key.id(p.job.GetUID()) })
+	}
+	if request == nil {
+		return true, nil
+	}
+	return true, p.await(ctx, request, predecessorRuns)
+}
+
+// findJob sets p.job. Absence from the cache stops nothing: only a live read can show that a job is gone.
+func (p *pass) findJob(ctx context.Context, assignments []*workload.Assignment) error {
+	resource := p.key.kind.Resource()
+	job, cached := p.tenants.Get(resource, p.key.Key)
+	doubtful := slices.ContainsFunc(assignments, func(a *workload.Assignment) bool {
+		return !retired(a) && (!cached || a.Spec.Source.UID != job.GetUID())
+	})
+	if doubtful || cached && !p.tenants.Whole(ctx, p.key.Workspace, resource) {
+		var err error
+		if job, err = p.tenants.Read(ctx, resource, p.key.Key); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("confirming the job: %w", err)
+		}
+	}
+	if job != nil && job.GetDeletionTimestamp() == nil {
+		p.job = job
+	}
+	return nil
+}
+
+func (p *pass) chargeAll(assignments []*workload.Assignment) {
+	for _, a := range assignments {
+		if holds(a) {
+			p.engage(a)
+		}
+	}
+}
+
+func (p *pass) engage(a *workload.Assignment) *queue.Preempted {
+	p.engaged = append(p.engaged, p.key.id(a.Spec.Source.UID))
+	return p.charge(p.key, a)
+}
+
+func (p *pass) release() {
+	p.scheduler.keepOnly(p.key, p.engaged...)
+}
+
+// charge tells the engine what an Assignment holds, if anything, and returns the order to preempt it.
+func (d *dispatcher) charge(key jobKey, a *workload.Assignment) *queue.Preempted {
+	if !holds(a) {
+		return nil
+	}
+	// The hub wrote the manifest. Were it damaged, the admission would still be charged.
+	manifest, _ := decodeJob(a.Spec.Manifest.Raw)
+	podSets, _, _ := readPodSets(key.kind, manifest)
+	for i, podSet := range podSets {
+		podSets[i].Count = heldPods(a, podSet.Name, podSet.Count)
+	}
+	job := queue.Job{ID: key.id(a.Spec.Source.UID), PodSets: podSets}
+	if admission := a.Spec.Admission; admission != nil {
+		job.ClusterQueue, job.Priority, job.QueuedAt = admission.ClusterQueue, admission.Priority, admission.QueuedAt.Time
+	}
+	return d.scheduler.hold(key, job, queue.Reservation{
+		Target:     a.Spec.Target,
+		Assignment: a.Name,
+		Admission:  heldAdmission(a),
+		Since:      a.Spec.RunSince.Time,
+		Stopping:   !running(a),
+	})
+}
+
+// publish hands the job's standing to the mirror, and has its LocalQueue counted again.
+func (p *pass) publish(current *standing) {
+	if current != nil {
+		// A copy, so that the record does not keep the whole pass alive.
+		current = new(*current)
+	}
+	for _, standing := range []*standing{p.record.standing.Swap(current), current} {
+		if standing != nil && standing.queueing != nil {
+			p.localQueues.AddAfter(p.key.Sibling(standing.queueing.localQueue), queueStatusDelay)
+		}
+	}
+	p.mirrors.Add(p.key)
+}
+
+// metadataOf reads another object of the job's workspace from the cache, and wakes the job when it changes.
+func (p *pass) metadataOf(resource schema.GroupVersionResource, key kcp.Key) *metav1.ObjectMeta {
+	p.records.noteRead(p.key, reference{resource, key})
+	return p.tenants.Metadata(resource, key)
+}
+
+func (p *pass) wakeIn(delay time.Duration) {
+	p.jobs.AddAfter(p.key, delay)
+}
+
+// due reports whether a time has come. If not, the job is woken when it does.
+func (p *pass) due(at time.Time) bool {
+	if left := at.Sub(p.now); left > 0 {
+		p.wakeIn(left)
+		return false
+	}
+	return true
+}

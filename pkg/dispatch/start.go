@@ -1,0 +1,184 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+	"github.com/jobferry/jobferry/internal/text"
+)
+
+// await queues a job that holds nothing, and starts it if the engine has admitted it.
+func (p *pass) await(ctx context.Context, r *request, predecessorRuns bool) error {
+	job := queue.Job{ID: p.key.id(p.job.GetUID()), QueuedAt: p.queuedAt(), PodSets: r.podSets, Spread: queue.Spread(kinds.JobSpread(r.job))}
+	if predecessorRuns {
+		p.standing.obstacle = waitf("EarlierPodsRemain", "The pods of an earlier %s of this name are still stopping.", p.key.kind.Name())
+	}
+	if a := p.current; a != nil && !retired(a) {
+		p.weighLastRun(a, &job)
+	}
+	if p.standing.obstacle == nil {
+		job.Candidates, p.standing.obstacle = p.candidates(ctx, r)
+	}
+	if p.standing.obstacle != nil {
+		return nil
+	}
+	if q := p.standing.queueing; q != nil {
+		job.ClusterQueue, job.Priority, job.NamespaceLabels = q.clusterQueue.Name, q.priority, r.namespace.Labels
+	}
+
+	p.engaged = append(p.engaged, job.ID)
+	grant := p.scheduler.submit(p.key, job)
+	if grant == nil {
+		return nil
+	}
+	err := p.start(ctx, r, grant)
+	if err != nil && p.record.unresolved == nil && !apierrors.IsConflict(err) {
+		// The grant goes back, so that a job which cannot be written holds up no other.
+		p.record.setbacks[grant.Target] = setback{objection: "could not be sent the job: " + text.Shorten(err.Error()), until: p.now.Add(firstBackoff)}
+	}
+	return err
+}
+
+// weighLastRun lets the job's last run steer the next.
+func (p *pass) weighLastRun(a *workload.Assignment, job *queue.Job) {
+	stop := a.Spec.Stop
+	switch {
+	case stop == nil:
+	case stop.Reason == kueue.WorkloadEvictedByPodsReadyTimeout:
+		job.Avoid = a.Spec.Target
+		if !p.due(retryAt(a)) && p.standing.obstacle == nil {
+			p.standing.obstacle = waitf("BackingOff", "%s It queues again at %s.", stop.Message, retryAt(a).UTC().Format(time.RFC3339))
+		}
+	case stop.Reason == reasonRefused && a.Status.Refusal != nil:
+		job.Avoid = a.Spec.Target
+		p.record.setbacks[a.Spec.Target] = setback{objection: "refused it: " + a.Status.Refusal.Message, until: retryAt(a)}
+		if t := p.fleet.of(a); t != nil && p.schemas.noteDiscarded(t, p.key.kind, a.Status.Refusal.DiscardedFields, stop.Time.Time) {
+			p.reconsiderAll()
+		}
+	case a.Status.StartedRun > 0:
+		job.Prefer = a.Spec.Target
+	}
+}
+
+// start writes the Assignment for a grant: a new run of the current one if that is on the same
+// target, or else the next attempt.
+func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) error {
+	t := p.fleet.get(grant.Target)
+	if t == nil {
+		return errors.New("the target is gone")
+	}
+	previous := p.current
+	resumes := previous != nil && !retired(previous) && previous.Namespace == t.namespace
+
+	var next *workload.Assignment
+	if resumes {
+		next = previous.DeepCopy()
+	} else {
+		next = p.nextAttempt(t)
+	}
+	next.Spec.Run++
+	next.Spec.RunSince, next.Spec.Term, next.Spec.State = metav1.NewTime(p.now), p.term, workload.StateRunning
+	next.Spec.PodSecurity = p.podSecurity(t)
+	if next.Spec.Admission = grant.Admission.DeepCopy(); next.Spec.Admission != nil {
+		next.Spec.Admission.LocalQueue, next.Spec.Admission.QueuedAt = p.standing.queueing.localQueue, metav1.NewTime(p.queuedAt())
+	}
+	if err := p.fill(ctx, next, r, t); err != nil {
+		return err
+	}
+
+	defer p.envelopeLocks.Share(p.key.NamespaceKey())()
+	for _, key := range envelopeKeys(next) {
+		if err := p.sendEnvelope(ctx, key); err != nil {
+			return err
+		}
+	}
+	// The earlier attempt is closed first, on its resourceVersion. If its job has ended after all, or
+	// a deposed leader has resumed it, this fails and no second attempt is made.
+	if previous != nil && !resumes && !retired(previous) {
+		if err := p.retire(ctx, previous); err != nil {
+			return err
+		}
+	}
+
+	p.record.unresolved = next
+	written, err := p.ledger.write(ctx, next)
+	if err == nil || rejected(err) {
+		p.record.unresolved = nil
+	}
+	if err != nil {
+		return fmt.Errorf("writing Assignment %s: %w", next.Name, err)
+	}
+	p.current = written
+	p.charge(p.key, written)
+	return nil
+}
+
+// resolve settles a start whose outcome is unknown, by repeating the very same write. Either this
+// one or the first takes effect, never both. Until then the job keeps its grant.
+func (p *pass) resolve(ctx context.Context) error {
+	if p.record.unresolved == nil {
+		return nil
+	}
+	_, err := p.ledger.write(ctx, p.record.unresolved)
+	// A passing refusal of the repeat says nothing about the first write.
+	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && p.fleet.of(p.record.unresolved) != nil {
+		return fmt.Errorf("resolving the write of Assignment %s: %w", p.record.unresolved.Name, err)
+	}
+	p.record.unresolved = nil
+	return nil
+}
+
+func (p *pass) nextAttempt(t *target) *workload.Assignment {
+	// The annotation outlasts erased Assignments. A tenant who changes it renumbers only its own job.
+	shown, _ := strconv.ParseUint(p.job.GetAnnotations()[workload.AttemptAnnotation], 10, 30)
+	attempt := int32(shown) + 1
+	for _, earlier := range p.ledger.of(p.key) {
+		if earlier.Spec.Source.UID == p.job.GetUID() {
+			attempt = max(attempt, earlier.Spec.Attempt+1)
+		}
+	}
+
+	resource := p.key.kind.Resource()
+	next := &workload.Assignment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:  t.namespace,
+			Name:       names.Assignment(p.key.Workspace, p.key.Name, p.job.GetUID(), attempt),
+			Labels:     map[string]string{workload.WorkspaceLabel: p.key.Workspace, workload.NamespaceLabel: p.key.Namespace},
+			Finalizers: []string{finalizer},
+		},
+		Spec: workload.AssignmentSpec{
+			Source: workload.Source{
+				Workspace: p.key.Workspace, Namespace: p.key.Namespace, Name: p.key.Name, UID: p.job.GetUID(),
+				Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Kind: p.key.kind.Name(),
+			},
+			Target:  t.Name,
+			Attempt: attempt,
+		},
+	}
+	if previous := p.current; previous != nil {
+		next.Spec.Stop, next.Spec.History = previous.Spec.Stop, previous.Spec.History
+		next.Spec.History.LastFailure = lastFailure(previous)
+		if previous.Status.StartedRun > 0 {
+			next.Spec.History.PreviousTarget = previous.Spec.Target
+		}
+	}
+	return next
+}
+
+func lastFailure(a *workload.Assignment) *workload.PodFailure {
+	if a.Status.LastFailure != nil {
+		return a.Status.LastFailure
+	}
+	return a.Spec.History.LastFailure
+}

@@ -1,0 +1,187 @@
+package dispatch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/pkg/queue"
+	"github.com/jobferry/jobferry/internal/text"
+)
+
+// supervise looks after the job's current Assignment. The request is nil if the job is invalid.
+func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Preempted) (err error) {
+	if p.current, err = p.abandonIfDue(ctx, p.current); err != nil {
+		return err
+	}
+	a, t := p.current, p.fleet.of(p.current)
+	if retired(a) || !holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !ended(a)) {
+		return p.retire(ctx, a)
+	}
+	if t != nil && !t.ready && holds(a) {
+		p.standing.notice = waitf("ClusterUnreachable", "Cluster %s is unreachable, so this status may be old. The job keeps its place and its quota. "+
+			"To run it elsewhere, although it may still be running there, set the annotation %s.", t.Name, workload.FailoverAfterAnnotation)
+	} else if a.Status.Message != "" && started(a) && holds(a) {
+		p.standing.notice = waitf("ClusterError", "Cluster %s: %s", a.Spec.Target, a.Status.Message)
+	}
+	if !running(a) || t == nil {
+		return nil
+	}
+
+	if stop := p.findStop(r, t, preemption); stop != nil {
+		return p.stop(ctx, stop)
+	}
+	if err := p.enforceExecutionLimit(ctx); err != nil || r == nil {
+		return err
+	}
+	return p.carryChanges(ctx, r, t)
+}
+
+// stop ends the current run. The job stays on its cluster, suspended, with its progress.
+func (p *pass) stop(ctx context.Context, stop *workload.Stop) error {
+	stopped := p.current.DeepCopy()
+	stop.Time, stop.Message = metav1.NewTime(p.now), text.Shorten(stop.Message)
+	stopped.Spec.State, stopped.Spec.Stop = workload.StateSuspended, stop
+	if started(stopped) {
+		stopped.Spec.History.ExecutionSeconds += int32(p.now.Sub(stopped.Spec.RunSince.Time).Seconds())
+	}
+	switch {
+	case stop.Cause == causeExecutionLimit:
+		// As in Kueue, a job that is activated again gets its whole time again.
+		stopped.Spec.History.ExecutionSeconds = 0
+	case isSetback(stop):
+		stopped.Spec.History.Setbacks++
+	}
+	written, err := p.ledger.write(ctx, stopped)
+	if err != nil {
+		return err
+	}
+	p.current = written
+	p.charge(p.key, written)
+	return nil
+}
+
+// carryChanges brings the allowed changes to a running job.
+func (p *pass) carryChanges(ctx context.Context, r *request, t *target) error {
+	updated := p.current.DeepCopy()
+	if q := p.standing.queueing; q != nil && q.obstacle == nil {
+		updated.Spec.Admission.Priority = q.priority
+	}
+	if err := p.fill(ctx, updated, r, t); err != nil {
+		if objection, ok := errors.AsType[objection](err); ok {
+			// With no fault in the job, the cluster's schema is only being negotiated again.
+			if !bytes.Equal(updated.Spec.SourceSpec.Raw, p.current.Spec.SourceSpec.Raw) {
+				p.standing.notice = waitf("ChangeRefused", "A change was not applied, and the job goes on as it was: %s %s.", t.Name, objection)
+			}
+			return nil
+		}
+		return err
+	}
+	if equality.Semantic.DeepEqual(updated.Spec, p.current.Spec) {
+		return nil
+	}
+	written, err := p.ledger.write(ctx, updated)
+	p.current = cmp.Or(written, p.current)
+	return err
+}
+
+// retire has an Assignment's job removed from the cluster, and then erases the Assignment.
+func (p *pass) retire(ctx context.Context, a *workload.Assignment) (err error) {
+	if a, err = p.abandonIfDue(ctx, a); err != nil {
+		return err
+	}
+	if !retired(a) {
+		removed := a.DeepCopy()
+		removed.Spec.State = workload.StateRemoved
+		_, err := p.ledger.write(ctx, removed)
+		return err
+	}
+	if holds(a) {
+		return nil
+	}
+	// Until the tenant's job shows that it has ended, the Assignment is the only proof.
+	if ended(a) && p.job != nil && p.job.GetUID() == a.Spec.Source.UID && !terminal(p.key.kind, p.job) {
+		p.wakeIn(time.Second)
+		return nil
+	}
+	// An Assignment is how a cluster that returns learns what to remove. None will return to a
+	// target that is being deleted and is silent.
+	t := p.fleet.of(a)
+	if a.Status.Phase == workload.PhaseRemoved || t == nil || t.DeletionTimestamp != nil && (!t.ready || t.Spec.Dead) {
+		return p.ledger.erase(ctx, a)
+	}
+	return nil
+}
+
+// abandonIfDue gives up an attempt whose cluster is dead, gone, or silent for longer than the job's
+// owner or queue will wait. It returns the Assignment as it then is.
+func (p *pass) abandonIfDue(ctx context.Context, a *workload.Assignment) (*workload.Assignment, error) {
+	if !holds(a) {
+		return a, nil
+	}
+	var why string
+	switch t := p.fleet.of(a); {
+	case t == nil:
+		if gone, err := p.targetGone(ctx, a); !gone {
+			return a, err
+		}
+		why = "was removed by force"
+	case t.Spec.Dead:
+		why = "was declared dead"
+	case !t.ready:
+		patience, set := p.failoverAfter(a)
+		if !set {
+			return a, nil
+		}
+		if t.silence < patience {
+			p.wakeIn(max(patience-t.silence, time.Second))
+			return a, nil
+		}
+		why = fmt.Sprintf("has been silent for longer than %s %s", workload.FailoverAfterAnnotation, patience)
+	default:
+		return a, nil
+	}
+
+	abandoned := a.DeepCopy()
+	abandoned.Spec.State = workload.StateAbandoned
+	abandoned.Spec.Stop = &workload.Stop{Reason: reasonAbandoned, Time: metav1.NewTime(p.now),
+		Message: fmt.Sprintf("Cluster %s %s. The attempt there was abandoned, and may still be running.", a.Spec.Target, why)}
+	written, err := p.ledger.write(ctx, abandoned)
+	return cmp.Or(written, a), err
+}
+
+func (p *pass) targetGone(ctx context.Context, a *workload.Assignment) (bool, error) {
+	var object workload.SyncTarget
+	err := p.live.Get(ctx, client.ObjectKey{Name: a.Spec.Target}, &object)
+	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
+		return true, nil
+	}
+	return err == nil && names.TargetNamespace(object.Name, object.UID) != a.Namespace, err
+}
+
+// failoverAfter returns the job's own setting or, failing that, its ClusterQueue's.
+func (p *pass) failoverAfter(a *workload.Assignment) (time.Duration, bool) {
+	var settings []string
+	if p.job != nil && p.job.GetUID() == a.Spec.Source.UID {
+		settings = append(settings, p.job.GetAnnotations()[workload.FailoverAfterAnnotation])
+	}
+	if admission := a.Spec.Admission; admission != nil && p.settings.clusterQueues[admission.ClusterQueue] != nil {
+		settings = append(settings, p.settings.clusterQueues[admission.ClusterQueue].Annotations[workload.FailoverAfterAnnotation])
+	}
+	for _, setting := range settings {
+		if patience, err := time.ParseDuration(setting); err == nil && patience >= 0 {
+			return patience, true
+		}
+	}
+	return 0, false
+}
