@@ -53,9 +53,12 @@ func HubAccess() []client.Object {
 
 			allow(readWrite, workloadGroup, "assignments"),
 			allow(read, workloadGroup, "synctargets", "workspacepolicies"),
-			allow(getUpdate, workloadGroup, "assignments/status", "synctargets/status"),
+			allow([]string{"patch"}, workloadGroup, "synctargets"),
+			allow(getUpdate, workloadGroup, "synctargets/status"),
 			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"),
-			allow(getUpdate, kueueGroup, "clusterqueues/status", "cohorts/status"),
+			allow(getUpdate, kueueGroup, "clusterqueues/status"),
+			// These have no conditions, so their problems go in an annotation.
+			allow([]string{"patch"}, kueueGroup, "cohorts", "resourceflavors"),
 
 			allow(read, corev1.GroupName, "namespaces"),
 			// Dependencies and heartbeats are in the targets' namespaces, which come and go.

@@ -1,0 +1,59 @@
+// Command hub publishes the fleet's APIs in a kcp workspace, and queues and places the jobs of the
+// workspaces that bind them.
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/jobferry/jobferry/internal/hub"
+	"github.com/jobferry/jobferry/internal/serve"
+)
+
+func main() {
+	var options hub.Options
+	var kubeconfig, kubeContext string
+	command := &cobra.Command{
+		Use:   "hub",
+		Short: "Publish the fleet's APIs, and queue and place jobs",
+		Example: `  # In the compute workspace:
+  kubectl kcp workload init --output-file hub.kubeconfig
+  hub --kubeconfig hub.kubeconfig`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if err := validate(options); err != nil {
+				return err
+			}
+			config, err := serve.LoadConfig(kubeconfig, kubeContext)
+			if err != nil {
+				return fmt.Errorf("loading the kubeconfig; `kubectl kcp workload init` writes one for --kubeconfig: %w", err)
+			}
+			// The number of workers is the limit.
+			config.QPS = -1
+			return hub.Run(command.Context(), config, options)
+		},
+	}
+
+	flags := command.Flags()
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "Kubeconfig whose server is the compute workspace.")
+	flags.StringVar(&kubeContext, "context", "", "Context to use instead of the kubeconfig's current one.")
+	flags.BoolVar(&options.Dispatch.ManageJobsWithoutQueueName, "manage-jobs-without-queue-name", true,
+		`While queueing is on, send a job that names no queue to the LocalQueue "default". If false, such a job bypasses quota.`)
+	flags.BoolVar(&options.Dispatch.FairSharing, "fair-sharing", false, "Share a cohort's spare quota by the queues' weights, and preempt to that end.")
+	flags.DurationVar(&options.Dispatch.PodsReadyTimeout, "pods-ready-timeout", 0, "Requeue an admitted job whose pods are not all ready in this time; 0 waits for ever.")
+	flags.DurationVar(&options.Dispatch.HeartbeatTimeout, "heartbeat-timeout", 40*time.Second, "How long a cluster may be silent and still get new jobs.")
+	options.Manager.Add(flags)
+	serve.Main(command)
+}
+
+func validate(options hub.Options) error {
+	if timeout := options.Dispatch.HeartbeatTimeout; timeout < 10*time.Second {
+		return fmt.Errorf("--heartbeat-timeout is %s; use at least 10s, since syncers beat every 5s", timeout)
+	}
+	if timeout := options.Dispatch.PodsReadyTimeout; timeout < 0 {
+		return fmt.Errorf("--pods-ready-timeout is %s; use a positive duration, or 0 to turn it off", timeout)
+	}
+	return options.Manager.Validate()
+}
