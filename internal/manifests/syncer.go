@@ -96,6 +96,10 @@ func (s Syncer) clusterRules() []rbacv1.PolicyRule {
 		allow(readWrite, corev1.GroupName, "namespaces"),
 		allow([]string{"get", "list", "create", "update", "delete"}, corev1.GroupName, "configmaps", "secrets", "serviceaccounts"),
 		allow(read, corev1.GroupName, "nodes", "pods", "events"),
+		// For the pods that are left when someone deletes a job and orphans them.
+		allow([]string{"delete"}, corev1.GroupName, "pods"),
+		// A namespace that holds a claim is never deleted.
+		allow([]string{"list"}, corev1.GroupName, "persistentvolumeclaims"),
 	)
 }
 

@@ -9,8 +9,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/podsecurity"
-	"github.com/jobferry/jobferry/pkg/queue"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/pkg/queue"
 )
 
 // objection is why a target cannot take a job, worded to follow the target's name.

@@ -12,8 +12,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/grants"
-	"github.com/jobferry/jobferry/pkg/queue"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/pkg/queue"
 )
 
 // queueStatusDelay gathers the changes of a busy queue into one write.

@@ -29,8 +29,8 @@ import (
 
 // Resources of tenant workspaces, besides the jobs.
 var (
-	workloadResource       = kueue.GroupVersion.WithResource("workloads")
-	localQueueResource     = kueue.GroupVersion.WithResource("localqueues")
+	workloadResource       = kueue.SchemeGroupVersion.WithResource("workloads")
+	localQueueResource     = kueue.SchemeGroupVersion.WithResource("localqueues")
 	namespaceResource      = corev1.SchemeGroupVersion.WithResource("namespaces")
 	configMapResource      = corev1.SchemeGroupVersion.WithResource("configmaps")
 	secretResource         = corev1.SchemeGroupVersion.WithResource("secrets")

@@ -17,10 +17,10 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/envelope"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
-	"github.com/jobferry/jobferry/internal/text"
 )
 
 // request is a job as it is to run.

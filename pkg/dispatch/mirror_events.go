@@ -16,8 +16,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 const (

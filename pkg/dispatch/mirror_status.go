@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // Conditions that the hub puts on a job. Job and JobSet spell the first two alike.

@@ -86,7 +86,7 @@ func (m *mirror) workloadSpec() kueue.WorkloadSpec {
 // createWorkload returns nil if the name is taken.
 func (m *mirror) createWorkload(ctx context.Context, name string) (*kueue.Workload, error) {
 	w := &kueue.Workload{
-		TypeMeta: metav1.TypeMeta{APIVersion: kueue.GroupVersion.String(), Kind: "Workload"},
+		TypeMeta: metav1.TypeMeta{APIVersion: kueue.SchemeGroupVersion.String(), Kind: "Workload"},
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: m.key.Namespace,
 			Name:      name,

@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/schema"
-	"github.com/jobferry/jobferry/internal/text"
 )
 
 const (
@@ -67,7 +67,7 @@ func (s *schemas) fit(ctx context.Context, t *target, kind kinds.Kind, job *unst
 		return nil, err
 	}
 	discarded, _ := s.discardedBy(t, kind)
-	fitted, misfits := fitter.Fit(job.Object, schema.FitOptions{Defaults: kinds.Defaulter(kind), Discarded: discarded})
+	fitted, misfits := fitter.Fit(job.Object, schema.FitOptions{Defaults: kinds.ImpliedDefaults(kind), Discarded: discarded})
 	if len(misfits) == 0 {
 		return &unstructured.Unstructured{Object: fitted}, nil
 	}

@@ -13,9 +13,9 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
-	"github.com/jobferry/jobferry/internal/text"
 )
 
 // await queues a job that holds nothing, and starts it if the engine has admitted it.

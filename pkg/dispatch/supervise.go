@@ -15,8 +15,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/pkg/queue"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/pkg/queue"
 )
 
 // supervise looks after the job's current Assignment. The request is nil if the job is invalid.

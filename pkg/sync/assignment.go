@@ -14,8 +14,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/notify"
-	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // pass is one reconciliation of one Assignment. Its steps change status, and commit writes it.

@@ -13,9 +13,9 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kinds"
-	"github.com/jobferry/jobferry/internal/text"
 )
 
 // generationAnnotation holds the generation of the Assignment that a job last followed. It keeps a

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/schema"
-	"github.com/jobferry/jobferry/internal/text"
 )
 
 // recheckInterval is how soon the syncer looks again at something that no watch reports.
@@ -153,7 +153,7 @@ func (p *pass) checkStored(ctx context.Context, manifest *unstructured.Unstructu
 		return errors.Join(p.cluster.delete(ctx, p.resource, p.job), p.nameTaken(p.job))
 	}
 
-	discarded := schema.Discarded(manifest.Object, p.job.Object, kinds.Defaulter(p.kind))
+	discarded := schema.Discarded(manifest.Object, p.job.Object, kinds.ImpliedDefaults(p.kind))
 	for _, part := range p.kind.Parts(p.job.DeepCopy()) {
 		if part.Path == nil {
 			continue
@@ -187,7 +187,7 @@ func (p *pass) discardedInChild(ctx context.Context, part kinds.Part) ([]string,
 	if err != nil {
 		return nil, fmt.Errorf("trying replicated job %s: %w", part.Name, err)
 	}
-	paths := schema.Discarded(child.Object, stored.Object, kinds.Defaulter(kinds.Job()))
+	paths := schema.Discarded(child.Object, stored.Object, kinds.ImpliedDefaults(kinds.Job()))
 	for i, path := range paths {
 		paths[i] = "spec.replicatedJobs[*].template." + path
 	}

@@ -233,6 +233,10 @@ spec:
                     - pod
                     - time
                     type: object
+                  previousTarget:
+                    description: PreviousTarget is where the last attempt that started
+                      ran. Its progress stayed there.
+                    type: string
                   setbacks:
                     description: |-
                       Setbacks counts the runs that a target refused or whose pods did not get ready in time. The
@@ -313,6 +317,10 @@ spec:
               stop:
                 description: Stop says why the latest stop was ordered.
                 properties:
+                  cause:
+                    description: Cause refines the reason. For a preemption it is
+                      the reason of the Workload's Preempted condition.
+                    type: string
                   message:
                     type: string
                   reason:

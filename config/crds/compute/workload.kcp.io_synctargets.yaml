@@ -58,6 +58,11 @@ spec:
           spec:
             description: SyncTargetSpec is what the provider decides about a cluster.
             properties:
+              dead:
+                description: |-
+                  Dead declares that the cluster is not coming back. Its attempts are abandoned and their jobs
+                  run elsewhere at once, so a job runs twice if the cluster is alive after all.
+                type: boolean
               declaredCapacity:
                 description: DeclaredCapacity describes nodes that the cluster adds
                   on demand.
