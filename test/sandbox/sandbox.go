@@ -73,7 +73,12 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 			return nil, err
 		}
 	}
-	return s.processes.Ensure(ctx, command)
+	p, err := s.processes.Ensure(ctx, command)
+	if err != nil && p != nil && p.State() == Stopped {
+		// It has never worked, so restarting it would only fill its log.
+		err = errors.Join(err, p.Kill())
+	}
+	return p, err
 }
 
 func (s *Sandbox) startSupervisor(ctx context.Context) error {

@@ -87,10 +87,8 @@ func NewCompute(t testing.TB, hubFlags ...string) *Compute {
 	}
 	workspace := NewWorkspace(t)
 	hub, err := workspace.StartHub(t.Context(), sandbox.HubOptions{Flags: hubFlags})
-	if hub == nil {
-		t.Fatal(err)
-	}
-	adopt(t, hub.Process, err)
+	Must(t, err)
+	adopt(t, hub.Process)
 	return &Compute{Session: As(workspace.Admin), Workspace: workspace, Hub: hub, Syncers: map[string]*sandbox.Syncer{}}
 }
 
@@ -114,14 +112,12 @@ func (c *Compute) StartSyncer(t testing.TB, cluster *sandbox.Cluster, options sa
 	t.Helper()
 	Program(t, "syncer")
 	syncer, err := c.Workspace.StartSyncer(t.Context(), cluster, options)
-	if syncer == nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	target := c.Target(t, syncer.Target)
 	cleanup(t, func(ctx context.Context) error {
 		return errors.Join(syncer.Link.Close(), releaseNodes(ctx, cluster, target))
 	})
-	adopt(t, syncer.Process, err)
+	adopt(t, syncer.Process)
 	c.Syncers[syncer.Target] = syncer
 	return syncer
 }

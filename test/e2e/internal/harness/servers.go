@@ -84,17 +84,13 @@ func Start(t testing.TB, command sandbox.Command) *sandbox.Process {
 		command.Name = UniqueName(t)
 	}
 	process, err := Sandbox().Start(t.Context(), command)
-	adopt(t, process, err)
+	Must(t, err)
+	adopt(t, process)
 	return process
 }
 
-// adopt ties a process to the test. It takes the error of the start, as a process that did not
-// become ready may still be running.
-func adopt(t testing.TB, process *sandbox.Process, err error) {
-	t.Helper()
-	if process != nil {
-		cleanup(t, func(context.Context) error { return process.Kill() })
-	}
-	Must(t, err)
+// adopt ties a process to the test.
+func adopt(t testing.TB, process *sandbox.Process) {
+	cleanup(t, func(context.Context) error { return process.Kill() })
 	ShowLogOnFailure(t, process)
 }
