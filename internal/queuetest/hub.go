@@ -3,6 +3,7 @@ package queuetest
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -54,10 +55,12 @@ func (h *Hub) Add(jobs ...queue.Job) {
 	}
 }
 
-// Decide schedules, and holds the admitted jobs under Assignments that are named after them.
+// Decide schedules, and holds the admitted jobs under Assignments that are named after them. Their
+// times of admission follow the order of their IDs.
 func (h *Hub) Decide() queue.Result {
 	result := h.Schedule(h.tick())
-	for _, admitted := range result.Admitted {
+	byID := func(a, b queue.Admitted) int { return strings.Compare(a.ID, b.ID) }
+	for _, admitted := range slices.SortedFunc(slices.Values(result.Admitted), byID) {
 		h.Running[admitted.ID] = queue.Reservation{Target: admitted.Target, Assignment: admitted.ID, Admission: admitted.Admission, Since: h.tick()}
 		h.Hold(h.Jobs[admitted.ID], h.Running[admitted.ID])
 	}

@@ -20,7 +20,7 @@ type claim struct {
 
 // preempt stops a plan's victims and makes a claim. It reports false, and does nothing, if the plan
 // no longer works.
-func (e *Engine) preempt(j *job, p *plan, result *Result) bool {
+func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 	running := slices.DeleteFunc(slices.Clone(p.victims), func(v victim) bool { return v.stopping })
 	var where spot
 	var fits bool
@@ -49,7 +49,7 @@ func (e *Engine) preempt(j *job, p *plan, result *Result) bool {
 	for _, v := range running {
 		v.preempted = true
 		e.setStopping(v.holding, true)
-		result.Preempted = append(result.Preempted, Preempted{ID: v.id, Reason: v.reason, Message: v.message()})
+		r.Preempted = append(r.Preempted, Preempted{ID: v.id, Reason: v.reason, Message: v.message()})
 	}
 	if j.claim == nil {
 		e.leaveLine(j)
@@ -59,9 +59,11 @@ func (e *Engine) preempt(j *job, p *plan, result *Result) bool {
 		e.unexplained = append(e.unexplained, j)
 		e.reordered.Insert(j.class.queue)
 	}
+	j.displace(slices.DeleteFunc(p.victims, func(v victim) bool { return !v.stopping }))
 	p.victims = nil
 	j.claim.plan = p
 	j.claim.enter(where)
+	r.claimed = true
 	return true
 }
 

@@ -54,6 +54,7 @@ func (e *Engine) Configure(config Config) {
 	for _, q := range e.queues {
 		for _, h := range q.holdings {
 			h.charge()
+			h.displaced = nil // They made way under other rules.
 		}
 		q.listed = false
 		e.touch(q)

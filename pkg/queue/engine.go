@@ -60,8 +60,9 @@ type job struct {
 
 	class *class
 	// claim is set while the job waits for its victims to stop. It is not in line then.
-	claim *claim
-	wait  Wait
+	claim     *claim
+	displaced displaced
+	wait      Wait
 }
 
 // compare orders jobs as a queue does.

@@ -26,6 +26,7 @@ type holding struct {
 	queuedAt, since time.Time
 	// stopping is true if the caller says so, or if preempted is.
 	stopping, preempted bool
+	displaced           displaced
 
 	// usage is kept by name, because a new configuration numbers the slots anew.
 	usage   map[flavorResource]int64
@@ -78,6 +79,9 @@ func (e *Engine) Hold(spec Job, r Reservation) {
 		return
 	}
 
+	if old != nil {
+		h.displaced = old.displaced
+	}
 	e.Remove(h.id)
 	h.demand = &nodes.Demand{Spread: nodes.Spread(spec.Spread)}
 	for _, set := range spec.PodSets {

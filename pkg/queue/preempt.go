@@ -137,7 +137,8 @@ func (p *preemption) candidatesIn(q *clusterQueue) []*holding {
 			break
 		}
 		switch {
-		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.target.Silent, p.only != nil && h.target != p.only:
+		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.tookOverFrom(p.job):
+		case h.target.Silent, p.only != nil && h.target != p.only:
 		case h.stopping:
 			stopping = append(stopping, h)
 		default:

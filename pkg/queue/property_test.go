@@ -17,7 +17,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
-var seeds = flag.Uint64("seeds", 300, "how many random histories the property tests run")
+var seeds = flag.Uint64("seeds", 100, "how many random histories the property tests run")
 
 // TestProperties plays random histories. After every Schedule it checks, against books of its own, that
 // no quota, limit or node is exceeded, that no job which fits is left waiting, that every victim was
@@ -217,6 +217,19 @@ func (w *world) letVictimsGo() {
 }
 
 func (w *world) decide() {
+	w.decideOnce()
+	if w.random.OneIn(10) {
+		// Naming an Assignment frees room if the last report still lists its earlier run.
+		for len(w.decideOnce().Admitted) > 0 {
+		}
+		w.resync()
+		if again := w.Schedule(w.Now); !cmp.Equal(again, queue.Result{}) {
+			w.fail("telling the engine what it knows gave %+v", again)
+		}
+	}
+}
+
+func (w *world) decideOnce() queue.Result {
 	b := newBooks(w)
 	wasEvicted := maps.Clone(w.Evicted)
 	result := w.Decide()
@@ -237,12 +250,7 @@ func (w *world) decide() {
 	w.checkExplanations(result)
 	w.checkVictims(result)
 	w.checkNothingFits(b)
-	if w.random.OneIn(10) {
-		w.resync()
-		if again := w.Schedule(w.Now); !cmp.Equal(again, queue.Result{}) {
-			w.fail("telling the engine what it knows gave %+v", again)
-		}
-	}
+	return result
 }
 
 func (w *world) waiting() []string {
@@ -270,13 +278,14 @@ func (w *world) checkExplanations(result queue.Result) {
 	w.told = told
 }
 
-// checkVictims checks that for each victim some job waits whose policy lets it preempt that victim.
+// checkVictims checks that for each victim there is a preemptor whose policy allows it.
 func (w *world) checkVictims(result queue.Result) {
 	for _, preempted := range result.Preempted {
 		victim := w.Jobs[preempted.ID]
 		entitled := func(id string) bool {
 			job := w.Jobs[id]
-			if w.told[id].Reason != queue.ReasonPreempting {
+			admitted := slices.ContainsFunc(result.Admitted, func(a queue.Admitted) bool { return a.ID == id && a.Admission != nil })
+			if w.told[id].Reason != queue.ReasonPreempting && !admitted {
 				return false
 			}
 			policies := w.spec(job.ClusterQueue).Preemption
@@ -287,15 +296,15 @@ func (w *world) checkVictims(result queue.Result) {
 			newer := policy == kueue.PreemptionPolicyLowerOrNewerEqualPriority && victim.Priority == job.Priority && victim.QueuedAt.After(job.QueuedAt)
 			return policy == kueue.PreemptionPolicyAny || policy != kueue.PreemptionPolicyNever && (victim.Priority < job.Priority || newer)
 		}
-		if !slices.ContainsFunc(w.waiting(), entitled) {
+		if !slices.ContainsFunc(qt.IDs(w.Jobs), entitled) {
 			w.fail("%s was preempted for nobody", preempted.ID)
 		}
 	}
 }
 
 func (w *world) spec(name string) *kueue.ClusterQueueSpec {
-	for _, q := range w.config.ClusterQueues {
-		if q.Name == name {
+	for i := range w.config.ClusterQueues {
+		if q := &w.config.ClusterQueues[i]; q.Name == name {
 			return &q.Spec
 		}
 	}

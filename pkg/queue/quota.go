@@ -114,14 +114,14 @@ func (a *account) sumUp() {
 	}
 }
 
-// available is what the account could take now. It is negative after quota was lowered below usage.
+// available is what the account could take now.
 func (a *account) available(s slot) int64 {
 	c := &a.cells[s]
 	if a.parent == nil {
-		return c.quota - c.used
+		return max(c.quota-c.used, 0)
 	}
 	withinLimit := c.quota - c.kept + c.borrowingLimit - c.fromParent()
-	return min(c.keptFree()+min(a.parent.available(s), withinLimit), amount.Max)
+	return min(c.keptFree()+min(a.parent.available(s), max(withinLimit, 0)), amount.Max)
 }
 
 // potential is what the account could take if nothing were in use.
@@ -135,7 +135,7 @@ func (a *account) potential(s slot) int64 {
 
 // lacks is how much of a charge is not available.
 func (a *account) lacks(c charge) int64 {
-	return max(c.amount-max(a.available(c.slot), 0), 0)
+	return max(c.amount-a.available(c.slot), 0)
 }
 
 func (a *account) affords(cs charges) bool {

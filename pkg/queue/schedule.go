@@ -15,32 +15,24 @@ import (
 type round struct {
 	now time.Time
 	Result
+	// claimed is true if the current pass made a claim.
+	claimed bool
 }
+
+func (r *round) decisions() int { return len(r.Admitted) + len(r.Preempted) }
 
 // Schedule admits and preempts until nothing more can be done. The admitted jobs are held at once, as
 // of now. The victims count as stopping, and what they free is kept for their preemptor until it is
-// admitted or removed, or can no longer be placed.
+// admitted or removed, or can no longer be placed. One Result can admit a job and also preempt it.
 func (e *Engine) Schedule(now time.Time) Result {
 	r := &round{now: now}
 	e.reviewClasses()
-	if e.reviewClaims {
-		e.settleClaims(r)
+	e.pass(r)
+	// A new claim may be ripe at once, because what stood in its way was only other claims.
+	for decisions := -1; r.claimed && decisions < r.decisions(); {
+		decisions, r.claimed, e.reviewClaims = r.decisions(), false, true
+		e.pass(r)
 	}
-	e.wakeForQuota()
-	e.wakePreemptors()
-	for _, t := range e.busy {
-		e.wakeYielding(t)
-	}
-	for {
-		// This comes between cycles because a class that was woken for some room may not take it.
-		if e.wakeForRoom(); len(e.busy) == 0 {
-			break
-		}
-		for len(e.busy) > 0 {
-			e.cycle(r)
-		}
-	}
-	e.fleet.grown, e.reviewClaims = nil, false
 
 	r.Explained = e.explain()
 	for q := range e.changed {
@@ -53,6 +45,25 @@ func (e *Engine) Schedule(now time.Time) Result {
 	slices.Sort(r.Queues)
 	e.changed = fresh(e.changed)
 	return r.Result
+}
+
+// pass wakes those who may gain from what was freed, and runs cycles until all sleep again.
+func (e *Engine) pass(r *round) {
+	if e.reviewClaims {
+		e.settleClaims(r)
+	}
+	e.wakeForQuota()
+	e.wakePreemptors()
+	for _, t := range e.busy {
+		e.wakeYielding(t)
+	}
+	// A class that is woken for some room may not take it, and then the next one is.
+	for e.wakeForRoom(); len(e.busy) > 0; e.wakeForRoom() {
+		for len(e.busy) > 0 {
+			e.cycle(r)
+		}
+	}
+	e.fleet.grown, e.reviewClaims = nil, false
 }
 
 // cycle gives one turn to each queue, as a cycle of Kueue's scheduler does. All are nominated against
@@ -172,7 +183,7 @@ func (e *Engine) carryOut(n nomination, r *round) bool {
 	case n.plan.victims == nil:
 		done = e.admit(n.job, n.plan, r)
 	default:
-		done = e.preempt(n.job, n.plan, &r.Result)
+		done = e.preempt(n.job, n.plan, r)
 	}
 	if done {
 		t.moved = true
@@ -193,15 +204,16 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 	}
 	admission := admissionOf(j, p)
 	h := &holding{
-		id:       j.id,
-		queue:    c.queue,
-		queuedAt: j.queuedAt,
-		since:    r.now,
-		usage:    usageOf(admission),
-		target:   where.target,
-		room:     e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission),
-		demand:   &p.layout.demand,
-		seats:    where.seats,
+		id:        j.id,
+		queue:     c.queue,
+		queuedAt:  j.queuedAt,
+		since:     r.now,
+		displaced: j.displaced,
+		usage:     usageOf(admission),
+		target:    where.target,
+		room:      e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission),
+		demand:    &p.layout.demand,
+		seats:     where.seats,
 	}
 	if admission != nil {
 		h.priority = admission.Priority

@@ -1,0 +1,183 @@
+package queue_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	qt "github.com/jobferry/jobferry/internal/queuetest"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+const (
+	benchJobs    = 100_000
+	benchQueues  = 1000
+	benchTargets = 100
+	benchNodes   = 1000
+)
+
+// setting is a variant of the benchmarks' fleet. Every queue has two flavors, reclaims from its cohort
+// and preempts lower priorities. Jobs come in 12 sizes and 3 priorities.
+type setting struct {
+	name       string
+	cohortSize int
+	fair       bool
+	// unique gives each job a size of its own, so that no two share any work.
+	unique bool
+	// shortOfRoom makes the backlog wait for nodes instead of for quota.
+	shortOfRoom bool
+}
+
+var settings = []setting{
+	{name: "cohorts of 10", cohortSize: 10},
+	{name: "fair sharing", cohortSize: 10, fair: true},
+	{name: "one cohort", cohortSize: benchQueues},
+	{name: "all jobs differ", cohortSize: 10, unique: true},
+	{name: "short of room", cohortSize: 10, shortOfRoom: true},
+}
+
+type bench struct {
+	setting
+	*queue.Engine
+	random     qt.Random
+	candidates []queue.Candidate
+	sizes      [][]queue.PodSet
+	submitted  int
+	now        time.Time
+}
+
+func newBench(s setting, cpuPerQueue int, node string) *bench {
+	b := &bench{setting: s, Engine: queue.New(queue.Options{FairSharing: s.fair}), random: qt.NewRandom(1), now: time.Unix(0, 0)}
+	objects := []any{qt.Flavor("reserved", "pool=reserved"), qt.Flavor("spot", "pool=spot")}
+	quota := fmt.Sprintf("cpu=%d memory=%dGi", cpuPerQueue/2, cpuPerQueue*4)
+	for i := range benchQueues {
+		objects = append(objects, qt.Queue(fmt.Sprint("queue-", i), qt.In(fmt.Sprint("cohort-", i/s.cohortSize)),
+			qt.Quota("reserved", quota), qt.Quota("spot", quota), qt.Reclaim(kueue.PreemptionPolicyAny), qt.Within(kueue.PreemptionPolicyLowerPriority)))
+	}
+	b.Configure(qt.Config(objects...))
+	for i := range benchTargets {
+		name := fmt.Sprintf("target-%03d", i)
+		b.SetTarget(qt.Target(name, qt.Nodes(benchNodes/2, node, "pool=reserved"), qt.Nodes(benchNodes/2, node, "pool=spot")))
+		b.candidates = append(b.candidates, queue.Candidate{Target: name})
+	}
+	for _, count := range []int32{1, 2, 4, 8} {
+		for _, cpu := range []int{1, 2, 4} {
+			b.sizes = append(b.sizes, qt.Job("", "", 0, qt.Pods(count, fmt.Sprintf("cpu=%d memory=%dGi", cpu, 2*cpu))).PodSets)
+		}
+	}
+	return b
+}
+
+func (b *bench) newJobs(n int) []queue.Job {
+	jobs := make([]queue.Job, n)
+	for i := range jobs {
+		b.submitted++
+		b.now = b.now.Add(time.Second)
+		podSets := qt.Pick(b.random, b.sizes...)
+		if b.unique {
+			podSets = slices.Clone(podSets)
+			podSets[0].Requests = qt.Resources(fmt.Sprintf("cpu=%s memory=%d", podSets[0].Requests.Cpu(), 1<<30+b.submitted))
+		}
+		jobs[i] = queue.Job{
+			ID:           fmt.Sprint("job-", b.submitted),
+			ClusterQueue: fmt.Sprint("queue-", b.submitted%benchQueues),
+			Priority:     b.random.Int32N(3),
+			QueuedAt:     b.now,
+			PodSets:      podSets,
+			Candidates:   b.candidates,
+		}
+	}
+	return jobs
+}
+
+// BenchmarkAdmit times the one Schedule that admits 100,000 waiting jobs. Run it with -cpu 1.
+func BenchmarkAdmit(b *testing.B) {
+	for _, s := range settings {
+		if s.shortOfRoom {
+			continue
+		}
+		b.Run(s.name, func(b *testing.B) {
+			var submitting time.Duration
+			for range b.N {
+				b.StopTimer()
+				fleet := newBench(s, 1000, "cpu=16 memory=64Gi pods=110")
+				jobs := fleet.newJobs(benchJobs)
+				start := time.Now()
+				for _, job := range jobs {
+					fleet.Submit(job)
+				}
+				submitting += time.Since(start)
+				b.StartTimer()
+				if admitted := len(fleet.Schedule(fleet.now).Admitted); admitted != benchJobs {
+					b.Fatalf("admitted %d of %d jobs", admitted, benchJobs)
+				}
+			}
+			b.ReportMetric(float64(b.N*benchJobs)/b.Elapsed().Seconds(), "admissions/s")
+			b.ReportMetric(float64(submitting.Nanoseconds())/float64(b.N*benchJobs), "ns/submit")
+		})
+	}
+}
+
+// BenchmarkFinish times the reaction to one finished job, with the fleet full and 100,000 jobs waiting:
+// Remove, and the Schedule that follows. Run it with -cpu 1.
+func BenchmarkFinish(b *testing.B) {
+	for _, s := range settings {
+		b.Run(s.name, func(b *testing.B) {
+			fleet := newBench(s, 200, "cpu=16 memory=64Gi pods=110")
+			if s.shortOfRoom {
+				fleet = newBench(s, 10_000, "cpu=4 memory=16Gi pods=110")
+			}
+			jobs := map[string]queue.Job{}
+			var running []string
+			// settle lets victims go and tops the backlog up, as the hub and its tenants would.
+			settle := func(result queue.Result) {
+				for {
+					for _, admitted := range result.Admitted {
+						running = append(running, admitted.ID)
+					}
+					for _, preempted := range result.Preempted {
+						running = slices.DeleteFunc(running, func(id string) bool { return id == preempted.ID })
+						fleet.Submit(jobs[preempted.ID])
+					}
+					fresh := fleet.newJobs(max(benchJobs-len(jobs)+len(running), 0))
+					for _, job := range fresh {
+						if len(running) > 0 {
+							job.Priority = 0 // A later job of higher priority would time preemption instead.
+						}
+						jobs[job.ID] = job
+						fleet.Submit(job)
+					}
+					if len(fresh)+len(result.Preempted) == 0 {
+						return
+					}
+					result = fleet.Schedule(fleet.now)
+				}
+			}
+			settle(queue.Result{})
+
+			var admitted, explained int
+			var times []time.Duration
+			for b.Loop() {
+				i := fleet.random.IntN(len(running))
+				start := time.Now()
+				fleet.Remove(running[i])
+				result := fleet.Schedule(fleet.now)
+				times = append(times, time.Since(start))
+
+				b.StopTimer()
+				admitted, explained = admitted+len(result.Admitted), explained+len(result.Explained)
+				delete(jobs, running[i])
+				running = slices.Delete(running, i, i+1)
+				settle(result)
+				b.StartTimer()
+			}
+			slices.Sort(times)
+			b.ReportMetric(float64(times[len(times)/2].Nanoseconds()), "ns/median")
+			b.ReportMetric(float64(admitted)/float64(b.N), "admitted/op")
+			b.ReportMetric(float64(explained)/float64(b.N), "explained/op")
+		})
+	}
+}
