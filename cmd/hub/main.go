@@ -39,6 +39,8 @@ func main() {
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "Kubeconfig whose server is the compute workspace.")
 	flags.StringVar(&kubeContext, "context", "", "Context to use instead of the kubeconfig's current one.")
+	flags.StringVar(&options.Admission.BindAddress, "webhook-bind-address", "", "HOST:PORT to serve workspace admission on. By default, a free port on loopback.")
+	flags.StringVar(&options.Admission.URL, "webhook-url", "", "https://HOST:PORT at which kcp reaches workspace admission. By default, the address that was bound.")
 	flags.BoolVar(&options.Dispatch.ManageJobsWithoutQueueName, "manage-jobs-without-queue-name", true,
 		`While queueing is on, send a job that names no queue to the LocalQueue "default". If false, such a job bypasses quota.`)
 	flags.BoolVar(&options.Dispatch.FairSharing, "fair-sharing", false, "Share a cohort's spare quota by the queues' weights, and preempt to that end.")

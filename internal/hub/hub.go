@@ -20,6 +20,7 @@ import (
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/serve"
 	"github.com/jobferry/jobferry/internal/term"
+	"github.com/jobferry/jobferry/pkg/admission"
 	"github.com/jobferry/jobferry/pkg/dispatch"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/negotiation"
@@ -27,8 +28,9 @@ import (
 
 // Options configure the hub.
 type Options struct {
-	Manager  serve.Flags
-	Dispatch dispatch.Options
+	Manager   serve.Flags
+	Admission admission.Options
+	Dispatch  dispatch.Options
 }
 
 // Run runs the hub until the context ends, or its leadership does. A leader's state is good for one
@@ -62,6 +64,10 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	if err := negotiation.Setup(mgr); err != nil {
+		return err
+	}
+	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
+	if err := admission.Setup(mgr, options.Admission); err != nil {
 		return err
 	}
 	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term

@@ -2,11 +2,10 @@ package dispatch
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,6 +52,9 @@ func (p *pass) intake(ctx context.Context) (*request, error) {
 	if err == nil {
 		r.podSets, r.templates, err = readPodSets(kind, r.job)
 	}
+	if err == nil && len(r.podSets) == 0 {
+		err = errors.New("it has no pods")
+	}
 	if p.current == nil && terminal(kind, p.job) {
 		return nil, nil
 	}
@@ -98,11 +100,8 @@ func (p *pass) screenChange(r *request) error {
 	kinds.SetSuspended(accepted, !holds(p.current))
 	proposed := r.job.DeepCopy()
 	kinds.SetSuspended(proposed, !holds(p.current))
-	if equality.Semantic.DeepEqual(spec, proposed.Object["spec"]) {
-		return nil
-	}
 
-	if problems := slices.Concat(kind.ValidateUpdate(proposed, accepted), kind.Validate(proposed)); len(problems) > 0 {
+	if problems := kind.ValidateUpdate(proposed, accepted); len(problems) > 0 {
 		p.standing.notice = &queue.Wait{Reason: "ChangeRefused", Message: fmt.Sprintf(
 			"A change was not applied, and the job goes on as it was: %s. Undo the change, or delete the job and create it anew.", text.Shorten(problems.ToAggregate().Error()))}
 		kinds.SetSuspended(accepted, kinds.Suspended(r.job))
