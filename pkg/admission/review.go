@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -108,9 +109,9 @@ func (s submission) defaulted() *unstructured.Unstructured {
 	if s.old == nil {
 		return job
 	}
-	spec, _ := job.Object["spec"].(map[string]any)
-	submitted, _ := s.job.Object["spec"].(map[string]any)
-	stored, _ := s.old.Object["spec"].(map[string]any)
+	spec := tree.Object(job.Object, "spec")
+	submitted := tree.Object(s.job.Object, "spec")
+	stored := tree.Object(s.old.Object, "spec")
 	untouched := func(name string, _ any) bool { return reflect.DeepEqual(submitted[name], stored[name]) }
 	maps.DeleteFunc(spec, untouched)
 	for name, value := range submitted {

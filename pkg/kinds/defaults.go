@@ -14,6 +14,7 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // multiKueueController is the managedBy by which a job asks to run on another cluster. Every job in
@@ -27,8 +28,8 @@ func (jobKind) Default(job *unstructured.Unstructured) {
 	dropMultiKueue(job)
 
 	// A Job without labels takes those of its pods. Bad ones are reported once, where they were written.
-	labels := object(job.Object, "spec", "template", "metadata", "labels")
-	if metadata := object(job.Object, "metadata"); metadata != nil && len(labels) > 0 && isEmptyObject(metadata["labels"]) {
+	labels := tree.Object(job.Object, "spec", "template", "metadata", "labels")
+	if metadata := tree.Object(job.Object, "metadata"); metadata != nil && len(labels) > 0 && isEmptyObject(metadata["labels"]) {
 		if typed, _, errs := read[map[string]string](labels, nil); len(errs)+len(metavalidation.ValidateLabels(orZero(typed), nil)) == 0 {
 			metadata["labels"] = maps.Clone(labels)
 		}
@@ -49,18 +50,18 @@ func ImpliedDefaults(kind Kind) func(job map[string]any) {
 		job := &unstructured.Unstructured{Object: content}
 		kind.Default(job)
 		if kind == JobSet() {
-			fill(object(content, "spec"), "managedBy", jobset.JobSetControllerName)
+			fill(tree.Object(content, "spec"), "managedBy", jobset.JobSetControllerName)
 		}
 		for _, part := range kind.Parts(job) {
 			Job().Default(&unstructured.Unstructured{Object: part.Job})
-			fill(object(part.Job, "spec"), "managedBy", batchv1.JobControllerName)
-			fill(object(part.Job, "spec", "template", "spec"), "hostUsers", true)
+			fill(tree.Object(part.Job, "spec"), "managedBy", batchv1.JobControllerName)
+			fill(tree.Object(part.Job, "spec", "template", "spec"), "hostUsers", true)
 		}
 	}
 }
 
 func dropMultiKueue(job *unstructured.Unstructured) {
-	if spec := object(job.Object, "spec"); spec["managedBy"] == multiKueueController {
+	if spec := tree.Object(job.Object, "spec"); spec["managedBy"] == multiKueueController {
 		delete(spec, "managedBy")
 	}
 }
@@ -176,7 +177,7 @@ func defaultJobSetObject(content map[string]any, t reflect.Type) {
 	case reflect.TypeFor[jobset.ReplicatedJob]():
 		fillZero(content, "replicas", int64(1))
 		fillZero(content, "groupName", "default")
-		fill(object(content, "template"), "spec", map[string]any{})
+		fill(tree.Object(content, "template"), "spec", map[string]any{})
 	case reflect.TypeFor[batchv1.JobSpec]():
 		fill(content, "completionMode", string(batchv1.IndexedCompletion))
 	case reflect.TypeFor[corev1.PodSpec]():
@@ -185,7 +186,7 @@ func defaultJobSetObject(content map[string]any, t reflect.Type) {
 		fillZero(content, "protocol", string(corev1.ProtocolTCP))
 	case reflect.TypeFor[jobset.FailurePolicy]():
 		fillZero(content, "restartStrategy", string(jobset.Recreate))
-		for i, rule := range objects(content, "rules") {
+		for i, rule := range tree.Objects(content, "rules") {
 			fillZero(rule, "name", fmt.Sprint("failurePolicyRule", i))
 		}
 	case reflect.TypeFor[jobset.VolumeClaimPolicy]():

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/test/jobcases"
 )
 
@@ -48,7 +49,7 @@ func checkProperties(t *testing.T, kind Kind, submitted, other *unstructured.Uns
 	}
 
 	job.SetFinalizers([]string{"example.com/hold"})
-	if _, wellFormed := object(job.Object, "spec")["suspend"].(bool); wellFormed {
+	if _, wellFormed := tree.Object(job.Object, "spec")["suspend"].(bool); wellFormed {
 		SetSuspended(job, !Suspended(job))
 	}
 	if _, wellFormed := before.Object["metadata"].(map[string]any); wellFormed {

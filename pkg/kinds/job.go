@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // jobPodSet is the name that Kueue gives a Job's only pod set.
@@ -33,14 +34,14 @@ func (jobKind) Parts(job *unstructured.Unstructured) []Part {
 }
 
 func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
-	status, err := decode[batchv1.JobStatus](object(job.Object, "status"))
+	status, err := decode[batchv1.JobStatus](tree.Object(job.Object, "status"))
 	if err != nil {
 		return Progress{}, fmt.Errorf("status is malformed: %w", err)
 	}
 
 	pods := k.Parts(job)[0].Pods()
 	// Without completions, the first success stops the controller from adding pods.
-	completions := count(object(job.Object, "spec"), "completions", pods)
+	completions := count(tree.Object(job.Object, "spec"), "completions", pods)
 	needed := max(0, min(pods, completions-status.Succeeded))
 	uncounted := orZero(status.UncountedTerminatedPods)
 	progress := Progress{

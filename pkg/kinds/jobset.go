@@ -13,6 +13,7 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // JobSet returns the kind jobset.x-k8s.io/v1alpha2 JobSet.
@@ -39,7 +40,7 @@ func (jobSetKind) Parts(job *unstructured.Unstructured) []Part {
 // jobSetParts yields each part with its index in spec.replicatedJobs.
 func jobSetParts(job *unstructured.Unstructured) iter.Seq2[int, Part] {
 	return func(yield func(int, Part) bool) {
-		items, _ := object(job.Object, "spec")["replicatedJobs"].([]any)
+		items, _ := tree.Object(job.Object, "spec")["replicatedJobs"].([]any)
 		for i, item := range items {
 			replicated, _ := item.(map[string]any)
 			name, _ := replicated["name"].(string)
@@ -48,7 +49,7 @@ func jobSetParts(job *unstructured.Unstructured) iter.Seq2[int, Part] {
 				Path: field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
 				// JobSet's webhook drops a zero, and its schema then defaults it to one.
 				Replicas: max(1, count(replicated, "replicas", 1)),
-				Job:      object(replicated, "template"),
+				Job:      tree.Object(replicated, "template"),
 			}
 			if part.Job != nil && !yield(i, part) {
 				return
@@ -58,7 +59,7 @@ func jobSetParts(job *unstructured.Unstructured) iter.Seq2[int, Part] {
 }
 
 func (k jobSetKind) Progress(job *unstructured.Unstructured) (Progress, error) {
-	status, err := decode[jobset.JobSetStatus](object(job.Object, "status"))
+	status, err := decode[jobset.JobSetStatus](tree.Object(job.Object, "status"))
 	if err != nil {
 		return Progress{}, fmt.Errorf("status is malformed: %w", err)
 	}
@@ -93,21 +94,21 @@ func (k jobSetKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 }
 
 func canRestart(job *unstructured.Unstructured) bool {
-	policy := object(job.Object, "spec", "failurePolicy")
-	return count(policy, "maxRestarts", 0) > 0 || slices.ContainsFunc(objects(policy, "rules"), func(rule map[string]any) bool {
+	policy := tree.Object(job.Object, "spec", "failurePolicy")
+	return count(policy, "maxRestarts", 0) > 0 || slices.ContainsFunc(tree.Objects(policy, "rules"), func(rule map[string]any) bool {
 		return rule["action"] != string(jobset.FailJobSet)
 	})
 }
 
 func waitsForOthers(job *unstructured.Unstructured, name string) bool {
-	return slices.ContainsFunc(objects(object(job.Object, "spec"), "replicatedJobs"), func(replicated map[string]any) bool {
-		return replicated["name"] == name && len(objects(replicated, "dependsOn")) > 0
+	return slices.ContainsFunc(tree.Objects(tree.Object(job.Object, "spec"), "replicatedJobs"), func(replicated map[string]any) bool {
+		return replicated["name"] == name && len(tree.Objects(replicated, "dependsOn")) > 0
 	})
 }
 
 func (jobSetKind) MarkFailed(status map[string]any) {
 	status["terminalState"] = string(jobset.JobSetFailed)
-	for _, children := range objects(status, "replicatedJobsStatus") {
+	for _, children := range tree.Objects(status, "replicatedJobsStatus") {
 		children["active"], children["ready"] = int64(0), int64(0)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // Kind is a kind of job. Only this package implements it, so that it can gain methods.
@@ -70,11 +71,11 @@ func For(resource schema.GroupResource) (Kind, bool) {
 
 // Suspended reports spec.suspend, which every kind has.
 func Suspended(job *unstructured.Unstructured) bool {
-	suspended, _ := object(job.Object, "spec")["suspend"].(bool)
+	suspended, _ := tree.Object(job.Object, "spec")["suspend"].(bool)
 	return suspended
 }
 
 // SetSuspended sets spec.suspend.
 func SetSuspended(job *unstructured.Unstructured, suspended bool) {
-	ensureObject(job.Object, "spec")["suspend"] = suspended
+	tree.Ensure(job.Object, "spec")["suspend"] = suspended
 }

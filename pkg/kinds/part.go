@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // Part is a Job, or one replicated job of a JobSet. Its pods are alike, and form a pod set.
@@ -25,32 +27,32 @@ type Part struct {
 
 // Spec returns the Job's spec.
 func (p Part) Spec() map[string]any {
-	return ensureObject(p.Job, "spec")
+	return tree.Ensure(p.Job, "spec")
 }
 
 // PodMetadata returns the metadata of the pod template.
 func (p Part) PodMetadata() map[string]any {
-	return ensureObject(p.Job, "spec", "template", "metadata")
+	return tree.Ensure(p.Job, "spec", "template", "metadata")
 }
 
 // PodSpec returns the spec of the pod template.
 func (p Part) PodSpec() map[string]any {
-	return ensureObject(p.Job, "spec", "template", "spec")
+	return tree.Ensure(p.Job, "spec", "template", "spec")
 }
 
 // SetPodLabel sets a label on the pod template.
 func (p Part) SetPodLabel(key, value string) {
-	ensureObject(p.PodMetadata(), "labels")[key] = value
+	tree.Ensure(p.PodMetadata(), "labels")[key] = value
 }
 
 // SetPodAnnotation sets an annotation on the pod template.
 func (p Part) SetPodAnnotation(key, value string) {
-	ensureObject(p.PodMetadata(), "annotations")[key] = value
+	tree.Ensure(p.PodMetadata(), "annotations")[key] = value
 }
 
 // PodTemplate returns a typed copy of the pod template.
 func (p Part) PodTemplate() (*corev1.PodTemplateSpec, error) {
-	template, _, errs := read[corev1.PodTemplateSpec](object(p.Job, "spec", "template"), p.Path.Child("spec", "template"))
+	template, _, errs := read[corev1.PodTemplateSpec](tree.Object(p.Job, "spec", "template"), p.Path.Child("spec", "template"))
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("the pod template is malformed: %w", digest(errs).ToAggregate())
 	}
@@ -63,7 +65,7 @@ func (p Part) Pods() int32 {
 }
 
 func (p Part) podsPerJob() int32 {
-	spec := object(p.Job, "spec")
+	spec := tree.Object(p.Job, "spec")
 	parallelism := count(spec, "parallelism", 1)
 	return min(parallelism, count(spec, "completions", parallelism))
 }

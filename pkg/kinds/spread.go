@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // Spread holds the topology keys of the one-pod-per and colocate-on annotations.
@@ -28,7 +29,7 @@ func (p Part) Spread() Spread {
 }
 
 func spreadOf(job map[string]any) Spread {
-	annotations := object(job, "metadata", "annotations")
+	annotations := tree.Object(job, "metadata", "annotations")
 	var spread Spread
 	spread.OnePodPer, _ = annotations[workload.OnePodPerAnnotation].(string)
 	spread.ColocateOn, _ = annotations[workload.ColocateOnAnnotation].(string)
@@ -50,7 +51,7 @@ func (p Part) addSpread(spread Spread, podLabels map[string]any) {
 		if topologyKey == "" {
 			continue
 		}
-		affinity := ensureObject(p.PodSpec(), "affinity", affinityName)
+		affinity := tree.Ensure(p.PodSpec(), "affinity", affinityName)
 		terms, _ := affinity[required].([]any)
 		affinity[required] = append(terms, map[string]any{
 			"topologyKey":   topologyKey,

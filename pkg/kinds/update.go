@@ -18,6 +18,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 func (k jobKind) ValidateUpdate(job, old *unstructured.Unstructured) field.ErrorList {
@@ -90,7 +91,7 @@ func refuseQueueChange(job, old *unstructured.Unstructured) field.ErrorList {
 func jobChanges(c change[batchv1.Job]) field.ErrorList {
 	path, spec, old := field.NewPath("spec"), &c.after.Spec, &c.before.Spec
 
-	if Suspended(c.old) && object(c.old.Object, "status")["startTime"] == nil {
+	if Suspended(c.old) && tree.Object(c.old.Object, "status")["startTime"] == nil {
 		c.allowSchedulingChanges(&spec.Template, &old.Template, path.Child("template"))
 		old.Template.Spec.Affinity = withNodeAffinityOf(spec.Template.Spec.Affinity, old.Template.Spec.Affinity)
 		spec.Template.Spec.Affinity = withNodeAffinityOf(spec.Template.Spec.Affinity, spec.Template.Spec.Affinity)

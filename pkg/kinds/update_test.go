@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/test/jobcases"
 )
 
@@ -62,7 +63,7 @@ func TestValidateUpdate(t *testing.T) {
 			t.Run(kind.Name()+"/"+name, func(t *testing.T) {
 				old, job := jobcases.Build(t, kind.Name(), editsFor(kind, tt.old)), jobcases.Build(t, kind.Name(), editsFor(kind, tt.job))
 				if tt.started {
-					ensureObject(old.Object, "status")["startTime"] = "2026-01-01T00:00:00Z"
+					tree.Ensure(old.Object, "status")["startTime"] = "2026-01-01T00:00:00Z"
 				}
 				expect(t, kind.ValidateUpdate(defaulted(job), defaulted(old)), tt.want)
 			})
@@ -86,7 +87,7 @@ func TestSchedulingIsFixedOnceAJobHasStarted(t *testing.T) {
 	job := defaulted(jobcases.Build(t, "Job", "spec: {suspend: true}\npod: {nodeSelector: {zone: a}}"))
 	expect(t, Job().ValidateUpdate(job, old), "")
 
-	ensureObject(old.Object, "status")["startTime"] = "2026-01-01T00:00:00Z"
+	tree.Ensure(old.Object, "status")["startTime"] = "2026-01-01T00:00:00Z"
 	expect(t, Job().ValidateUpdate(job, old), "to change spec.template.spec.nodeSelector")
 }
 

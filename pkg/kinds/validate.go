@@ -14,6 +14,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 const (
@@ -90,7 +91,7 @@ func readJob[T any](job *unstructured.Unstructured) (*T, novelties, field.ErrorL
 // writtenByUser returns a view of the job without what kcp and the hub set, so that their writes
 // cannot change a verdict.
 func writtenByUser(job *unstructured.Unstructured) map[string]any {
-	metadata := object(job.Object, "metadata")
+	metadata := tree.Object(job.Object, "metadata")
 	name := metadata["name"]
 	if prefix, _ := metadata["generateName"].(string); prefix != "" && (name == nil || name == "") {
 		const maxPrefix = 58
@@ -106,8 +107,8 @@ func writtenByUser(job *unstructured.Unstructured) map[string]any {
 		annotations = own
 	}
 	spec := job.Object["spec"]
-	if _, ok := object(job.Object, "spec")["suspend"].(bool); ok {
-		own := maps.Clone(object(job.Object, "spec"))
+	if _, ok := tree.Object(job.Object, "spec")["suspend"].(bool); ok {
+		own := maps.Clone(tree.Object(job.Object, "spec"))
 		delete(own, "suspend")
 		spec = own
 	}
@@ -125,7 +126,7 @@ func hubAnnotations() []string {
 // from the job that it was copied from.
 func ClearHubAnnotations(job *unstructured.Unstructured) {
 	for _, key := range hubAnnotations() {
-		delete(object(job.Object, "metadata", "annotations"), key)
+		delete(tree.Object(job.Object, "metadata", "annotations"), key)
 	}
 }
 

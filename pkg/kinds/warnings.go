@@ -15,6 +15,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
 const kueuePrefix = "kueue.x-k8s.io/"
@@ -23,19 +24,19 @@ const kueuePrefix = "kueue.x-k8s.io/"
 // job as it was submitted, before Default.
 func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 	var warnings []string
-	if object(submitted.Object, "spec")["managedBy"] == multiKueueController {
+	if tree.Object(submitted.Object, "spec")["managedBy"] == multiKueueController {
 		warnings = append(warnings, "spec.managedBy: removed, because jobferry and not MultiKueue sends the job to a cluster")
 	}
-	warnings = append(warnings, idleKeys(object(submitted.Object, "metadata"), field.NewPath("metadata"),
+	warnings = append(warnings, idleKeys(tree.Object(submitted.Object, "metadata"), field.NewPath("metadata"),
 		[]string{QueueNameLabel, PriorityClassLabel, MaxExecTimeLabel},
 		append(hubAnnotations(), QueueNameLabel, workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation,
 			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation))...)
 	for _, part := range kind.Parts(submitted) {
 		if part.Path != nil {
-			warnings = append(warnings, idleKeys(object(part.Job, "metadata"), part.Path.Child("metadata"),
+			warnings = append(warnings, idleKeys(tree.Object(part.Job, "metadata"), part.Path.Child("metadata"),
 				nil, []string{workload.OnePodPerAnnotation, workload.ColocateOnAnnotation})...)
 		}
-		warnings = append(warnings, idleKeys(object(part.Job, "spec", "template", "metadata"), part.Path.Child("spec", "template", "metadata"), nil, nil)...)
+		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.Path.Child("spec", "template", "metadata"), nil, nil)...)
 	}
 	if kind == JobSet() {
 		job := submitted.DeepCopy()
@@ -48,7 +49,7 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 // idleKeys warns of Kueue's and jobferry's labels and annotations, other than those that count here.
 func idleKeys(metadata map[string]any, path *field.Path, labels, annotations []string) (warnings []string) {
 	for where, effective := range map[string][]string{"labels": labels, "annotations": annotations} {
-		for key := range object(metadata, where) {
+		for key := range tree.Object(metadata, where) {
 			if advice := adviceOn(key); advice != "" && !slices.Contains(effective, key) {
 				warnings = append(warnings, fmt.Sprintf("%s: has no effect: %s", path.Child(where).Key(shorten(key, maxQuotedBytes)), advice))
 			}

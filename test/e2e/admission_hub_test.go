@@ -88,7 +88,7 @@ func checkSuspension(t *testing.T, compute *harness.Compute, tenant *harness.Ten
 	}
 	for edits, want := range map[string]string{
 		"metadata: {annotations: {workload.kcp.io/queued: 'true'}}": "suspend=false queued=",
-		"set: {suspend: true}": "suspend=true queued=",
+		"set: {suspend: true}":                               "suspend=true queued=",
 		"metadata: {labels: {kueue.x-k8s.io/queue-name: q}}": "suspend=true queued=true",
 	} {
 		if got := queued(edits); got != want {
