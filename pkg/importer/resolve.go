@@ -127,7 +127,7 @@ func (c *catalog) similar(word string) []string {
 			resource := e.GroupVersionResource()
 			name := resource.GroupResource().String()
 			if allowed == 0 {
-				name = strings.TrimSuffix(resource.Resource+"."+resource.Version+"."+resource.Group, ".")
+				name = versionedName(resource)
 			}
 			if !slices.Contains(names, name) {
 				names = append(names, name)
@@ -150,6 +150,11 @@ func editDistance(a, b string, limit int) int {
 		distance = min(distance, editDistance(a[2:], b[2:], limit-1))
 	}
 	return 1 + distance
+}
+
+// versionedName is <plural>.<version>.<group>, without the last part for the core group.
+func versionedName(r runtimeschema.GroupVersionResource) string {
+	return strings.TrimSuffix(r.Resource+"."+r.Version+"."+r.Group, ".")
 }
 
 func groupResources(entries []entry) []runtimeschema.GroupResource {

@@ -52,7 +52,7 @@ type offer struct {
 // submit creates the offer's APIResourceSchema, without the CEL rules that kcp refuses, and returns
 // its name and those rules. If kcp refuses it for another cause, the error is a refusal.
 func (p *publisher) submit(ctx context.Context, o offer) (string, []apiresourcev1alpha1.DroppedRule, error) {
-	whole, err := o.resource.Schema()
+	whole, err := schema.Parse(o.resource.OpenAPIV3Schema.Raw)
 	if err != nil {
 		return "", nil, refusal(err.Error())
 	}

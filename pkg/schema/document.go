@@ -77,9 +77,9 @@ func (d *Document) Convert(kind runtimeschema.GroupVersionKind) (*apiextensionsv
 	if e.builtIn {
 		e.relaxBuiltIn(tree, rootPath, nil)
 	}
-	s := &props{}
-	if err := json.Unmarshal([]byte(compact(tree)), s); err != nil {
-		return nil, nil, fmt.Errorf("definition %s is not a schema: %w", name, err)
+	s, err := Parse([]byte(compact(tree)))
+	if err != nil {
+		return nil, nil, fmt.Errorf("definition %s: %w", name, err)
 	}
 	s, repairs, err := Repair(s)
 	if err != nil {

@@ -2,7 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -55,39 +54,10 @@ func DiffResources(left, right *apiresourcev1alpha1.Resource) ([]Difference, err
 }
 
 func schemasOf(left, right *apiresourcev1alpha1.Resource) (a, b *props, err error) {
-	if a, err = boundedSchema(left); err == nil {
-		b, err = boundedSchema(right)
+	if a, err = Parse(left.OpenAPIV3Schema.Raw); err == nil {
+		b, err = Parse(right.OpenAPIV3Schema.Raw)
 	}
 	return a, b, err
-}
-
-// boundedSchema decodes a schema that anyone may have written.
-func boundedSchema(r *apiresourcev1alpha1.Resource) (*props, error) {
-	// Decoding takes time quadratic in the depth, so that is checked first. A level of a schema is at
-	// most two of JSON, and defaults and junctors nest further.
-	if jsonDepth(r.OpenAPIV3Schema.Raw) > 4*MaxDepth {
-		return nil, fmt.Errorf("%w: nested more than %d levels deep", ErrLimit, MaxDepth)
-	}
-	return r.Schema()
-}
-
-func jsonDepth(data []byte) (deepest int) {
-	depth, quoted := 0, false
-	for i := 0; i < len(data); i++ {
-		switch c := data[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case c == '{' || c == '[':
-			depth++
-			deepest = max(deepest, depth)
-		case c == '}' || c == ']':
-			depth--
-		}
-	}
-	return deepest
 }
 
 func diffHeads(left, right *apiresourcev1alpha1.Resource) []Difference {

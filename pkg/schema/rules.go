@@ -1,11 +1,17 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/cel/model"
+	"k8s.io/apimachinery/pkg/util/version"
+	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/apiserver/pkg/cel/environment"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 )
@@ -22,6 +28,32 @@ func RefusedRules(s *apiextensionsv1.JSONSchemaProps, refusal string) []apiresou
 		}
 	})
 	return refused
+}
+
+// UnportableRules finds the CEL rules of s that kcp v0.26, the oldest supported, cannot compile. It
+// is for when there is no server to ask.
+func UnportableRules(s *apiextensionsv1.JSONSchemaProps) []apiresourcev1alpha1.DroppedRule {
+	oldest := environment.MustBaseEnvSet(version.MajorMinor(1, 30))
+	var found []apiresourcev1alpha1.DroppedRule
+	editRules(s.DeepCopy(), rootPath, "", func(s *props, path fieldPath, _ string) {
+		if len(s.XValidations) == 0 {
+			return
+		}
+		// Any other fault is the server's to report.
+		structural, _, err := compile(s)
+		if err != nil {
+			return
+		}
+		self := model.SchemaDeclType(structural, path == rootPath || s.XEmbeddedResource)
+		results, _ := cel.Compile(structural, self, celconfig.PerCallLimit, oldest, cel.NewExpressionsEnvLoader())
+		for i, result := range results {
+			if failure := cmp.Or(result.Error, result.MessageExpressionError); failure != nil {
+				message, _, _ := strings.Cut(failure.Detail, "\n")
+				found = append(found, apiresourcev1alpha1.DroppedRule{Path: path.String(), Rule: s.XValidations[i].Rule, Message: message})
+			}
+		}
+	})
+	return found
 }
 
 // complaint cuts what a server says about one field out of the text that follows the field's name.
