@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,17 +33,24 @@ func TestNegotiation(t *testing.T) {
 	t.Parallel()
 	n := newNegotiator(t)
 	t.Run("the export exists before any import", n.exportExists)
-	t.Run("the union only grows", n.unionOnlyGrows)
-	t.Run("the published side wins a conflict", n.publishedSideWins)
-	t.Run("strategies and spec.publish", n.strategies)
-	t.Run("a pinned schema is enforced", n.pinned)
-	t.Run("one version is published", n.versions)
-	t.Run("a refusal by kcp is reported", n.refusal)
-	t.Run("only the refused rule is dropped", n.droppedRule)
-	t.Run("reserved resources are not published", n.reserved)
-	t.Run("the name of an import must match its spec", n.misnamed)
-	t.Run("a deleted schema is published again", n.deletedSchema)
-	t.Run("a name that the workspace uses is reported", n.nameConflict)
+	// kcp takes five seconds to serve a new schema, so the cases wait side by side.
+	var cases sync.WaitGroup
+	for name, run := range map[string]func(*testing.T){
+		"the union only grows":                       n.unionOnlyGrows,
+		"the published side wins a conflict":         n.publishedSideWins,
+		"strategies and spec.publish":                n.strategies,
+		"a pinned schema is enforced":                n.pinned,
+		"one version is published":                   n.versions,
+		"a refusal by kcp is reported":               n.refusal,
+		"only the refused rule is dropped":           n.droppedRule,
+		"reserved resources are not published":       n.reserved,
+		"the name of an import must match its spec":  n.misnamed,
+		"a deleted schema is published again":        n.deletedSchema,
+		"a name that the workspace uses is reported": n.nameConflict,
+	} {
+		cases.Go(func() { t.Run(name, run) })
+	}
+	cases.Wait()
 	t.Run("a restarted hub writes nothing", n.restartWritesNothing)
 }
 
@@ -274,14 +282,13 @@ func (n *negotiator) droppedRule(t *testing.T) {
 }
 
 func (n *negotiator) reserved(t *testing.T) {
-	before := n.Kubectl(t, "get", "apiexport", names.Export, "-o", "jsonpath={.spec}")
 	for groupVersion, kind := range map[string]string{"v1": "Secret", "kueue.x-k8s.io/v1beta2": "Workload"} {
 		resource := toyResource(t, kind, "v1", sizeField)
 		resource.GroupVersion = groupVersion
 		n.waitForReason(t, n.addImport(t, "east", resource, ""), apiresource.ImportAvailable, apiresource.ReasonReserved, "never published")
 	}
-	if after := n.Kubectl(t, "get", "apiexport", names.Export, "-o", "jsonpath={.spec}"); after != before {
-		t.Errorf("the export changed from %s to %s", before, after)
+	if all := n.Kubectl(t, "get", "apiresourceschemas,negotiatedapiresources", "-o", "name"); strings.Contains(all, "secrets") || strings.Count(all, "workloads") != 1 {
+		t.Errorf("something was made of the imports:\n%s", all)
 	}
 }
 
