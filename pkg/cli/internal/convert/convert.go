@@ -73,16 +73,17 @@ func (c *converter) object(content map[string]any) error {
 	if _, hasItems := content["items"]; hasItems && strings.HasSuffix(u.GetKind(), "List") {
 		return c.list(u)
 	}
-	if !strings.HasPrefix(u.GetAPIVersion(), group+"/") {
+	_, served := kinds[u.GetKind()]
+	if !served && !strings.HasPrefix(u.GetAPIVersion(), group+"/") {
 		return nil
 	}
 	name := fmt.Sprintf("%s %q", u.GetKind(), u.GetName())
-	switch _, served := kinds[u.GetKind()]; {
+	switch {
 	case !served:
 		c.warn("%s is unchanged: only ClusterQueue, Cohort, LocalQueue, ResourceFlavor and WorkloadPriorityClass are converted.", name)
 	case u.GetAPIVersion() == newVersion:
 	case u.GetAPIVersion() != oldVersion:
-		c.warn("%s is unchanged: it is %s, and only %s is converted.", name, u.GetAPIVersion(), oldVersion)
+		c.warn("%s is unchanged: it is %q, and only %s is converted.", name, u.GetAPIVersion(), oldVersion)
 	default:
 		if removed := removeServerState(u); len(removed) > 0 {
 			c.warn("%s: left out what belongs to the server that it came from: %s.", name, strings.Join(removed, ", "))

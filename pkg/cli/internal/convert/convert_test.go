@@ -87,6 +87,7 @@ func TestOnlyWhatChangedIsRewritten(t *testing.T) {
 func TestForms(t *testing.T) {
 	const check = "apiVersion: kueue.x-k8s.io/v1beta1\nkind: AdmissionCheck\nmetadata: {name: budget}\n"
 	const alpha = "apiVersion: kueue.x-k8s.io/v1alpha1\nkind: Cohort\nmetadata: {name: c}\n"
+	const misspelt = "apiVersion: kueue.k8s.io/v1beta1\nkind: Cohort\n"
 	list := func(items string) string { return `{"apiVersion": "v1", "kind": "List", "items": [` + items + `]}` }
 	for name, test := range map[string]struct{ input, want, warning string }{
 		"JSON":             {input: oldJSON, want: newJSON},
@@ -122,7 +123,8 @@ func TestForms(t *testing.T) {
 			want:  newQueue + "spec: {admissionChecksStrategy: {admissionChecks: [{name: a}]}}", warning: "# Ask finance.",
 		},
 		"kind that is not served": {input: check, want: check, warning: `AdmissionCheck "budget" is unchanged`},
-		"other version":           {input: alpha, want: alpha, warning: "it is kueue.x-k8s.io/v1alpha1"},
+		"other version":           {input: alpha, want: alpha, warning: `it is "kueue.x-k8s.io/v1alpha1"`},
+		"misspelt group":          {input: misspelt, want: misspelt, warning: `it is "kueue.k8s.io/v1beta1"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			result, err := Manifests(strings.NewReader(test.input))
