@@ -2,11 +2,10 @@ package dispatch
 
 import (
 	"context"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -105,7 +104,7 @@ func (s *scheduler) entry(key jobKey, id string) *entry {
 func (s *scheduler) submit(key jobKey, job queue.Job) (grant *queue.Admitted) {
 	s.change(func(engine *queue.Engine) {
 		entry := s.entry(key, job.ID)
-		if entry.grant != nil && entry.preemption == nil && equality.Semantic.DeepEqual(entry.submitted, &job) {
+		if entry.grant != nil && entry.preemption == nil && reflect.DeepEqual(entry.submitted, &job) {
 			grant = entry.grant
 			return
 		}
