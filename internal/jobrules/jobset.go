@@ -91,8 +91,11 @@ func (f *findings) replicatedJob(set *jobset.JobSet, index int, earlier sets.Set
 	if replicated.Replicas > maxRestartableReplicas && RestartsSingleJobs(set) {
 		f.invalid(path.Child("replicas"), replicated.Replicas, fmt.Sprintf("must be at most %d when a failure policy rule restarts single Jobs", maxRestartableReplicas))
 	}
+	if index == 0 && replicated.DependsOn != nil {
+		f.add(field.Forbidden(path.Child("dependsOn"), "the first replicated job cannot depend on another"))
+	}
 	for i, dependency := range replicated.DependsOn {
-		if index == 0 || !earlier.Has(dependency.Name) {
+		if index > 0 && !earlier.Has(dependency.Name) {
 			f.invalid(path.Child("dependsOn").Index(i).Child("name"), dependency.Name, "must name an earlier replicated job")
 		}
 	}

@@ -52,10 +52,10 @@ func decode(request admission.Request) (submission, error) {
 		return submission{}, fmt.Errorf("%s %q is not a job", request.Resource.String(), request.SubResource)
 	}
 	s := submission{kind: kind, job: &unstructured.Unstructured{}}
-	err := json.Unmarshal(request.Object.Raw, &s.job.Object)
+	err := s.job.UnmarshalJSON(request.Object.Raw)
 	if err == nil && request.Operation == admissionv1.Update {
 		s.old = &unstructured.Unstructured{}
-		err = json.Unmarshal(request.OldObject.Raw, &s.old.Object)
+		err = s.old.UnmarshalJSON(request.OldObject.Raw)
 	}
 	return s, err
 }
@@ -76,6 +76,9 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 	warnings := s.newWarnings()
 	job := s.defaulted()
 	if s.old == nil {
+		if errs := s.kind.Validate(job); slices.ContainsFunc(errs, breaksSchema) {
+			return s.refuse(errs)
+		}
 		kinds.ClearHubAnnotations(job)
 		if r.queueOf(ctx, job) != "" {
 			holdForQueue(job)
@@ -91,6 +94,12 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 	return admission.PatchResponseFromRaw(request.Object.Raw, mutated).WithWarnings(warnings...)
 }
 
+// breaksSchema reports an error for which kcp may refuse a job before it calls the validating
+// webhook, in other words than a cluster's and without the job's other errors.
+func breaksSchema(err *field.Error) bool {
+	return err.Type == field.ErrorTypeDuplicate || err.Type == field.ErrorTypeTypeInvalid
+}
+
 // newWarnings leaves out what the user was told when the job was last written.
 func (s submission) newWarnings() []string {
 	warnings := kinds.Warnings(s.kind, s.job)
@@ -101,13 +110,17 @@ func (s submission) newWarnings() []string {
 	return slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(known, warning) })
 }
 
-// defaulted returns a copy of the job with its defaults. An update gets none in the fields of spec
-// that it leaves alone: in a job that was stored without them, the schema may forbid the change.
+// defaulted returns a copy of the job with its defaults. An update gets none in the labels and the
+// fields of spec that it leaves alone: in a job that was stored without them, the schema may forbid
+// the change.
 func (s submission) defaulted() *unstructured.Unstructured {
 	job := s.job.DeepCopy()
 	s.kind.Default(job)
 	if s.old == nil {
 		return job
+	}
+	if maps.Equal(s.job.GetLabels(), s.old.GetLabels()) {
+		job.Object["metadata"] = runtime.DeepCopyJSONValue(s.job.Object["metadata"])
 	}
 	spec := tree.Object(job.Object, "spec")
 	submitted := tree.Object(s.job.Object, "spec")
@@ -122,15 +135,10 @@ func (s submission) defaulted() *unstructured.Unstructured {
 	return job
 }
 
-// holdForQueue hands spec.suspend to the queue. It leaves a malformed job for kcp to refuse.
+// holdForQueue hands spec.suspend to the queue.
 func holdForQueue(job *unstructured.Unstructured) {
-	spec, ok := job.Object["spec"].(map[string]any)
-	if _, isBool := spec["suspend"].(bool); !ok || !isBool && spec["suspend"] != nil {
-		return
-	}
-	if unstructured.SetNestedField(job.Object, "true", "metadata", "annotations", workload.QueuedAnnotation) == nil {
-		kinds.SetSuspended(job, true)
-	}
+	tree.Ensure(job.Object, "metadata", "annotations")[workload.QueuedAnnotation] = "true"
+	kinds.SetSuspended(job, true)
 }
 
 func (r *reviewer) validate(ctx context.Context, request admission.Request) admission.Response {

@@ -34,18 +34,3 @@ func TestUpdateRepeatsNoWarning(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
-
-func TestHoldForQueue(t *testing.T) {
-	const queued = "metadata: {annotations: {workload.kcp.io/queued: 'true'}}\nspec: {suspend: true}"
-	for edits, want := range map[string]string{
-		"":                        queued,
-		"spec: {suspend: false}":  queued,
-		"spec: {suspend: 'true'}": "spec: {suspend: 'true'}",
-	} {
-		job := jobcases.Build(t, "Job", edits)
-		holdForQueue(job)
-		if diff := cmp.Diff(jobcases.Build(t, "Job", want), job); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", edits, diff)
-		}
-	}
-}

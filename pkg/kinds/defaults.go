@@ -175,17 +175,17 @@ func defaultJobSetObject(content map[string]any, t reflect.Type) {
 		fill(content, "enableDNSHostnames", true)
 		fill(content, "publishNotReadyAddresses", true)
 	case reflect.TypeFor[jobset.ReplicatedJob]():
-		fillZero(content, "replicas", int64(1))
-		fillZero(content, "groupName", "default")
+		fill(content, "replicas", int64(1))
+		fill(content, "groupName", "default")
 		fill(tree.Object(content, "template"), "spec", map[string]any{})
 	case reflect.TypeFor[batchv1.JobSpec]():
 		fill(content, "completionMode", string(batchv1.IndexedCompletion))
 	case reflect.TypeFor[corev1.PodSpec]():
 		fillZero(content, "restartPolicy", string(corev1.RestartPolicyOnFailure))
 	case reflect.TypeFor[corev1.ContainerPort]():
-		fillZero(content, "protocol", string(corev1.ProtocolTCP))
+		fill(content, "protocol", string(corev1.ProtocolTCP))
 	case reflect.TypeFor[jobset.FailurePolicy]():
-		fillZero(content, "restartStrategy", string(jobset.Recreate))
+		fill(content, "restartStrategy", string(jobset.Recreate))
 		for i, rule := range tree.Objects(content, "rules") {
 			fillZero(rule, "name", fmt.Sprint("failurePolicyRule", i))
 		}

@@ -45,10 +45,9 @@ func jobSetParts(job *unstructured.Unstructured) iter.Seq2[int, Part] {
 			replicated, _ := item.(map[string]any)
 			name, _ := replicated["name"].(string)
 			part := Part{
-				Name: name,
-				Path: field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
-				// JobSet's webhook drops a zero, and its schema then defaults it to one.
-				Replicas: max(1, count(replicated, "replicas", 1)),
+				Name:     name,
+				Path:     field.NewPath("spec", "replicatedJobs").Index(i).Child("template"),
+				Replicas: count(replicated, "replicas", 1),
 				Job:      tree.Object(replicated, "template"),
 			}
 			if part.Job != nil && !yield(i, part) {

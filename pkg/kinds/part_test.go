@@ -45,7 +45,8 @@ func TestPods(t *testing.T) {
 		"negative":               {"Job", "spec: {parallelism: -3}", 0},
 		"beyond 32 bits":         {"Job", "spec: {parallelism: 4294967297}", math.MaxInt32},
 		"replicas":               {"JobSet", "replicated: {replicas: 3}\nspec: {parallelism: 2, completions: 4}", 6},
-		"zero replicas mean one": {"JobSet", "replicated: {replicas: 0}", 1},
+		"one replica by default": {"JobSet", "", 1},
+		"no replicas":            {"JobSet", "replicated: {replicas: 0}", 0},
 		"product beyond 32 bits": {"JobSet", "replicated: {replicas: 65536}\nspec: {parallelism: 65536}", math.MaxInt32},
 	} {
 		job := jobcases.Build(t, tt.kind, tt.edits)

@@ -101,7 +101,7 @@ func jobSetWarnings(job *unstructured.Unstructured) (warnings []string) {
 	for i, part := range jobSetParts(job) {
 		child := &unstructured.Unstructured{Object: part.Job}
 		Job().Default(child)
-		if typed, unknown, malformed := read[batchv1.Job](child.Object, part.Path); len(malformed) == 0 {
+		if typed, unknown, malformed := read[batchv1.Job](child.Object, part.Path); len(malformed) == 0 && part.Replicas > 0 {
 			completeChild(typed, set, &set.Spec.ReplicatedJobs[i])
 			errs = append(errs, unknown.excuse(jobrules.Job(typed, part.Path))...)
 		}

@@ -127,6 +127,7 @@
 - name: number as a variable
   container: {env: [{name: A, value: 1}]}
   refused: $container.env[0].value
+  message: put it in quotes
   cluster: refuses
 - name: bad variables
   container:

@@ -28,7 +28,7 @@
   metadata: {name: 7b}
   refused: spec.replicatedJobs[0].name
 - name: zero values
-  replicated: {replicas: 0, groupName: "", dependsOn: []}
+  replicated: {replicas: 0}
   set: {network: {enableDNSHostnames: false}, failurePolicy: {}}
 - name: unquoted quantities
   container: {resources: {requests: {cpu: 0.5, memory: 1000000000}, limits: {memory: 1024Mi, nvidia.com/gpu: 1}}, ports: [{containerPort: 80}]}
@@ -44,6 +44,11 @@
   replicated: {name: First, groupName: 1st}
   set: {network: {subdomain: a.b}}
   refused: spec.replicatedJobs[0].name spec.replicatedJobs[0].groupName spec.network.subdomain
+- name: empty group name
+  replicated: {groupName: ""}
+  refused: spec.replicatedJobs[0].groupName
+- name: no replicated jobs
+  set: {replicatedJobs: []}
 - name: too many pods
   replicated: {replicas: 70000}
   spec: {parallelism: 70000, completions: 70000}
@@ -95,7 +100,7 @@
 - name: dependency of the first
   replicated: {dependsOn: [{name: second, status: Ready}]}
   second: {dependsOn: null}
-  refused: spec.replicatedJobs[0].dependsOn[0].name
+  refused: spec.replicatedJobs[0].dependsOn
   cluster: refuses
 - name: dependency on a stranger
   second: {dependsOn: [{name: third, status: Complete}]}
