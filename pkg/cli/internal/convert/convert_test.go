@@ -102,7 +102,8 @@ func TestForms(t *testing.T) {
 			input: "apiVersion: kueue.x-k8s.io/v1beta1\nkind: ClusterQueueList\nitems: [{metadata: {name: q}, spec: {cohort: c}}]",
 			want:  "apiVersion: kueue.x-k8s.io/v1beta2\nkind: ClusterQueueList\nitems: [" + newJSON + "]",
 		},
-		"empty old fields": {input: oldQueue + "spec: {cohort: '', admissionChecks: []}", want: newQueue + "spec: {}"},
+		"block scalar at the end": {input: "apiVersion: v1\nkind: A\ntext: |\n  a", want: "{apiVersion: v1, kind: A, text: a}"},
+		"empty old fields":        {input: oldQueue + "spec: {cohort: '', admissionChecks: []}", want: newQueue + "spec: {}"},
 		"whenCanPreempt": {
 			input: oldQueue + "spec: {flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: Preempt}}",
 			want:  newQueue + "spec: {flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: MayStopSearch}}",

@@ -12,11 +12,14 @@ import (
 // render prints a document: as it came if it is YAML and unchanged, and else with as much of its
 // order and comments as can be kept.
 func (c *converter) render(doc document) ([]byte, error) {
-	if doc.tree != nil && !c.changed && strings.HasSuffix(doc.source, "\n") {
-		return []byte(doc.source), nil
-	}
-	if doc.object == nil {
-		return []byte(doc.source + "\n"), nil
+	if doc.tree != nil && !c.changed {
+		if strings.HasSuffix(doc.source, "\n") {
+			return []byte(doc.source), nil
+		}
+		// A final newline would become part of a block scalar that ends the file.
+		if ended, err := parseYAML(doc.source + "\n"); err == nil && reflect.DeepEqual(ended.object, doc.object) {
+			return []byte(ended.source), nil
+		}
 	}
 	output, err := yaml.Marshal(doc.object)
 	if err != nil || doc.tree == nil {
