@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	demoTimeout = 5 * time.Minute
+	stepTimeout = 2 * time.Minute
 
 	workloadColumns = `custom-columns=NAME:.metadata.name,` +
 		`ADMITTED:.status.conditions[?(@.type=="QuotaReserved")].status,` +
@@ -31,9 +31,7 @@ func (a *app) demo() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeout(cmd.Context(), demoTimeout)
-			defer cancel()
-			d := &demo{ctx: ctx, out: cmd.OutOrStdout(), sandbox: s, fleet: fleet}
+			d := &demo{ctx: cmd.Context(), out: cmd.OutOrStdout(), sandbox: s, fleet: fleet}
 			if d.play(); d.err != nil {
 				return fmt.Errorf("the demo stopped: %w\nsandbox status lists the logs, and make down stops the sandbox", d.err)
 			}
@@ -69,21 +67,21 @@ func (d *demo) play() {
 
 	d.say("team-a submits an ordinary Job to its workspace. It takes 48 CPUs, 16 of them borrowed.")
 	d.show(team, "apply", "-f", job)
-	d.waitFor(team, "job/prepare", "{.status.startTime}")
+	d.waitFor(team, "the Job to start", "job/prepare", "{.status.startTime}")
 
 	d.say("A JobSet follows. It needs 33 CPUs and 16 GPUs, so it is queued, and says why.")
 	d.show(team, "apply", "-f", jobSet)
-	d.waitForWorkload(team, "train")
+	d.waitFor(team, "the queue's verdict", "workloads", `{.items[?(@.metadata.ownerReferences[0].name=="train")].status.conditions[0].type}`)
 	d.showAs(team, []string{"get", "workloads"}, "-o", workloadColumns)
 
 	d.say("When the Job completes, its quota is free again and the JobSet is placed where the GPUs are.")
-	d.show(team, "wait", "--for=condition=Complete", "job/prepare", "--timeout=3m")
-	d.waitFor(team, "jobset/train", "{.status.replicatedJobsStatus[?(@.name==\"workers\")].ready}")
+	d.show(team, "wait", "--for=condition=Complete", "job/prepare", "--timeout=2m")
+	d.waitFor(team, "the JobSet to start", "jobset/train", "{.status.replicatedJobsStatus[?(@.ready>0)].name}{.status.terminalState}")
 	d.showAs(team, []string{"get", "jobs,jobsets"}, "-o", targetColumns)
 	d.show(west, "get", "pods", "--all-namespaces", "-l", "jobset.sigs.k8s.io/jobset-name=train")
 
 	d.say("Status comes back to the workspace, so the usual commands work there.")
-	d.show(team, "wait", "--for=condition=Completed", "jobset/train", "--timeout=3m")
+	d.show(team, "wait", "--for=condition=Completed", "jobset/train", "--timeout=2m")
 	d.show(team, "get", "jobs,jobsets")
 }
 
@@ -118,14 +116,13 @@ func (d *demo) quietly(who actor, args ...string) (output string) {
 	return output
 }
 
-// waitFor waits until a JSONPath expression finds a value.
-func (d *demo) waitFor(who actor, object, path string) {
-	for d.err == nil && d.quietly(who, "get", object, "-o", "jsonpath="+path) == "" {
-		time.Sleep(300 * time.Millisecond)
+// waitFor waits until a JSONPath expression finds a value. The goal completes "waiting for …".
+func (d *demo) waitFor(who actor, goal, object, path string) {
+	deadline := time.Now().Add(stepTimeout)
+	for d.quietly(who, "get", object, "-o", "jsonpath="+path) == "" && d.err == nil {
+		if time.Now().After(deadline) {
+			d.err = fmt.Errorf("gave up waiting for %s:\n%s", goal, d.quietly(who, "describe", object))
+		}
+		time.Sleep(500 * time.Millisecond)
 	}
-}
-
-// waitForWorkload waits until the queue has given its verdict on a job.
-func (d *demo) waitForWorkload(who actor, job string) {
-	d.waitFor(who, "workloads", fmt.Sprintf(`{.items[?(@.metadata.ownerReferences[0].name==%q)].status.conditions[0].type}`, job))
 }
