@@ -25,9 +25,11 @@ down: ## Stop the sandbox and delete its data
 
 ##@ Build
 
+# Without a commit stamp only what changed is linked again, and without debug data that is quicker.
+# The e2e harness builds with the same flags.
 .PHONY: build
 build: ## Build the programs into bin/
-	go build -o bin/ ./cmd/... ./test/sandbox/cmd/sandbox
+	go build -buildvcs=false -ldflags=-w -o bin/ ./cmd/... ./test/sandbox/cmd/sandbox
 
 .PHONY: generate
 generate: ## Regenerate deep copies and CRDs

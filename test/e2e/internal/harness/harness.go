@@ -168,7 +168,8 @@ func Program(t testing.TB, name string) string {
 		if name == "sandbox" {
 			source = "./test/sandbox/cmd/sandbox"
 		}
-		build := exec.CommandContext(ctx, "go", "build", "-o", Sandbox().Bin(name), source)
+		// With the flags of make build, so that neither links again what the other has.
+		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", Sandbox().Bin(name), source)
 		build.Dir = Sandbox().Checkout
 		_, err := sandbox.Output(build)
 		return Sandbox().Bin(name), err
