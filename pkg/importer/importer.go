@@ -31,7 +31,7 @@ import (
 // DefaultPollInterval is how often the cluster is asked what it serves, unless Options says.
 const DefaultPollInterval = time.Minute
 
-// retryInterval is the longest wait after a failure, or for a second look.
+// retryInterval is the first wait after a failure, and the wait for a second look.
 const retryInterval = 3 * time.Second
 
 // Options configures an Importer.
@@ -130,9 +130,9 @@ func (im *Importer) Start(ctx context.Context) error {
 	var previous, latest *survey
 	poll := time.NewTimer(0)
 	defer poll.Stop()
-	for {
+	soon := min(retryInterval, im.options.PollInterval)
+	for backoff := soon; ; {
 		var pollErr, writeErr error
-		soon := min(retryInterval, im.options.PollInterval)
 		select {
 		case <-ctx.Done():
 			return nil
@@ -151,9 +151,12 @@ func (im *Importer) Start(ctx context.Context) error {
 		if latest != nil {
 			_, writeErr = im.write(ctx, observe(), previous, latest)
 		}
-		if err := errors.Join(pollErr, writeErr); err != nil && ctx.Err() == nil {
-			logger.Error(err, "Import failed; trying again", "after", soon)
-			poll.Reset(soon)
+		if err := errors.Join(pollErr, writeErr); err == nil {
+			backoff = soon
+		} else if ctx.Err() == nil {
+			logger.Error(err, "Import failed; trying again", "after", backoff)
+			poll.Reset(backoff)
+			backoff = min(2*backoff, im.options.PollInterval)
 		}
 	}
 }

@@ -61,7 +61,7 @@ func Print(ctx context.Context, config *rest.Config, names []string, format Form
 		}
 		manifest, err := out.manifest(resource.DeepCopy(), format)
 		if err == nil {
-			err = out.write(manifest)
+			err = writeManifest(out.Manifests, manifest)
 		}
 		if err != nil {
 			return errors.Join(readErr, fmt.Errorf("printing %s: %w", name, err))
@@ -117,10 +117,10 @@ func (out Output) portable(subject string, props *apiextensionsv1.JSONSchemaProp
 	return props
 }
 
-func (out Output) write(manifest map[string]any) error {
+func writeManifest(out io.Writer, manifest map[string]any) error {
 	data, err := yaml.Marshal(manifest)
 	if err == nil {
-		_, err = fmt.Fprintf(out.Manifests, "---\n%s", data)
+		_, err = fmt.Fprintf(out, "---\n%s", data)
 	}
 	return err
 }

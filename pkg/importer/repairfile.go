@@ -38,12 +38,14 @@ func RepairFile(in io.Reader, out Output) error {
 	if r.schemas == 0 {
 		return errors.New("found no schema: give a CustomResourceDefinition, an APIResourceSchema, or a bare schema with type or properties")
 	}
-	for _, document := range documents {
-		if err := out.write(document); err != nil {
-			return err
+	var repaired bytes.Buffer
+	for i, document := range documents {
+		if err := writeManifest(&repaired, document); err != nil {
+			return fmt.Errorf("document %d: %w", i+1, err)
 		}
 	}
-	return nil
+	_, err = repaired.WriteTo(out.Manifests)
+	return err
 }
 
 func readDocuments(in io.Reader) ([]map[string]any, error) {

@@ -80,7 +80,9 @@ func (e *expander) relaxField(parent node, name string, field node, path fieldPa
 		e.dropZeroDefault(field, path)
 	}
 	if kind, _ := field["type"].(string); at >= 0 && !isListKey && isScalar(kind) {
-		parent["required"] = slices.Delete(required, at, at+1)
+		if parent["required"] = slices.Delete(required, at, at+1); len(required) == 1 {
+			delete(parent, "required")
+		}
 		e.repairs.add(path, "UnenforcedRequired", "made optional: the cluster reads an absent value as zero, and may default or accept that")
 	}
 }

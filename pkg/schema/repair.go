@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -147,9 +148,6 @@ func (r *repairer) settleContent(s *props, path fieldPath) {
 		s.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &props{}}
 		r.keepContent(itemsOf(s), path.items(), "MissingType", "the items have no single schema")
 	}
-	if items := itemsOf(s); preserves(s) && items != nil && !preserves(items) && (items.Type == typeObject || items.Type == typeArray) {
-		r.keepContent(items, path.items(), "OpenList", "the list keeps unknown fields")
-	}
 
 	extra, isResource := s.AdditionalProperties, path == rootPath || s.XEmbeddedResource
 	switch {
@@ -166,6 +164,9 @@ func (r *repairer) settleContent(s *props, path fieldPath) {
 	}
 	if s.XEmbeddedResource && len(s.Properties) == 0 && !preserves(s) {
 		r.keepContent(s, path, "BareObject", "no fields are declared")
+	}
+	if items := itemsOf(s); preserves(s) && items != nil && !preserves(items) && !isScalar(items.Type) && !items.XIntOrString {
+		r.keepContent(items, path.items(), "OpenList", "the list keeps unknown fields")
 	}
 	if kind := s.XMapType; kind != nil && (s.Type != typeObject || *kind != "atomic" && *kind != "granular") {
 		s.XMapType = nil
@@ -279,7 +280,7 @@ func listFlaw(s *props) string {
 }
 
 func (r *repairer) dropInvalidDefault(s *props, path fieldPath) {
-	if s.Default != nil && r.err == nil && !takesOwnDefault(s) {
+	if s.Default != nil && r.err == nil && (path == rootPath || !takesOwnDefault(s)) {
 		r.add(path, "InvalidDefault", "removed the default %.80s, which the field refuses", s.Default.Raw)
 		s.Default = nil
 	}
@@ -293,7 +294,9 @@ func takesOwnDefault(s *props) bool {
 	}
 	pruned := runtime.DeepCopyJSONValue(value)
 	pruning.Prune(pruned, structural, s.XEmbeddedResource)
-	return equality.Semantic.DeepEqual(pruned, value) && len(validation.ValidateCustomResource(nil, value, validator)) == 0
+	return equality.Semantic.DeepEqual(pruned, value) &&
+		len(objectmeta.Validate(nil, value, structural, s.XEmbeddedResource)) == 0 &&
+		len(validation.ValidateCustomResource(nil, value, validator)) == 0
 }
 
 // limitSize gives up descriptions, the deepest first, until the schema fits.

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 )
 
 // MergeResources is Merge for whole resources: their names, scope and subresources too. An error
-// means that a schema cannot be read.
+// means that a schema cannot be read, or that the union is too large.
 func MergeResources(left, right *apiresourcev1alpha1.Resource) (*apiresourcev1alpha1.Resource, []Difference, error) {
 	a, b, err := schemasOf(left, right)
 	if err != nil {
@@ -41,7 +42,13 @@ func MergeResources(left, right *apiresourcev1alpha1.Resource) (*apiresourcev1al
 	if len(left.AdditionalPrinterColumns) == 0 {
 		merged.AdditionalPrinterColumns = slices.Clone(right.AdditionalPrinterColumns)
 	}
-	return merged, nil, merged.SetSchema(union)
+	if err := merged.SetSchema(union); err != nil {
+		return nil, nil, err
+	}
+	if size := len(merged.OpenAPIV3Schema.Raw); size > MaxUnionSize {
+		return nil, nil, fmt.Errorf("%w: the union takes %d KiB, and the limit is %d KiB", ErrLimit, size>>10, MaxUnionSize>>10)
+	}
+	return merged, nil, nil
 }
 
 // DiffResources is Diff for whole resources: their kind, scope and subresources too.

@@ -21,13 +21,15 @@ import (
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 )
 
-// Limits on what is converted. A JobSet is 16 levels deep and takes about 330 KiB.
+// Limits on what is converted and merged.
 const (
 	// MaxDepth is the deepest nesting of objects, lists and references.
 	MaxDepth = 64
 	// MaxSize is the size in bytes of the largest schema, as JSON. It leaves room for the rest of an
 	// object within etcd's limit. A larger schema loses descriptions before it is refused.
 	MaxSize = 1 << 20
+	// MaxUnionSize is the size in bytes to which merging may grow a schema.
+	MaxUnionSize = MaxSize + MaxSize/4
 	// MaxExpandedSize is the number of bytes that a schema's references may expand to.
 	MaxExpandedSize = 16 << 20
 	// MaxDocumentSize is the size in bytes of the largest OpenAPI document.
