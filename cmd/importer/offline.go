@@ -33,6 +33,7 @@ Many schemas are too large for a client-side apply: use kubectl create, or apply
 	}
 	cluster, out := newConnection(command.Flags(), "", "the cluster"), newOutput(command)
 	all := command.Flags().Bool("all", false, "print every resource that discovery lists")
+	listRepairs := command.Flags().Bool("list-repairs", false, "list every repair with its path, instead of counting them")
 	format := command.Flags().String("format", string(importer.FormatAPIResourceSchema), "apiresourceschema, crd, or pinned for a NegotiatedAPIResource")
 	command.RunE = func(command *cobra.Command, names []string) error {
 		if named := strings.Trim(strings.Join(names, ""), ", ") != ""; named == *all {
@@ -42,6 +43,7 @@ Many schemas are too large for a client-side apply: use kubectl create, or apply
 		if err != nil {
 			return err
 		}
+		out.CountRepairs = !*listRepairs
 		return importer.Print(command.Context(), config, names, importer.Format(strings.ToLower(*format)), *out)
 	}
 	return command

@@ -36,6 +36,8 @@ type Output struct {
 	Manifests io.Writer
 	// Note gets a line for each repair and each dropped rule.
 	Note func(string)
+	// CountRepairs makes one line of a schema's repairs, which for a built-in kind are hundreds.
+	CountRepairs bool
 	// KeepRules keeps the CEL rules that only a kcp newer than v0.26 takes.
 	KeepRules bool
 }
@@ -101,6 +103,10 @@ func (out Output) manifest(resource *apiresourcev1alpha1.Resource, format Format
 }
 
 func (out Output) noteRepairs(subject string, repairs []apiresourcev1alpha1.Repair) {
+	if out.CountRepairs && len(repairs) > 1 {
+		out.Note(fmt.Sprintf("%s: %d repairs", subject, len(repairs)))
+		return
+	}
 	for _, repair := range repairs {
 		out.Note(fmt.Sprintf("%s: %s: %s: %s", subject, repair.Path, repair.Reason, repair.Message))
 	}

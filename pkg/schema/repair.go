@@ -140,9 +140,18 @@ func (r *repairer) settleType(s *props, path fieldPath) {
 
 // settleContent leaves one description of what s holds: items, named fields, or map values.
 func (r *repairer) settleContent(s *props, path fieldPath) {
-	if s.Items != nil && itemsOf(s) == nil && s.Type != typeArray {
+	typed := s.Type != "" || s.XIntOrString
+	if s.Type == "" && s.Format != "" {
+		r.add(path, "UnsupportedKeyword", "removed the format %s from a value with no single type", s.Format)
+		s.Format = ""
+	}
+	if s.Items != nil && s.Type != typeArray && (typed || itemsOf(s) == nil) {
 		s.Items = nil
-		r.add(path, "UnsupportedKeyword", "removed items")
+		r.add(path, "UnsupportedKeyword", "removed items from a value that is no list")
+	}
+	if (len(s.Properties) > 0 || s.AdditionalProperties != nil) && typed && s.Type != typeObject {
+		s.Properties, s.AdditionalProperties = nil, nil
+		r.add(path, "UnsupportedKeyword", "removed fields from a value that is no object")
 	}
 	if s.Type == typeArray && itemsOf(s) == nil {
 		s.Items = &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &props{}}
@@ -156,10 +165,7 @@ func (r *repairer) settleContent(s *props, path fieldPath) {
 		s.AdditionalProperties = nil
 		r.add(path, "AdditionalProperties", "removed additionalProperties: false; unknown fields are pruned")
 	default:
-		s.AdditionalProperties = nil
-		if !s.XIntOrString {
-			s.XPreserveUnknownFields = new(true)
-		}
+		s.AdditionalProperties, s.XPreserveUnknownFields = nil, new(true)
 		r.add(path, "AdditionalProperties", "replaced additionalProperties; unknown fields are kept")
 	}
 	if s.XEmbeddedResource && len(s.Properties) == 0 && !preserves(s) {
@@ -188,7 +194,7 @@ func (r *repairer) settleResource(s *props, path fieldPath) {
 		}
 	}
 	metadata, ok := s.Properties["metadata"]
-	if !ok || !isRoot && metadata.Type == typeObject {
+	if !ok || !isRoot && metadata.Type == typeObject && onlyDescribes(&metadata) {
 		return
 	}
 	allowed := props{Type: typeObject}
@@ -204,6 +210,13 @@ func (r *repairer) settleResource(s *props, path fieldPath) {
 		s.Properties["metadata"] = allowed
 		r.add(path.field("metadata"), "ObjectMetadata", "removed all but the constraints on name and generateName")
 	}
+}
+
+// onlyDescribes reports whether s has no default and no resource, which metadata's rules restrict.
+func onlyDescribes(s *props) bool {
+	plain := s.Default == nil && !s.XEmbeddedResource
+	editChildren(s, rootPath, func(child *props, _ fieldPath) { plain = plain && onlyDescribes(child) })
+	return plain
 }
 
 func isPlainString(s *props, mayDefault bool) bool {

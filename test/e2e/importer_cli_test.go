@@ -36,7 +36,7 @@ func TestImporterPrintsAndRepairsWhatKCPAccepts(t *testing.T) {
 	t.Parallel()
 	kcp, east := harness.As(harness.KCP(t).Root.Admin), harness.East(t).Admin.Kubeconfig
 	for format, kind := range map[string]string{"apiresourceschema": "APIResourceSchema", "crd": "CustomResourceDefinition"} {
-		manifests, notes := runImporter(t, 0, "", "print", "--kubeconfig", east, "--format", format, "Job, jobsets", "ing", "svc", "hpa")
+		manifests, notes := runImporter(t, 0, "", "print", "--kubeconfig", east, "--format", format, "--list-repairs", "Job, jobsets", "ing", "svc", "hpa")
 		if count := strings.Count(manifests, "\nkind: "+kind+"\n"); count != 5 {
 			t.Errorf("printed %d of %s", count, kind)
 		}
