@@ -3,6 +3,7 @@ package queue_test
 import (
 	"fmt"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -93,6 +94,15 @@ func (b *bench) newJobs(n int) []queue.Job {
 	return jobs
 }
 
+// cpuTime includes the garbage collector's work. Unlike ns/op, it leaves out that of other processes.
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkAdmit times the one Schedule that admits 100,000 waiting jobs. Run it with -cpu 1.
 func BenchmarkAdmit(b *testing.B) {
 	for _, s := range settings {
@@ -100,23 +110,24 @@ func BenchmarkAdmit(b *testing.B) {
 			continue
 		}
 		b.Run(s.name, func(b *testing.B) {
-			var submitting time.Duration
+			var submitting, admitting time.Duration
 			for range b.N {
 				b.StopTimer()
 				fleet := newBench(s, 1000, "cpu=16 memory=64Gi pods=110")
 				jobs := fleet.newJobs(benchJobs)
-				start := time.Now()
+				start := cpuTime(b)
 				for _, job := range jobs {
 					fleet.Submit(job)
 				}
-				submitting += time.Since(start)
+				submitted := cpuTime(b)
 				b.StartTimer()
 				if admitted := len(fleet.Schedule(fleet.now).Admitted); admitted != benchJobs {
 					b.Fatalf("admitted %d of %d jobs", admitted, benchJobs)
 				}
+				submitting, admitting = submitting+submitted-start, admitting+cpuTime(b)-submitted
 			}
-			b.ReportMetric(float64(b.N*benchJobs)/b.Elapsed().Seconds(), "admissions/s")
-			b.ReportMetric(float64(submitting.Nanoseconds())/float64(b.N*benchJobs), "ns/submit")
+			b.ReportMetric(float64(b.N*benchJobs)/admitting.Seconds(), "admissions/cpu-s")
+			b.ReportMetric(float64(submitting.Nanoseconds())/float64(b.N*benchJobs), "cpu-ns/submit")
 		})
 	}
 }
@@ -162,10 +173,10 @@ func BenchmarkFinish(b *testing.B) {
 			var times []time.Duration
 			for b.Loop() {
 				i := fleet.random.IntN(len(running))
-				start := time.Now()
+				start := cpuTime(b)
 				fleet.Remove(running[i])
 				result := fleet.Schedule(fleet.now)
-				times = append(times, time.Since(start))
+				times = append(times, cpuTime(b)-start)
 
 				b.StopTimer()
 				admitted, explained = admitted+len(result.Admitted), explained+len(result.Explained)
@@ -175,7 +186,12 @@ func BenchmarkFinish(b *testing.B) {
 				b.StartTimer()
 			}
 			slices.Sort(times)
-			b.ReportMetric(float64(times[len(times)/2].Nanoseconds()), "ns/median")
+			var sum time.Duration
+			for _, t := range times {
+				sum += t
+			}
+			b.ReportMetric(float64(times[len(times)/2].Microseconds()), "cpu-µs/median")
+			b.ReportMetric(float64(sum.Microseconds())/float64(b.N), "cpu-µs/mean")
 			b.ReportMetric(float64(admitted)/float64(b.N), "admitted/op")
 			b.ReportMetric(float64(explained)/float64(b.N), "explained/op")
 		})

@@ -31,34 +31,48 @@ type offer struct {
 	terms
 	// mostBorrowing is that of the resource that borrows most.
 	mostBorrowing int
-	tried         bool
+	// withVictims is true if the terms take preemption into account.
+	withVictims bool
+	tried       bool
 }
 
 // nextOffer returns the best option of a choice that was not tried yet, or nil. It appraises only as
 // many options as flavorFungibility makes it look at, and keeps them in offers.
 func (s *search) nextOffer(c *choice, offers *[]offer) *offer {
 	p := &s.class.queue.policy
+	// Looking for victims is the costly part, and pointless if a later flavor would win anyway.
+	best := s.bestOffer(c, offers, p.stopAtPreempt)
+	if best == nil || best.means != unused || (p.avoidBorrowing && best.borrowing > 0) {
+		best = s.bestOffer(c, offers, true)
+	}
+	if best != nil {
+		best.tried = true
+	}
+	return best
+}
+
+func (s *search) bestOffer(c *choice, offers *[]offer, withVictims bool) *offer {
+	p := &s.class.queue.policy
 	best := -1
 	for i := range c.options {
 		if i == len(*offers) {
-			*offers = append(*offers, s.appraise(&c.options[i]))
+			*offers = append(*offers, s.appraise(&c.options[i], false))
 		}
 		o := &(*offers)[i]
-		if o.tried || o.means == unobtainable {
-			continue
+		if withVictims && o.means == byWaiting && !o.withVictims && p.preempts() {
+			*o = s.appraise(o.option, true)
 		}
-		if p.settlesFor(o.terms) {
-			best = i
-			break
-		}
-		if best < 0 || p.prefers(o.terms, (*offers)[best].terms) {
+		switch {
+		case o.tried, o.means == unobtainable:
+		case p.settlesFor(o.terms):
+			return o
+		case best < 0, p.prefers(o.terms, (*offers)[best].terms):
 			best = i
 		}
 	}
 	if best < 0 {
 		return nil
 	}
-	(*offers)[best].tried = true
 	return &(*offers)[best]
 }
 
@@ -77,10 +91,10 @@ func (p *policy) prefers(a, b terms) bool {
 	return a.means > b.means
 }
 
-func (s *search) appraise(o *option) offer {
-	result := offer{option: o, terms: terms{means: unused}}
+func (s *search) appraise(o *option, withVictims bool) offer {
+	result := offer{option: o, terms: terms{means: unused}, withVictims: withVictims}
 	for _, c := range o.charges {
-		t := s.termsFor(s.chargedWith(c))
+		t := s.termsFor(s.chargedWith(c), withVictims)
 		result.mostBorrowing = max(result.mostBorrowing, t.borrowing)
 		if s.class.queue.prefers(result.terms, t) {
 			result.terms = t
@@ -92,7 +106,7 @@ func (s *search) appraise(o *option) offer {
 	return result
 }
 
-func (s *search) termsFor(c charge) terms {
+func (s *search) termsFor(c charge, withVictims bool) terms {
 	q := s.class.queue
 	if s.mode == alone {
 		if c.amount > q.account.potential(c.slot) {
@@ -111,7 +125,7 @@ func (s *search) termsFor(c charge) terms {
 	if (!entitled && !preemptsToBorrow) || c.amount > q.account.potential(c.slot) {
 		return terms{means: unobtainable}
 	}
-	if !q.preempts() {
+	if !withVictims {
 		return terms{byWaiting, source.height}
 	}
 	return s.engine.termsByPreemption(s.job, c)

@@ -29,8 +29,10 @@ type candidate struct {
 func (p *preemption) liftByEntitlement() bool {
 	q := p.queue
 	underNominal := !slices.ContainsFunc(p.contested, func(s slot) bool { return q.account.cells[s].used >= q.account.cells[s].quota })
+	own := p.candidatesIn(q)
 	// Without borrowWithinCohort, neighbors give way only to a job that ends up within its nominal quota.
-	candidates := p.borrowers(q.preemptsToBorrow || underNominal)
+	mayEndWithinNominal := underNominal && (len(own) > 0 || !slices.ContainsFunc(p.charges, q.account.borrowsWith))
+	candidates := p.borrowers(q.preemptsToBorrow || mayEndWithinNominal)
 	has := func(r right) bool {
 		return slices.ContainsFunc(candidates, func(c candidate) bool { return c.right == r })
 	}
@@ -42,7 +44,7 @@ func (p *preemption) liftByEntitlement() bool {
 		attempts = []bool{false, true}
 	}
 
-	for _, h := range p.candidatesIn(q) {
+	for _, h := range own {
 		candidates = append(candidates, candidate{holding: h, right: overOwn})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {

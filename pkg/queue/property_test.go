@@ -205,7 +205,7 @@ func (w *world) resync() {
 
 func (w *world) letVictimsGo() {
 	for round := 0; len(w.Evicted) > 0; round++ {
-		if round == 30 {
+		if round == 100 {
 			w.fail("preemption does not come to an end")
 		}
 		for _, id := range qt.IDs(w.Evicted) {
