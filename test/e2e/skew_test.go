@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/sandbox"
+)
+
+func TestJobsGoWhereTheirFieldsAreUnderstood(t *testing.T) {
+	t.Parallel()
+	oldest, middle := harness.OldCluster(t, "1.24"), harness.OldCluster(t, "1.30")
+	compute := harness.NewCompute(t)
+	tenant := compute.Self(t)
+	compute.Join(t, oldest, "--labels=release=1.24")
+	compute.Join(t, middle, "--labels=release=1.30")
+
+	failurePolicy := harness.Spec(func(spec *batchv1.JobSpec) {
+		spec.PodFailurePolicy = &batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
+			Action:      batchv1.PodFailurePolicyActionFailJob,
+			OnExitCodes: &batchv1.PodFailurePolicyOnExitCodesRequirement{Operator: batchv1.PodFailurePolicyOnExitCodesOpIn, Values: []int32{42}},
+		}}}
+	})
+	successPolicy := func(name string) *batchv1.Job {
+		return harness.Job(name, harness.Pods(2), harness.Indexed, harness.Spec(func(spec *batchv1.JobSpec) {
+			spec.SuccessPolicy = &batchv1.SuccessPolicy{Rules: []batchv1.SuccessPolicyRule{{SucceededCount: new(int32(1))}}}
+		}))
+	}
+	runsOn := func(job *batchv1.Job, target string) {
+		t.Helper()
+		tenant.WaitForCondition(t, job, "Complete")
+		for _, pod := range tenant.Pods(t, job) {
+			if pod.Cluster.Name != target {
+				t.Errorf("%s has a pod on %s, want them all on %s", job.Name, pod.Cluster.Name, target)
+			}
+		}
+		if got := tenant.WaitForTarget(t, job); got != target {
+			t.Errorf("%s ran on %s, want %s", job.Name, got, target)
+		}
+	}
+
+	free, confined := harness.Job("free", failurePolicy), harness.Job("confined", failurePolicy, harness.TargetSelector("release=1.24"))
+	tenant.Create(t, free, confined)
+	runsOn(free, middle.Name)
+	waitUntilSays(t, tenant.Session, confined, "Suspended", "v1-24 does not know spec.podFailurePolicy", "Kubernetes 1.24")
+	requireNotPlaced(t, tenant, confined)
+
+	// 1.30 lists successPolicy, and drops it because its gate is off. Only the first job has to find out.
+	first, second := successPolicy("first"), successPolicy("second")
+	for _, job := range []*batchv1.Job{first, second} {
+		tenant.Create(t, job)
+		waitUntilSays(t, tenant.Session, job, "Suspended", "v1-24 does not know spec.successPolicy", "v1-30 discards spec.successPolicy")
+	}
+	if pods := tenant.Pods(t, first); len(pods) > 0 {
+		t.Errorf("the job whose field was discarded has %d pods", len(pods))
+	}
+	requireNotPlaced(t, tenant, second)
+
+	newest := harness.East(t)
+	compute.Join(t, newest, "--labels=release=newest")
+	runsOn(first, newest.Name)
+	runsOn(second, newest.Name)
+
+	// The published schema is now the newest's, and its defaults must not make a plain Job unfit.
+	for release, cluster := range map[string]*sandbox.Cluster{"1.24": oldest, "1.30": middle, "newest": newest} {
+		plain := harness.Job("plain-"+cluster.Name, harness.TargetSelector("release="+release))
+		tenant.Create(t, plain)
+		runsOn(plain, cluster.Name)
+	}
+}
+
+func TestJobSetsRunOnceJobSetIsInstalled(t *testing.T) {
+	t.Parallel()
+	cluster := harness.NewCluster(t, sandbox.ClusterOptions{Nodes: sandbox.Nodes{Count: 1}})
+	compute := harness.NewCompute(t)
+	tenant := compute.Self(t)
+	syncer := compute.Join(t, cluster, "--api-import-poll-interval=1s")
+
+	job := harness.Job("job", harness.PodSpec(func(pod *corev1.PodSpec) { pod.Containers[0].Image = "before-jobset" }))
+	tenant.Create(t, job)
+	tenant.WaitForCondition(t, job, "Complete")
+	stateOfJobSets := func(target *workload.SyncTarget) workload.ResourceState {
+		i := slices.IndexFunc(target.Status.SyncedResources, func(r workload.SyncedResource) bool { return strings.HasPrefix(r.Resource, "jobsets") })
+		return target.Status.SyncedResources[i].State
+	}
+	target := compute.Target(t, cluster.Name)
+	if state := stateOfJobSets(target); state != workload.ResourcePending {
+		t.Errorf("JobSets are %s on a cluster without them", state)
+	}
+
+	harness.Must(t, cluster.InstallJobSet(t.Context()))
+	compute.WaitFor(t, target, "accept JobSets", func() bool { return stateOfJobSets(target) == workload.ResourceAccepted })
+	set := harness.JobSet("set")
+	harness.Eventually(t, "the workspace to serve JobSets", func() error { return tenant.TryCreate(t, set) })
+	tenant.WaitForCondition(t, set, "Completed")
+
+	for _, process := range []*sandbox.Process{compute.Hub.Process, syncer.Process} {
+		if starts := startsOf(t, process); starts != 1 {
+			t.Errorf("%s shows %d starts", process.LogFile(), starts)
+		}
+	}
+	requireOnlyWatches(t, syncer, "jobs", "jobsets", "pods", "nodes", "namespaces", "events")
+}
