@@ -1,4 +1,4 @@
-// Package grants reads and edits the list of workspaces that may use a ClusterQueue.
+// Package grants says which workspaces may use a ClusterQueue or a cluster's storage.
 //
 // A workspace is named by its logical cluster, because a tenant can rewrite its own path.
 package grants
@@ -24,8 +24,7 @@ func List(queue metav1.Object) []string {
 
 // Allows reports whether the workspace may use the queue.
 func Allows(queue metav1.Object, workspace string) bool {
-	granted := List(queue)
-	return slices.Contains(granted, workspace) || slices.Contains(granted, workload.AllWorkspaces)
+	return includes(List(queue), workspace)
 }
 
 // Set replaces the granted workspaces.
@@ -40,4 +39,18 @@ func Set(queue metav1.Object, workspaces []string) {
 		annotations[workload.GrantedWorkspacesAnnotation] = strings.Join(sorted, ",")
 	}
 	queue.SetAnnotations(annotations)
+}
+
+// Offer returns the storage that a target offers a workspace under a claim name, or nil.
+func Offer(target *workload.SyncTarget, workspace, claimName string) *workload.StorageOffer {
+	for _, offer := range target.Spec.Storage {
+		if offer.ClaimName == claimName && includes(offer.Workspaces, workspace) {
+			return &offer
+		}
+	}
+	return nil
+}
+
+func includes(granted []string, workspace string) bool {
+	return slices.Contains(granted, workspace) || slices.Contains(granted, workload.AllWorkspaces)
 }

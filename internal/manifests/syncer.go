@@ -98,8 +98,9 @@ func (s Syncer) clusterRules() []rbacv1.PolicyRule {
 		allow(read, corev1.GroupName, "nodes", "pods", "events"),
 		// For the pods that are left when someone deletes a job and orphans them.
 		allow([]string{"delete"}, corev1.GroupName, "pods"),
-		// A namespace that holds a claim is never deleted.
-		allow([]string{"list"}, corev1.GroupName, "persistentvolumeclaims"),
+		// For offered storage, and to know which namespaces hold data.
+		allow([]string{"get", "list", "watch", "create"}, corev1.GroupName, "persistentvolumeclaims"),
+		allow([]string{"get", "create"}, corev1.GroupName, "persistentvolumes"),
 	)
 }
 

@@ -31,13 +31,13 @@ func newUncordonCommand(env *environment) *cobra.Command {
 	return &cobra.Command{
 		Use:   "uncordon NAME",
 		Short: "Let a cluster take jobs again",
-		Long:  "Let a cluster take jobs again. This clears both spec.unschedulable and spec.evictAfter.",
+		Long:  "Let a cluster take jobs again. This undoes cordon, drain and drain --force.",
 		Example: `  # Send jobs to east again
   kubectl kcp workload uncordon east`,
 		Args: arguments("NAME, the name of a SyncTarget"),
 		RunE: func(command *cobra.Command, args []string) error {
 			return env.editTarget(command.Context(), args[0], "uncordoned", func(spec *workload.SyncTargetSpec) {
-				spec.Unschedulable, spec.EvictAfter = false, nil
+				spec.Unschedulable, spec.EvictAfter, spec.Dead = false, nil, false
 			})
 		},
 	}

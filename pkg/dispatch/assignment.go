@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
+	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -31,45 +35,53 @@ func (k jobKey) id(uid types.UID) string {
 	return k.Key.String() + "/" + string(uid)
 }
 
-func jobKeyOf(a *workload.Assignment) (jobKey, bool) {
+func (k jobKey) source() sourceKey {
+	return sourceKey{k.kind.Resource().GroupResource(), k.Key}
+}
+
+// sourceKey locates any object that can have Assignments.
+type sourceKey struct {
+	resource schema.GroupResource
+	kcp.Key
+}
+
+func (k sourceKey) String() string {
+	return k.resource.String() + " " + k.Key.String()
+}
+
+func sourceOf(a *workload.Assignment) sourceKey {
 	source := a.Spec.Source
-	kind, isJob := kinds.For(schema.GroupResource{Group: source.Group, Resource: source.Resource})
-	return jobKey{kind, kcp.Key{Workspace: source.Workspace, Namespace: source.Namespace, Name: source.Name}}, isJob
-}
-
-// started reports whether the current run may have pods. Until it does, the hub can withdraw it
-// without the syncer, whose record of the start would then fail on its resourceVersion.
-func started(a *workload.Assignment) bool {
-	return a.Status.StartedRun >= a.Spec.Run
-}
-
-// holds reports whether an Assignment holds quota and room, and so keeps its job from starting
-// anywhere else. A run that was reported stopped is over, whatever is written to the spec later:
-// only a new run has pods again.
-func holds(a *workload.Assignment) bool {
-	switch {
-	case a.Spec.State == workload.StateAbandoned:
-		return false
-	case started(a) || ended(a):
-		return a.Status.Phase != workload.PhaseStopped && a.Status.Phase != workload.PhaseRemoved
-	default:
-		return a.Spec.State == workload.StateRunning
+	return sourceKey{
+		schema.GroupResource{Group: source.Group, Resource: source.Resource},
+		kcp.Key{Workspace: source.Workspace, Namespace: source.Namespace, Name: source.Name},
 	}
 }
 
-// ended reports whether the job has succeeded, failed or been lost, and so must never run again.
-func ended(a *workload.Assignment) bool {
-	return a.Status.Outcome != ""
+func jobKeyOf(a *workload.Assignment) (jobKey, bool) {
+	source := sourceOf(a)
+	kind, isJob := kinds.For(source.resource)
+	return jobKey{kind, source.Key}, isJob
 }
 
-// running reports whether the job is meant to have pods.
-func running(a *workload.Assignment) bool {
-	return a != nil && a.Spec.State == workload.StateRunning && !ended(a)
-}
-
-// retired reports whether the Assignment can never run again.
-func retired(a *workload.Assignment) bool {
-	return a.Spec.State == workload.StateRemoved || a.Spec.State == workload.StateAbandoned
+// newAssignment returns an attempt of a tenant's object on a target, with nothing to run yet.
+func newAssignment(resource schema.GroupVersionResource, object *unstructured.Unstructured, t *target, number int32) *workload.Assignment {
+	key := kcp.KeyOf(object)
+	return &workload.Assignment{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:  t.namespace,
+			Name:       names.Assignment(key.Workspace, key.Name, object.GetUID(), number),
+			Labels:     map[string]string{workload.WorkspaceLabel: key.Workspace, workload.NamespaceLabel: key.Namespace},
+			Finalizers: []string{finalizer},
+		},
+		Spec: workload.AssignmentSpec{
+			Source: workload.Source{
+				Workspace: key.Workspace, Namespace: key.Namespace, Name: key.Name, UID: object.GetUID(),
+				Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Kind: object.GetKind(),
+			},
+			Target:  t.Name,
+			Attempt: number,
+		},
+	}
 }
 
 // currentOf picks the Assignment that speaks for a job, or nil. There are several while an earlier
@@ -81,13 +93,13 @@ func currentOf(assignments []*workload.Assignment, uid types.UID, term string) *
 	}
 	rank := func(a *workload.Assignment) int {
 		switch {
-		case ended(a):
+		case attempt.Ended(a):
 			return 4
-		case holds(a) && started(a):
+		case attempt.Holds(a) && attempt.Started(a):
 			return 3
-		case holds(a) && a.Spec.Term == term:
+		case attempt.Holds(a) && a.Spec.Term == term:
 			return 2
-		case !retired(a):
+		case !attempt.Retired(a):
 			return 1
 		}
 		return 0
@@ -99,7 +111,7 @@ func currentOf(assignments []*workload.Assignment, uid types.UID, term string) *
 
 // heldPods returns how many of a pod set's pods hold quota and room.
 func heldPods(a *workload.Assignment, podSet string, granted int32) int32 {
-	if needed, reported := a.Status.NeededPods[podSet]; reported && started(a) {
+	if needed, reported := a.Status.NeededPods[podSet]; reported && attempt.Started(a) {
 		return max(0, min(granted, needed))
 	}
 	return granted

@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/grants"
 	"github.com/jobferry/jobferry/internal/podsecurity"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -35,12 +39,25 @@ func (p *pass) candidates(ctx context.Context, r *request) ([]queue.Candidate, *
 	if obstacle != nil {
 		return nil, obstacle
 	}
+	pinned, obstacle := p.pinOf(ctx, p.key.NamespaceKey())
+	if obstacle != nil {
+		return nil, obstacle
+	}
+	if pinned != nil {
+		filters = slices.Insert(filters, 0, func(t *target) error {
+			if t.Name == pinned.Name {
+				return nil
+			}
+			return objectionf("is ruled out because namespace %s holds other synced objects and is pinned to %s", p.key.Namespace, pinned.Name)
+		})
+	}
 	portable := p.portable(r, "any")
 	filters = append(filters,
-		func(t *target) error { return p.checkPodSecurity(r, t) },
+		func(t *target) error { return checkPodSecurity(p.settings.podSecurity(p.key.Workspace, t), r.templates) },
+		func(t *target) error { return checkClaims(p.key.Key, r.claims, t) },
 		func(t *target) error {
-			_, err := p.schemas.fit(ctx, t, p.key.kind, portable)
-			if _, until := p.schemas.discardedBy(t, p.key.kind); err != nil && !until.IsZero() {
+			_, err := p.schemas.fit(ctx, t, p.key.kind.Resource(), portable)
+			if _, until := p.schemas.discardedBy(t, p.key.kind.Resource()); err != nil && !until.IsZero() {
 				p.due(until)
 			}
 			return err
@@ -76,8 +93,7 @@ func (p *pass) selectorFilters(r *request) ([]filter, *queue.Wait) {
 	for _, source := range sources {
 		selector, err := labels.Parse(source.annotations[workload.TargetSelectorAnnotation])
 		if err != nil {
-			return nil, waitf("InvalidTargetSelector", "The annotation %s of %s is not a label selector: %s. Correct or remove it.",
-				workload.TargetSelectorAnnotation, source.name, text.Shorten(err.Error()))
+			return nil, invalidSelector(source.name, err)
 		}
 		filters = append(filters, func(t *target) error {
 			if selector.Matches(labels.Set(t.Labels)) {
@@ -89,17 +105,33 @@ func (p *pass) selectorFilters(r *request) ([]filter, *queue.Wait) {
 	return filters, nil
 }
 
-func (p *pass) podSecurity(t *target) workload.PodSecurityLevel {
-	return podsecurity.Level(t.Spec.PodSecurity, p.settings.policies[p.key.Workspace].PodSecurity)
+func invalidSelector(owner string, err error) *queue.Wait {
+	return waitf("InvalidTargetSelector", "The annotation %s of %s is not a label selector: %s. Correct or remove it.",
+		workload.TargetSelectorAnnotation, owner, text.Shorten(err.Error()))
 }
 
-func (p *pass) checkPodSecurity(r *request, t *target) error {
+func (s *settings) podSecurity(workspace string, t *target) workload.PodSecurityLevel {
+	return podsecurity.Level(t.Spec.PodSecurity, s.policies[workspace].PodSecurity)
+}
+
+func checkPodSecurity(level workload.PodSecurityLevel, templates []*corev1.PodTemplateSpec) error {
 	var violations []error
-	for _, template := range r.templates {
-		violations = append(violations, podsecurity.Check(p.podSecurity(t), template))
+	for _, template := range templates {
+		violations = append(violations, podsecurity.Check(level, template))
 	}
 	if err := errors.Join(violations...); err != nil {
 		return objectionf("does not allow these pods: %s", text.Shorten(err.Error()))
+	}
+	return nil
+}
+
+// checkClaims wants each claim to be offered to the workspace, or to exist in the job's namespace.
+func checkClaims(job kcp.Key, claims []string, t *target) error {
+	for _, name := range claims {
+		exists := slices.Contains(t.Status.Claims, workload.Claim{Workspace: job.Workspace, Namespace: job.Namespace, Name: name})
+		if !exists && grants.Offer(t.SyncTarget, job.Workspace, name) == nil {
+			return objectionf("has no claim %s for this workspace (the provider can offer one)", name)
+		}
 	}
 	return nil
 }

@@ -12,7 +12,6 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/grants"
-	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -79,7 +78,8 @@ func closedBecause(clusterQueue *kueue.ClusterQueue, state queue.QueueStatus) (r
 		return reasonNotGranted, fmt.Sprintf("No workspace may use the queue yet. Run: kubectl kcp workload grant %s WORKSPACE", clusterQueue.Name)
 	}
 	if _, err := labels.Parse(clusterQueue.Annotations[workload.TargetSelectorAnnotation]); err != nil {
-		return "InvalidTargetSelector", fmt.Sprintf("The annotation %s is not a label selector: %s. Correct or remove it.", workload.TargetSelectorAnnotation, text.Shorten(err.Error()))
+		invalid := invalidSelector("the queue", err)
+		return invalid.Reason, invalid.Message
 	}
 	if patience, set := clusterQueue.Annotations[workload.FailoverAfterAnnotation]; set {
 		if _, err := time.ParseDuration(patience); err != nil {

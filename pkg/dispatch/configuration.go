@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -30,8 +29,6 @@ type settings struct {
 	priorities    map[string]int32
 	policies      map[string]workload.WorkspacePolicySpec
 }
-
-type settingsHolder = atomic.Pointer[settings]
 
 // reconcileConfiguration gives the engine and the controllers the provider's present configuration.
 func (d *dispatcher) reconcileConfiguration(ctx context.Context, _ struct{}) error {

@@ -1,15 +1,17 @@
 // Package dispatch holds the hub's controllers.
 //
-// The job controller decides, and alone writes Assignments. It asks the scheduler, which wraps the
+// The job controller decides, and alone writes jobs' Assignments. It asks the scheduler, which wraps the
 // queue engine, for quota and room. What it decided becomes the job's standing, which the mirror
-// then shows to the tenant, off the path to dispatch. Smaller controllers keep SyncTargets, queues
-// and the envelopes of dependencies current.
+// then shows to the tenant, off the path to dispatch. The object controller syncs what is not a job
+// to the target that its namespace is pinned to. Smaller controllers keep SyncTargets, queues and
+// the envelopes of dependencies current.
 package dispatch
 
 import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/keyedlock"
 	"github.com/jobferry/jobferry/internal/worker"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -69,13 +73,17 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		records: newRecords(),
 		fleet:   newFleet(options.HeartbeatTimeout),
 		schemas: newSchemas(mgr.GetCache()),
+		pins: &pins{targets: map[kcp.Key]string{}},
 	}
+	d.others.Store(&otherResources{})
 	d.ledger = newLedger(d.client, d.live)
 	d.scheduler = newScheduler(queue.Options{FairSharing: options.FairSharing})
 
 	byWorkspace := func(key jobKey) string { return key.Workspace }
 	d.jobs = worker.New(worker.Options[jobKey]{Name: "job", Workers: 16, Reconcile: d.reconcileJob, Group: byWorkspace})
 	d.mirrors = worker.New(worker.Options[jobKey]{Name: "mirror", Workers: 4, Reconcile: d.reconcileMirror, Group: byWorkspace})
+	d.objects = worker.New(worker.Options[sourceKey]{Name: "object", Workers: 4, Reconcile: d.reconcileObject, Group: func(key sourceKey) string { return key.Workspace }})
+	d.namespaces = worker.New(worker.Options[kcp.Key]{Name: "namespace", Workers: 1, Reconcile: d.reconcileNamespace})
 	d.envelopes = worker.New(worker.Options[envelopeKey]{Name: "envelope", Workers: 2, Reconcile: d.reconcileEnvelope})
 	d.targets = worker.New(worker.Options[string]{Name: "synctarget", Workers: 1, Reconcile: d.reconcileTarget})
 	d.configuration = worker.New(worker.Options[struct{}]{Name: "configuration", Workers: 1, Reconcile: d.reconcileConfiguration})
@@ -117,13 +125,18 @@ type dispatcher struct {
 	schemas   *schemas
 	scheduler *scheduler
 	records   *records
-	settings  settingsHolder
+	pins *pins
+	settings  atomic.Pointer[settings]
+	// others holds the published resources that are not jobs.
+	others atomic.Pointer[otherResources]
 	// envelopeLocks, by tenant namespace, keeps clean-up from removing the envelopes of an
 	// Assignment that is about to be written.
 	envelopeLocks keyedlock.Locks[kcp.Key]
 
 	jobs          *worker.Pool[jobKey]
 	mirrors       *worker.Pool[jobKey]
+	objects *worker.Pool[sourceKey]
+	namespaces *worker.Pool[kcp.Key]
 	envelopes     *worker.Pool[envelopeKey]
 	targets       *worker.Pool[string]
 	configuration *worker.Pool[struct{}]
@@ -142,7 +155,7 @@ func (d *dispatcher) Start(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	for _, run := range []func(context.Context){d.jobs.Run, d.mirrors.Run, d.envelopes.Run, d.targets.Run, d.configuration.Run} {
+	for _, run := range []func(context.Context){d.jobs.Run, d.mirrors.Run, d.objects.Run, d.namespaces.Run, d.envelopes.Run, d.targets.Run, d.configuration.Run} {
 		running.Go(func() { run(ctx) })
 	}
 	// Running out of time is no error.
@@ -176,11 +189,13 @@ func (d *dispatcher) takeStock(ctx context.Context) (err error) {
 	if err := d.ledger.load(ctx); err != nil {
 		return err
 	}
-	for _, key := range d.ledger.jobs("") {
-		for _, assignment := range d.ledger.of(key) {
-			d.charge(key, assignment)
+	for _, a := range d.ledger.on("") {
+		if key, isJob := jobKeyOf(a); isJob {
+			d.charge(key, a)
+		} else if !attempt.Retired(a) && a.Status.Phase != workload.PhaseRemoved {
+			d.pins.restore(sourceOf(a).NamespaceKey(), a)
 		}
-		d.jobs.Add(key)
+		d.wakeSource(a)
 	}
 	d.watchTenants()
 	return nil

@@ -76,6 +76,16 @@ func (d *dispatcher) cachedEnvelope(ctx context.Context, key envelopeKey) *metav
 	return cached
 }
 
+// sendEnvelopes goes before an Assignment is written, so that its pods get nothing stale.
+func (d *dispatcher) sendEnvelopes(ctx context.Context, a *workload.Assignment) error {
+	for _, key := range envelopeKeys(a) {
+		if err := d.sendEnvelope(ctx, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // sendEnvelope makes an envelope match a live read of its source, which may be gone.
 func (d *dispatcher) sendEnvelope(ctx context.Context, key envelopeKey) error {
 	source, err := d.tenants.Read(ctx, envelope.Resources()[key.kind], key.Key)

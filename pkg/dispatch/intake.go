@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/envelope"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/text"
@@ -28,9 +29,7 @@ type request struct {
 	job       *unstructured.Unstructured
 	podSets   []queue.PodSet
 	templates []*corev1.PodTemplateSpec
-	// accounts holds the ServiceAccounts that the pods run as, where the workspace has them.
-	accounts     map[string]*corev1.ServiceAccount
-	dependencies []workload.Dependency
+	needs
 	// namespace is nil if the hub cannot see it.
 	namespace *metav1.ObjectMeta
 }
@@ -64,8 +63,11 @@ func (p *pass) intake(ctx context.Context) (*request, error) {
 	}
 
 	p.standing.queueing = p.findQueue(r)
-	p.gatherDependencies(r)
-	if p.current == nil || !started(p.current) || !holds(p.current) && !ended(p.current) {
+	for _, template := range r.templates {
+		p.records.noteRead(p.key, reference{serviceAccountResource, p.key.Sibling(kinds.ServiceAccount(&template.Spec))})
+	}
+	r.needs = p.needsOf(p.key.Key, r.templates)
+	if p.current == nil || !attempt.Started(p.current) || !attempt.Holds(p.current) && !attempt.Ended(p.current) {
 		if p.standing.obstacle, err = p.findObstacle(ctx, r); err != nil {
 			return nil, err
 		}
@@ -97,9 +99,9 @@ func (p *pass) screenChange(r *request) error {
 	accepted.Object["spec"] = spec
 	kind.Default(accepted)
 	// Whether scheduling fields may change depends on what runs, not on what the tenant's copy shows.
-	kinds.SetSuspended(accepted, !holds(p.current))
+	kinds.SetSuspended(accepted, !attempt.Holds(p.current))
 	proposed := r.job.DeepCopy()
-	kinds.SetSuspended(proposed, !holds(p.current))
+	kinds.SetSuspended(proposed, !attempt.Holds(p.current))
 
 	if problems := kind.ValidateUpdate(proposed, accepted); len(problems) > 0 {
 		p.standing.notice = &queue.Wait{Reason: "ChangeRefused", Message: fmt.Sprintf(
@@ -135,25 +137,6 @@ func readPodSets(kind kinds.Kind, job *unstructured.Unstructured) ([]queue.PodSe
 	return podSets, templates, nil
 }
 
-// gatherDependencies lists what must travel, including the pull secrets of the pods' accounts.
-func (p *pass) gatherDependencies(r *request) {
-	r.accounts = map[string]*corev1.ServiceAccount{}
-	var pods []*corev1.PodSpec
-	for _, template := range r.templates {
-		pod := template.Spec
-		name := kinds.ServiceAccount(&pod)
-		account := &corev1.ServiceAccount{}
-		if key := p.key.Sibling(name); p.metadataOf(serviceAccountResource, key) != nil && p.tenants.GetInto(serviceAccountResource, key, account) {
-			r.accounts[name] = account
-			if len(pod.ImagePullSecrets) == 0 {
-				pod.ImagePullSecrets = account.ImagePullSecrets
-			}
-		}
-		pods = append(pods, &pod)
-	}
-	r.dependencies = kinds.Dependencies(pods...)
-}
-
 // findObstacle returns what the job must wait for before it may even queue.
 func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error) {
 	if q := p.standing.queueing; q != nil && q.obstacle != nil {
@@ -163,7 +146,7 @@ func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error
 		return waitf(reasonSuspended, "The job is suspended. Set spec.suspend to false to run it."), nil
 	}
 	if r.namespace == nil {
-		return waitf("NamespaceNotVisible", "The hub cannot see namespace %s yet. If this lasts, accept the export's claims by running `kubectl kcp workload bind` again.", p.key.Namespace), nil
+		return namespaceNotVisible(p.key.Namespace), nil
 	}
 
 	for _, dependency := range r.dependencies {
@@ -185,6 +168,10 @@ func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error
 		}
 	}
 	return nil, nil
+}
+
+func namespaceNotVisible(name string) *queue.Wait {
+	return waitf("NamespaceNotVisible", "The hub cannot see namespace %s yet. If this lasts, accept the export's claims by running `kubectl kcp workload bind` again.", name)
 }
 
 // suspendedByUser is false for a suspension that the queue left behind.

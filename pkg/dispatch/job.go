@@ -3,17 +3,17 @@ package dispatch
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -43,8 +43,9 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 	if err := p.resolve(ctx); err != nil {
 		return err
 	}
-	assignments := d.ledger.of(key)
-	if err := p.findJob(ctx, assignments); err != nil {
+	assignments := d.ledger.of(key.source())
+	var err error
+	if p.job, err = d.findSource(ctx, key.kind.Resource(), key.Key, assignments); err != nil {
 		// Nothing can be decided, but quota still comes back as pods stop.
 		p.chargeAll(assignments)
 		p.release()
@@ -76,7 +77,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 	}
 
 	p.standing.uid = uid
-	decided, err := p.decide(ctx, slices.ContainsFunc(others, holds))
+	decided, err := p.decide(ctx, slices.ContainsFunc(others, attempt.Holds))
 	if p.record.unresolved == nil {
 		p.release()
 	}
@@ -90,7 +91,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 // decide moves the job one step on. It reports false if it could not yet look at the job.
 func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
 	var preemption *queue.Preempted
-	if p.current != nil && holds(p.current) {
+	if p.current != nil && attempt.Holds(p.current) {
 		preemption = p.engage(p.current)
 	}
 	if !p.tenants.Synced(p.key.Workspace, p.key.kind.Resource(), workloadResource, localQueueResource,
@@ -107,7 +108,7 @@ func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
 		if err := p.supervise(ctx, request, preemption); err != nil {
 			return true, err
 		}
-		if holds(p.current) || ended(p.current) {
+		if attempt.Holds(p.current) || attempt.Ended(p.current) {
 			return true, nil
 		}
 		// It may have been withdrawn just now.
@@ -119,28 +120,28 @@ func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
 	return true, p.await(ctx, request, predecessorRuns)
 }
 
-// findJob sets p.job. Absence from the cache stops nothing: only a live read can show that a job is gone.
-func (p *pass) findJob(ctx context.Context, assignments []*workload.Assignment) error {
-	resource := p.key.kind.Resource()
-	job, cached := p.tenants.Get(resource, p.key.Key)
+// findSource returns a tenant's object, or nil if it is gone or going. Absence from the cache stops
+// nothing: while an Assignment lives, only a live read can show that its source is gone.
+func (d *dispatcher) findSource(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, assignments []*workload.Assignment) (*unstructured.Unstructured, error) {
+	object, cached := d.tenants.Get(resource, key)
 	doubtful := slices.ContainsFunc(assignments, func(a *workload.Assignment) bool {
-		return !retired(a) && (!cached || a.Spec.Source.UID != job.GetUID())
+		return !attempt.Retired(a) && (!cached || a.Spec.Source.UID != object.GetUID())
 	})
-	if doubtful || cached && !p.tenants.Whole(ctx, p.key.Workspace, resource) {
+	if doubtful || cached && !d.tenants.Whole(ctx, key.Workspace, resource) {
 		var err error
-		if job, err = p.tenants.Read(ctx, resource, p.key.Key); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("confirming the job: %w", err)
+		if object, err = d.tenants.Read(ctx, resource, key); client.IgnoreNotFound(err) != nil {
+			return nil, err
 		}
 	}
-	if job != nil && job.GetDeletionTimestamp() == nil {
-		p.job = job
+	if object == nil || object.GetDeletionTimestamp() != nil {
+		return nil, nil
 	}
-	return nil
+	return object, nil
 }
 
 func (p *pass) chargeAll(assignments []*workload.Assignment) {
 	for _, a := range assignments {
-		if holds(a) {
+		if attempt.Holds(a) {
 			p.engage(a)
 		}
 	}
@@ -157,7 +158,7 @@ func (p *pass) release() {
 
 // charge tells the engine what an Assignment holds, if anything, and returns the order to preempt it.
 func (d *dispatcher) charge(key jobKey, a *workload.Assignment) *queue.Preempted {
-	if !holds(a) {
+	if !attempt.Holds(a) {
 		return nil
 	}
 	// The hub wrote the manifest. Were it damaged, the admission would still be charged.
@@ -175,7 +176,7 @@ func (d *dispatcher) charge(key jobKey, a *workload.Assignment) *queue.Preempted
 		Assignment: a.Name,
 		Admission:  heldAdmission(a),
 		Since:      a.Spec.RunSince.Time,
-		Stopping:   !running(a),
+		Stopping:   !attempt.Running(a),
 	})
 }
 

@@ -24,7 +24,7 @@ type ledger struct {
 
 	mu          sync.RWMutex
 	assignments map[client.ObjectKey]*workload.Assignment
-	byJob       map[jobKey]map[client.ObjectKey]*workload.Assignment
+	bySource       map[sourceKey]map[client.ObjectKey]*workload.Assignment
 	// envelopeUsers counts the Assignments that need each envelope.
 	envelopeUsers map[envelopeKey]int
 }
@@ -34,7 +34,7 @@ func newLedger(writer client.Writer, live client.Reader) *ledger {
 		writer:        writer,
 		live:          live,
 		assignments:   map[client.ObjectKey]*workload.Assignment{},
-		byJob:         map[jobKey]map[client.ObjectKey]*workload.Assignment{},
+		bySource:         map[sourceKey]map[client.ObjectKey]*workload.Assignment{},
 		envelopeUsers: map[envelopeKey]int{},
 	}
 }
@@ -51,11 +51,11 @@ func (l *ledger) load(ctx context.Context) error {
 	return nil
 }
 
-// of returns the Assignments of all jobs that have had a key.
-func (l *ledger) of(key jobKey) []*workload.Assignment {
+// of returns the Assignments of all objects that have had a key.
+func (l *ledger) of(key sourceKey) []*workload.Assignment {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return slices.Collect(maps.Values(l.byJob[key]))
+	return slices.Collect(maps.Values(l.bySource[key]))
 }
 
 // on returns the Assignments of a target, or with "" of all.
@@ -69,17 +69,6 @@ func (l *ledger) on(target string) []*workload.Assignment {
 		}
 	}
 	return found
-}
-
-// jobs returns the job of each Assignment that on returns.
-func (l *ledger) jobs(target string) []jobKey {
-	var keys []jobKey
-	for _, a := range l.on(target) {
-		if key, isJob := jobKeyOf(a); isJob {
-			keys = append(keys, key)
-		}
-	}
-	return keys
 }
 
 func (l *ledger) needs(key envelopeKey) bool {
@@ -101,12 +90,11 @@ func (l *ledger) put(a *workload.Assignment) {
 	}
 
 	l.assignments[name] = a
-	if key, isJob := jobKeyOf(a); isJob {
-		if l.byJob[key] == nil {
-			l.byJob[key] = map[client.ObjectKey]*workload.Assignment{}
-		}
-		l.byJob[key][name] = a
+	source := sourceOf(a)
+	if l.bySource[source] == nil {
+		l.bySource[source] = map[client.ObjectKey]*workload.Assignment{}
 	}
+	l.bySource[source][name] = a
 	for _, key := range envelopeKeys(a) {
 		l.envelopeUsers[key]++
 	}
@@ -124,9 +112,9 @@ func (l *ledger) drop(a *workload.Assignment) {
 func (l *ledger) unlink(a *workload.Assignment) {
 	name := client.ObjectKeyFromObject(a)
 	delete(l.assignments, name)
-	key, _ := jobKeyOf(a)
-	if delete(l.byJob[key], name); len(l.byJob[key]) == 0 {
-		delete(l.byJob, key)
+	key := sourceOf(a)
+	if delete(l.bySource[key], name); len(l.bySource[key]) == 0 {
+		delete(l.bySource, key)
 	}
 	for _, key := range envelopeKeys(a) {
 		if l.envelopeUsers[key]--; l.envelopeUsers[key] == 0 {
@@ -165,6 +153,13 @@ func (l *ledger) write(ctx context.Context, a *workload.Assignment) (*workload.A
 		l.put(stored)
 	}
 	return nil, apierrors.NewConflict(workload.GroupVersion.WithResource("assignments").GroupResource(), a.Name, err)
+}
+
+func (l *ledger) setState(ctx context.Context, a *workload.Assignment, state workload.DesiredState) error {
+	changed := a.DeepCopy()
+	changed.Spec.State = state
+	_, err := l.write(ctx, changed)
+	return err
 }
 
 // erase deletes an Assignment for good. It stays in the ledger until the watch agrees.

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -59,7 +60,7 @@ func (d *dispatcher) countJobs(key kcp.Key) kueue.LocalQueueStatus {
 			continue
 		}
 		switch a := standing.assignment; {
-		case a != nil && holds(a) && a.Spec.Admission != nil:
+		case a != nil && attempt.Holds(a) && a.Spec.Admission != nil:
 			status.AdmittedWorkloads++
 			for _, podSet := range heldAdmission(a).PodSets {
 				for resource, quantity := range usageOf(podSet) {
@@ -71,7 +72,7 @@ func (d *dispatcher) countJobs(key kcp.Key) kueue.LocalQueueStatus {
 					usage[flavor][resource] = quantity
 				}
 			}
-		case (a == nil || !ended(a)) && !standing.queueing.inactive:
+		case (a == nil || !attempt.Ended(a)) && !standing.queueing.inactive:
 			status.PendingWorkloads++
 		}
 	}

@@ -24,9 +24,9 @@ func (p *pass) fill(ctx context.Context, a *workload.Assignment, r *request, t *
 	if err != nil {
 		return err
 	}
-	a.Spec.SourceSpec, a.Spec.Dependencies = &runtime.RawExtension{Raw: encoded}, r.dependencies
+	a.Spec.SourceSpec, a.Spec.Dependencies, a.Spec.Claims = &runtime.RawExtension{Raw: encoded}, r.dependencies, r.claims
 
-	manifest, err := p.schemas.fit(ctx, t, p.key.kind, p.portable(r, a.Name))
+	manifest, err := p.schemas.fit(ctx, t, p.key.kind.Resource(), p.portable(r, a.Name))
 	if err != nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (p *pass) portable(r *request, assignment string) *unstructured.Unstructure
 	for i, part := range p.key.kind.Parts(job) {
 		trimMetadata(tree.Object(part.Job, "metadata"))
 		trimMetadata(part.PodMetadata())
-		inheritAccount(part, r.accounts[kinds.ServiceAccount(&r.templates[i].Spec)])
+		inheritAccount(part.PodSpec(), r.accounts[kinds.ServiceAccount(&r.templates[i].Spec)])
 	}
 	return job
 }
@@ -82,11 +82,10 @@ func trimMetadata(metadata map[string]any) {
 
 // inheritAccount does for a template what Kubernetes does for a pod. The cluster's own default
 // account is not ours to change, so the workspace's could not act there.
-func inheritAccount(part kinds.Part, account *corev1.ServiceAccount) {
+func inheritAccount(pod map[string]any, account *corev1.ServiceAccount) {
 	if account == nil {
 		return
 	}
-	pod := part.PodSpec()
 	if len(tree.Objects(pod, "imagePullSecrets")) == 0 && len(account.ImagePullSecrets) > 0 {
 		var secrets []any
 		for _, secret := range account.ImagePullSecrets {

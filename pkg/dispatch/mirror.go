@@ -9,12 +9,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -57,8 +54,8 @@ func (d *dispatcher) reconcileMirror(ctx context.Context, key jobKey) error {
 func (m *mirror) findWait() bool {
 	a := m.assignment
 	switch {
-	case m.invalid != "" || running(a) || m.finished():
-	case a != nil && holds(a):
+	case m.invalid != "" || attempt.Running(a) || m.finished():
+	case a != nil && attempt.Holds(a):
 		m.wait = waitf("Stopping", "Waiting for the job's pods to stop on %s.", a.Spec.Target)
 		if stop := a.Spec.Stop; stop != nil {
 			m.wait = waitf(stop.Reason, "%s %s", stop.Message, m.wait.Message)
@@ -78,7 +75,7 @@ func (m *mirror) finished() bool {
 	if m.assignment == nil {
 		return terminal(m.key.kind, m.job)
 	}
-	return ended(m.assignment)
+	return attempt.Ended(m.assignment)
 }
 
 // showMetadata writes spec.suspend, if it is the queue's, and the hub's annotations.
@@ -86,12 +83,11 @@ func (m *mirror) showMetadata(ctx context.Context) error {
 	if m.assignment == nil && m.finished() {
 		return nil
 	}
-	// An empty value stands for no annotation.
 	wanted := map[string]string{workload.TargetAnnotation: "", workload.QueuedAnnotation: ""}
 	if a := m.assignment; a != nil {
 		wanted[workload.AttemptAnnotation] = strconv.Itoa(int(a.Spec.Attempt))
 		wanted[workload.LastFailureAnnotation] = describeFailure(lastFailure(a))
-		if holds(a) || ended(a) {
+		if attempt.Holds(a) || attempt.Ended(a) {
 			wanted[workload.TargetAnnotation] = a.Spec.Target
 		}
 	}
@@ -100,28 +96,11 @@ func (m *mirror) showMetadata(ctx context.Context) error {
 		wanted[workload.QueuedAnnotation], suspend = "true", m.wait != nil
 	}
 
-	annotations := map[string]any{}
-	for key, value := range wanted {
-		if have, present := m.job.GetAnnotations()[key]; value == "" && present {
-			annotations[key] = nil
-		} else if have != value {
-			annotations[key] = value
-		}
-	}
-	patch := map[string]any{"metadata": map[string]any{"uid": m.uid, "annotations": annotations}}
+	var spec map[string]any
 	if suspend != kinds.Suspended(m.job) {
-		patch["spec"] = map[string]any{"suspend": suspend}
-	} else if len(annotations) == 0 {
-		return nil
+		spec = map[string]any{"suspend": suspend}
 	}
-	encoded, err := json.Marshal(patch)
-	if err == nil {
-		err = m.tenants.Patch(ctx, m.key.kind.Resource(), m.key.Key, types.MergePatchType, encoded)
-	}
-	if err != nil {
-		return fmt.Errorf("updating the job: %w", err)
-	}
-	return nil
+	return m.annotate(ctx, m.key.kind.Resource(), m.job, wanted, spec)
 }
 
 func describeFailure(failure *workload.PodFailure) string {
@@ -143,19 +122,4 @@ func describeFailure(failure *workload.PodFailure) string {
 		text += ": " + failure.Message
 	}
 	return text
-}
-
-// replaceStatus overwrites the status of the tenant's object with this UID, whatever was written there.
-func (d *dispatcher) replaceStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any) error {
-	patch, err := json.Marshal([]map[string]any{
-		{"op": "test", "path": "/metadata/uid", "value": uid},
-		{"op": "add", "path": "/status", "value": status},
-	})
-	if err == nil {
-		err = d.tenants.Patch(ctx, resource, key, types.JSONPatchType, patch, "status")
-	}
-	if err != nil {
-		return fmt.Errorf("writing the status of %s %s: %w", resource.GroupResource(), key.Name, err)
-	}
-	return nil
 }

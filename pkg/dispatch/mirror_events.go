@@ -4,19 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/tree"
 )
 
@@ -45,9 +40,9 @@ func (m *mirror) announce(ctx context.Context) error {
 	var errs []error
 	announced := sets.New[string]()
 	for _, e := range m.events() {
-		name := m.eventName(e)
+		name := eventName(m.job, e)
 		if !m.record.announced.Has(name) && time.Since(e.Time.Time) < eventShelfLife {
-			if err := m.send(ctx, e); err != nil {
+			if err := m.send(ctx, m.job, e); err != nil {
 				errs = append(errs, err)
 				continue
 			}
@@ -64,7 +59,7 @@ func (m *mirror) events() []event {
 	if a != nil {
 		events = assignmentEvents(a)
 	}
-	if m.wait != nil && (a == nil || !holds(a)) {
+	if m.wait != nil && (a == nil || !attempt.Holds(a)) {
 		since := time.Now()
 		if shown := findCondition(tree.Object(m.job.Object, "status"), conditionSuspended); shown["reason"] == m.wait.Reason {
 			since = m.job.GetCreationTimestamp().Time
@@ -86,7 +81,7 @@ func assignmentEvents(a *workload.Assignment) []event {
 		}
 		events = append(events, newEvent(eventType, "Stopped", stop.Reason+stop.Time.UTC().Format(time.RFC3339), stop.Time.Time, "%s", stop.Message))
 	}
-	if started(a) {
+	if attempt.Started(a) {
 		run, since := fmt.Sprintf("%s/%d", a.Name, a.Spec.Run), a.Spec.RunSince.Time
 		message := "Started on " + a.Spec.Target
 		if a.Spec.Admission != nil {
@@ -106,34 +101,4 @@ func assignmentEvents(a *workload.Assignment) []event {
 		events = append(events, event{reported, a.Name + reported.Time.UTC().Format(time.RFC3339)})
 	}
 	return events
-}
-
-func (m *mirror) eventName(e event) string {
-	return strings.TrimRight(m.key.Name[:min(len(m.key.Name), 200)], ".-") + "." + names.Hash(string(m.uid), e.Reason, e.occasion)
-}
-
-func (m *mirror) send(ctx context.Context, e event) error {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
-		ObjectMeta: metav1.ObjectMeta{Namespace: m.key.Namespace, Name: m.eventName(e)},
-		InvolvedObject: corev1.ObjectReference{
-			APIVersion: m.job.GetAPIVersion(), Kind: m.job.GetKind(), Namespace: m.key.Namespace, Name: m.key.Name, UID: m.uid,
-		},
-		Type:           e.Type,
-		Reason:         e.Reason,
-		Message:        text.Shorten(e.Message),
-		Source:         corev1.EventSource{Component: "jobferry"},
-		FirstTimestamp: e.Time,
-		LastTimestamp:  e.Time,
-		Count:          1,
-	})
-	if err != nil {
-		return err
-	}
-	_, err = m.tenants.Create(ctx, eventResource, m.key.Workspace, &unstructured.Unstructured{Object: content})
-	// A namespace that is being deleted, or a tenant who refuses the claim, takes no events.
-	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
-		return fmt.Errorf("sending event %s: %w", e.Reason, err)
-	}
-	return nil
 }

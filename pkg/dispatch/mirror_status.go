@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/internal/tree"
 )
@@ -34,7 +35,7 @@ func (m *mirror) showStatus(ctx context.Context) error {
 		return nil
 	}
 	status := map[string]any{}
-	if a != nil && a.Status.ObjectStatus != nil && (!retired(a) || ended(a)) {
+	if a != nil && a.Status.ObjectStatus != nil && (!attempt.Retired(a) || attempt.Ended(a)) {
 		if err := json.Unmarshal(a.Status.ObjectStatus.Raw, &status); err != nil {
 			return fmt.Errorf("reading the status in Assignment %s: %w", a.Name, err)
 		}
@@ -47,7 +48,7 @@ func (m *mirror) showStatus(ctx context.Context) error {
 		m.fail(status, "DeletedOnCluster", fmt.Sprintf("Someone deleted the job on cluster %s. It is not run again; create it anew if you want that.", a.Spec.Target))
 	case m.wait != nil:
 		m.setCondition(status, conditionSuspended, metav1.ConditionTrue, m.wait.Reason, m.wait.Message)
-	case running(a) && !started(a):
+	case attempt.Running(a) && !attempt.Started(a):
 		if left := startGrace - time.Since(a.Spec.RunSince.Time); left > 0 && a.Status.Message == "" {
 			m.mirrors.AddAfter(m.key, left)
 			return nil

@@ -118,7 +118,7 @@ func (m *mirror) createWorkload(ctx context.Context, name string) (*kueue.Worklo
 		return nil, fmt.Errorf("creating Workload %s: %w", name, err)
 	}
 	w.UID = created.GetUID()
-	return w, m.send(ctx, newEvent(corev1.EventTypeNormal, "CreatedWorkload", string(w.UID), time.Now(), "Created Workload: %s/%s", w.Namespace, name))
+	return w, m.send(ctx, m.job, newEvent(corev1.EventTypeNormal, "CreatedWorkload", string(w.UID), time.Now(), "Created Workload: %s/%s", w.Namespace, name))
 }
 
 func (m *mirror) deleteWorkload(ctx context.Context, w *kueue.Workload, why string) error {
@@ -128,7 +128,7 @@ func (m *mirror) deleteWorkload(ctx context.Context, w *kueue.Workload, why stri
 	if err := m.tenants.Delete(ctx, workloadResource, m.key.Sibling(w.Name), metav1.Preconditions{UID: &w.UID}); err != nil {
 		return fmt.Errorf("deleting Workload %s: %w", w.Name, err)
 	}
-	return m.send(ctx, newEvent(corev1.EventTypeNormal, "DeletedWorkload", string(w.UID), time.Now(), "Deleted Workload %s/%s: %s", w.Namespace, w.Name, why))
+	return m.send(ctx, m.job, newEvent(corev1.EventTypeNormal, "DeletedWorkload", string(w.UID), time.Now(), "Deleted Workload %s/%s: %s", w.Namespace, w.Name, why))
 }
 
 // updateWorkloadSpec follows the job's queue, priority and time limit. It leaves spec.active to the tenant.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/grants"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -40,7 +41,7 @@ func (p *pass) wantsQueue() bool {
 
 // isQueued lets a job that is placed stay as it is when queueing is turned on or off.
 func (p *pass) isQueued() bool {
-	if a := p.current; a != nil && (holds(a) || ended(a) || a.Spec.Admission == nil && suspendedByUser(p.job)) {
+	if a := p.current; a != nil && (attempt.Holds(a) || attempt.Ended(a) || a.Spec.Admission == nil && suspendedByUser(p.job)) {
 		return a.Spec.Admission != nil
 	}
 	return p.wantsQueue()
@@ -52,7 +53,7 @@ func (p *pass) findQueue(r *request) *queueing {
 		return nil
 	}
 	q := &queueing{localQueue: cmp.Or(kinds.QueueName(p.job), names.DefaultLocalQueue), podSets: workloadPodSets(r)}
-	if a := p.current; a != nil && (holds(a) || ended(a)) && a.Spec.Admission.LocalQueue != q.localQueue {
+	if a := p.current; a != nil && (attempt.Holds(a) || attempt.Ended(a)) && a.Spec.Admission.LocalQueue != q.localQueue {
 		q.localQueue = a.Spec.Admission.LocalQueue
 		p.standing.notice = waitf("ChangeRefused", "The job stays in LocalQueue %s for as long as it is admitted.", q.localQueue)
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -53,21 +54,25 @@ type revision struct {
 type discardKey struct {
 	target  string
 	version string
-	kind    kinds.Kind
+	resource runtimeschema.GroupVersionResource
 }
 
 func newSchemas(cache client.Reader) *schemas {
 	return &schemas{cache: cache, fitters: map[string]compiled{}, discarded: map[discardKey]map[string]time.Time{}}
 }
 
-// fit returns a copy of the job as the target is to get it, or an objection.
-func (s *schemas) fit(ctx context.Context, t *target, kind kinds.Kind, job *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	fitter, err := s.fitterFor(ctx, t, kind)
+// fit returns a copy of the object as the target is to get it, or an objection.
+func (s *schemas) fit(ctx context.Context, t *target, resource runtimeschema.GroupVersionResource, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	fitter, err := s.fitterFor(ctx, t, resource)
 	if err != nil {
 		return nil, err
 	}
-	discarded, _ := s.discardedBy(t, kind)
-	fitted, misfits := fitter.Fit(job.Object, schema.FitOptions{Defaults: kinds.ImpliedDefaults(kind), Discarded: discarded})
+	var options schema.FitOptions
+	options.Discarded, _ = s.discardedBy(t, resource)
+	if kind, isJob := kinds.For(resource.GroupResource()); isJob {
+		options.Defaults = kinds.ImpliedDefaults(kind)
+	}
+	fitted, misfits := fitter.Fit(object.Object, options)
 	if len(misfits) == 0 {
 		return &unstructured.Unstructured{Object: fitted}, nil
 	}
@@ -83,8 +88,7 @@ func (s *schemas) fit(ctx context.Context, t *target, kind kinds.Kind, job *unst
 	return nil, objection(phrase)
 }
 
-func (s *schemas) fitterFor(ctx context.Context, t *target, kind kinds.Kind) (*schema.Fitter, error) {
-	resource := kind.Resource()
+func (s *schemas) fitterFor(ctx context.Context, t *target, resource runtimeschema.GroupVersionResource) (*schema.Fitter, error) {
 	var imported apiresource.APIResourceImport
 	var published apiresource.NegotiatedAPIResource
 	if s.cache.Get(ctx, client.ObjectKey{Name: apiresource.ImportName(resource, t.Name)}, &imported, client.UnsafeDisableDeepCopy) != nil ||
@@ -93,9 +97,9 @@ func (s *schemas) fitterFor(ctx context.Context, t *target, kind kinds.Kind) (*s
 	}
 	if !imported.Usable() {
 		if meta.IsStatusConditionFalse(imported.Status.Conditions, "Compatible") {
-			return nil, objectionf("has a %s schema that conflicts with the published one", kind.Name())
+			return nil, objectionf("has a %s schema that conflicts with the published one", imported.Spec.Kind)
 		}
-		return nil, objectionf("has a %s schema that is not published yet", kind.Name())
+		return nil, objectionf("has a %s schema that is not published yet", imported.Spec.Kind)
 	}
 
 	s.mu.Lock()
@@ -104,7 +108,7 @@ func (s *schemas) fitterFor(ctx context.Context, t *target, kind kinds.Kind) (*s
 	if s.fitters[imported.Name].from != from {
 		fitter, err := compile(&imported.Spec.Resource, &published.Spec.Resource)
 		if err != nil {
-			return nil, objectionf("has a %s schema that cannot be used: %v", kind.Name(), err)
+			return nil, objectionf("has a %s schema that cannot be used: %v", imported.Spec.Kind, err)
 		}
 		s.fitters[imported.Name] = compiled{from, fitter}
 	}
@@ -134,13 +138,13 @@ func (s *schemas) forget(importName string) {
 }
 
 // noteDiscarded remembers the fields that a target dropped, and reports whether any is news.
-func (s *schemas) noteDiscarded(t *target, kind kinds.Kind, fields []string, found time.Time) (news bool) {
+func (s *schemas) noteDiscarded(t *target, resource runtimeschema.GroupVersionResource, fields []string, found time.Time) (news bool) {
 	if len(fields) == 0 || time.Since(found) >= discardMemory {
 		return false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := discardKey{t.namespace, t.Status.KubernetesVersion, kind}
+	key := discardKey{t.namespace, t.Status.KubernetesVersion, resource}
 	if s.discarded[key] == nil {
 		s.discarded[key] = map[string]time.Time{}
 	}
@@ -153,10 +157,10 @@ func (s *schemas) noteDiscarded(t *target, kind kinds.Kind, fields []string, fou
 }
 
 // discardedBy returns the fields that a target is known to drop, and when the first is forgotten.
-func (s *schemas) discardedBy(t *target, kind kinds.Kind) ([]string, time.Time) {
+func (s *schemas) discardedBy(t *target, resource runtimeschema.GroupVersionResource) ([]string, time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known := s.discarded[discardKey{t.namespace, t.Status.KubernetesVersion, kind}]
+	known := s.discarded[discardKey{t.namespace, t.Status.KubernetesVersion, resource}]
 	maps.DeleteFunc(known, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	if len(known) == 0 {
 		return nil, time.Time{}

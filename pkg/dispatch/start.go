@@ -12,7 +12,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -24,7 +24,7 @@ func (p *pass) await(ctx context.Context, r *request, predecessorRuns bool) erro
 	if predecessorRuns {
 		p.standing.obstacle = waitf("EarlierPodsRemain", "The pods of an earlier %s of this name are still stopping.", p.key.kind.Name())
 	}
-	if a := p.current; a != nil && !retired(a) {
+	if a := p.current; a != nil && !attempt.Retired(a) {
 		p.weighLastRun(a, &job)
 	}
 	if p.standing.obstacle == nil {
@@ -63,7 +63,7 @@ func (p *pass) weighLastRun(a *workload.Assignment, job *queue.Job) {
 	case stop.Reason == reasonRefused && a.Status.Refusal != nil:
 		job.Avoid = a.Spec.Target
 		p.record.setbacks[a.Spec.Target] = setback{objection: "refused it: " + a.Status.Refusal.Message, until: retryAt(a)}
-		if t := p.fleet.of(a); t != nil && p.schemas.noteDiscarded(t, p.key.kind, a.Status.Refusal.DiscardedFields, stop.Time.Time) {
+		if t := p.fleet.of(a); t != nil && p.schemas.noteDiscarded(t, p.key.kind.Resource(), a.Status.Refusal.DiscardedFields, stop.Time.Time) {
 			p.reconsiderAll()
 		}
 	case a.Status.StartedRun > 0:
@@ -79,7 +79,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		return errors.New("the target is gone")
 	}
 	previous := p.current
-	resumes := previous != nil && !retired(previous) && previous.Namespace == t.namespace
+	resumes := previous != nil && !attempt.Retired(previous) && previous.Namespace == t.namespace
 
 	var next *workload.Assignment
 	if resumes {
@@ -89,7 +89,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	}
 	next.Spec.Run++
 	next.Spec.RunSince, next.Spec.Term, next.Spec.State = metav1.NewTime(p.now), p.term, workload.StateRunning
-	next.Spec.PodSecurity = p.podSecurity(t)
+	next.Spec.PodSecurity = p.settings.podSecurity(p.key.Workspace, t)
 	if next.Spec.Admission = grant.Admission.DeepCopy(); next.Spec.Admission != nil {
 		next.Spec.Admission.LocalQueue, next.Spec.Admission.QueuedAt = p.standing.queueing.localQueue, metav1.NewTime(p.queuedAt())
 	}
@@ -98,14 +98,12 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	}
 
 	defer p.envelopeLocks.Share(p.key.NamespaceKey())()
-	for _, key := range envelopeKeys(next) {
-		if err := p.sendEnvelope(ctx, key); err != nil {
-			return err
-		}
+	if err := p.sendEnvelopes(ctx, next); err != nil {
+		return err
 	}
 	// The earlier attempt is closed first, on its resourceVersion. If its job has ended after all, or
 	// a deposed leader has resumed it, this fails and no second attempt is made.
-	if previous != nil && !resumes && !retired(previous) {
+	if previous != nil && !resumes && !attempt.Retired(previous) {
 		if err := p.retire(ctx, previous); err != nil {
 			return err
 		}
@@ -142,30 +140,14 @@ func (p *pass) resolve(ctx context.Context) error {
 func (p *pass) nextAttempt(t *target) *workload.Assignment {
 	// The annotation outlasts erased Assignments. A tenant who changes it renumbers only its own job.
 	shown, _ := strconv.ParseUint(p.job.GetAnnotations()[workload.AttemptAnnotation], 10, 30)
-	attempt := int32(shown) + 1
-	for _, earlier := range p.ledger.of(p.key) {
+	number := int32(shown) + 1
+	for _, earlier := range p.ledger.of(p.key.source()) {
 		if earlier.Spec.Source.UID == p.job.GetUID() {
-			attempt = max(attempt, earlier.Spec.Attempt+1)
+			number = max(number, earlier.Spec.Attempt+1)
 		}
 	}
 
-	resource := p.key.kind.Resource()
-	next := &workload.Assignment{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace:  t.namespace,
-			Name:       names.Assignment(p.key.Workspace, p.key.Name, p.job.GetUID(), attempt),
-			Labels:     map[string]string{workload.WorkspaceLabel: p.key.Workspace, workload.NamespaceLabel: p.key.Namespace},
-			Finalizers: []string{finalizer},
-		},
-		Spec: workload.AssignmentSpec{
-			Source: workload.Source{
-				Workspace: p.key.Workspace, Namespace: p.key.Namespace, Name: p.key.Name, UID: p.job.GetUID(),
-				Group: resource.Group, Version: resource.Version, Resource: resource.Resource, Kind: p.key.kind.Name(),
-			},
-			Target:  t.Name,
-			Attempt: attempt,
-		},
-	}
+	next := newAssignment(p.key.kind.Resource(), p.job, t, number)
 	if previous := p.current; previous != nil {
 		next.Spec.Stop, next.Spec.History = previous.Spec.Stop, previous.Spec.History
 		next.Spec.History.LastFailure = lastFailure(previous)

@@ -12,6 +12,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -68,7 +69,7 @@ func (p *pass) stopIfEvicted(t *target) *workload.Stop {
 // stopIfUnstartable withdraws a run that has not started and would only hold quota.
 func (p *pass) stopIfUnstartable(t *target) *workload.Stop {
 	switch {
-	case started(p.current):
+	case attempt.Started(p.current):
 		return nil
 	case p.current.Spec.Term != p.term:
 		return stopf(reasonWithdrawn, "The hub was replaced before the job started on %s.", t.Name)

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -25,16 +26,19 @@ func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Pree
 		return err
 	}
 	a, t := p.current, p.fleet.of(p.current)
-	if retired(a) || !holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !ended(a)) {
+	if attempt.Retired(a) || !attempt.Holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !attempt.Ended(a)) {
 		return p.retire(ctx, a)
 	}
-	if t != nil && !t.ready && holds(a) {
-		p.standing.notice = waitf("ClusterUnreachable", "Cluster %s is unreachable, so this status may be old. The job keeps its place and its quota. "+
-			"To run it elsewhere, although it may still be running there, set the annotation %s.", t.Name, workload.FailoverAfterAnnotation)
-	} else if a.Status.Message != "" && started(a) && holds(a) {
+	if t != nil && !t.ready && attempt.Holds(a) {
+		remedy := fmt.Sprintf("To run it elsewhere, although it may still be running there, set the annotation %s.", workload.FailoverAfterAnnotation)
+		if p.pins.get(p.key.NamespaceKey()) != "" {
+			remedy = "Its namespace is pinned there, so it does not fail over."
+		}
+		p.standing.notice = waitf("ClusterUnreachable", "Cluster %s is unreachable, so this status may be old. The job keeps its place and its quota. %s", t.Name, remedy)
+	} else if a.Status.Message != "" && attempt.Started(a) && attempt.Holds(a) {
 		p.standing.notice = waitf("ClusterError", "Cluster %s: %s", a.Spec.Target, a.Status.Message)
 	}
-	if !running(a) || t == nil {
+	if !attempt.Running(a) || t == nil {
 		return nil
 	}
 
@@ -52,7 +56,7 @@ func (p *pass) stop(ctx context.Context, stop *workload.Stop) error {
 	stopped := p.current.DeepCopy()
 	stop.Time, stop.Message = metav1.NewTime(p.now), text.Shorten(stop.Message)
 	stopped.Spec.State, stopped.Spec.Stop = workload.StateSuspended, stop
-	if started(stopped) {
+	if attempt.Started(stopped) {
 		stopped.Spec.History.ExecutionSeconds += int32(p.now.Sub(stopped.Spec.RunSince.Time).Seconds())
 	}
 	switch {
@@ -100,25 +104,26 @@ func (p *pass) retire(ctx context.Context, a *workload.Assignment) (err error) {
 	if a, err = p.abandonIfDue(ctx, a); err != nil {
 		return err
 	}
-	if !retired(a) {
-		removed := a.DeepCopy()
-		removed.Spec.State = workload.StateRemoved
-		_, err := p.ledger.write(ctx, removed)
-		return err
+	if !attempt.Retired(a) {
+		return p.ledger.setState(ctx, a, workload.StateRemoved)
 	}
-	if holds(a) {
+	if attempt.Holds(a) {
 		return nil
 	}
 	// Until the tenant's job shows that it has ended, the Assignment is the only proof.
-	if ended(a) && p.job != nil && p.job.GetUID() == a.Spec.Source.UID && !terminal(p.key.kind, p.job) {
+	if attempt.Ended(a) && p.job != nil && p.job.GetUID() == a.Spec.Source.UID && !terminal(p.key.kind, p.job) {
 		p.wakeIn(time.Second)
 		return nil
 	}
-	// An Assignment is how a cluster that returns learns what to remove. None will return to a
-	// target that is being deleted and is silent.
-	t := p.fleet.of(a)
+	return p.eraseIfDone(ctx, a)
+}
+
+// eraseIfDone erases a retired Assignment once its object has left the cluster. Until then it is how
+// a cluster that returns learns what to remove, but none returns to a silent target that is being deleted.
+func (d *dispatcher) eraseIfDone(ctx context.Context, a *workload.Assignment) error {
+	t := d.fleet.of(a)
 	if a.Status.Phase == workload.PhaseRemoved || t == nil || t.DeletionTimestamp != nil && (!t.ready || t.Spec.Dead) {
-		return p.ledger.erase(ctx, a)
+		return d.ledger.erase(ctx, a)
 	}
 	return nil
 }
@@ -126,7 +131,7 @@ func (p *pass) retire(ctx context.Context, a *workload.Assignment) (err error) {
 // abandonIfDue gives up an attempt whose cluster is dead, gone, or silent for longer than the job's
 // owner or queue will wait. It returns the Assignment as it then is.
 func (p *pass) abandonIfDue(ctx context.Context, a *workload.Assignment) (*workload.Assignment, error) {
-	if !holds(a) {
+	if !attempt.Holds(a) {
 		return a, nil
 	}
 	var why string
@@ -140,7 +145,7 @@ func (p *pass) abandonIfDue(ctx context.Context, a *workload.Assignment) (*workl
 		why = "was declared dead"
 	case !t.ready:
 		patience, set := p.failoverAfter(a)
-		if !set {
+		if !set || p.pins.get(p.key.NamespaceKey()) != "" {
 			return a, nil
 		}
 		if t.silence < patience {
@@ -160,9 +165,9 @@ func (p *pass) abandonIfDue(ctx context.Context, a *workload.Assignment) (*workl
 	return cmp.Or(written, a), err
 }
 
-func (p *pass) targetGone(ctx context.Context, a *workload.Assignment) (bool, error) {
+func (d *dispatcher) targetGone(ctx context.Context, a *workload.Assignment) (bool, error) {
 	var object workload.SyncTarget
-	err := p.live.Get(ctx, client.ObjectKey{Name: a.Spec.Target}, &object)
+	err := d.live.Get(ctx, client.ObjectKey{Name: a.Spec.Target}, &object)
 	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
 		return true, nil
 	}

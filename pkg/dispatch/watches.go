@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"slices"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -28,10 +30,9 @@ func (d *dispatcher) watchCompute(ctx context.Context) error {
 		notify.On(ctx, d.cache, &workload.Assignment{}, d.assignmentChanged),
 		notify.On(ctx, d.cache, secretMetadata(), d.envelopeChanged),
 		notify.On(ctx, d.cache, &apiresource.APIResourceImport{}, d.importChanged),
-		notify.On(ctx, d.cache, &apiresource.NegotiatedAPIResource{}, func(old, current *apiresource.NegotiatedAPIResource) {
-			if _, isJob := kinds.For(cmp.Or(current, old).Spec.GroupVersionResource().GroupResource()); isJob {
-				d.reconsiderAll()
-			}
+		notify.On(ctx, d.cache, &apiresource.NegotiatedAPIResource{}, func(_, _ *apiresource.NegotiatedAPIResource) {
+			d.followPublished(ctx)
+			d.reconsiderAll()
 		}),
 		notify.On(ctx, d.cache, &corev1.ConfigMap{}, func(old, current *corev1.ConfigMap) {
 			if client.ObjectKeyFromObject(cmp.Or(current, old)) == queueingKey {
@@ -64,17 +65,35 @@ func edited(old, current metav1.Object) bool {
 		!maps.Equal(old.GetLabels(), current.GetLabels()) || !maps.Equal(old.GetAnnotations(), current.GetAnnotations())
 }
 
-// reconsiderAll follows a change that can matter to any job.
+// reconsiderAll follows a change that can matter to any job or object.
 func (d *dispatcher) reconsiderAll() {
 	d.jobs.Add(d.records.keys()...)
+	d.objects.Add(d.objectsWithin(kcp.Key{})...)
+}
+
+// wakeSource asks for a pass over the job or object that an Assignment is of.
+func (d *dispatcher) wakeSource(a *workload.Assignment) {
+	if key, isJob := jobKeyOf(a); isJob {
+		d.jobs.Add(key)
+	} else {
+		d.objects.Add(sourceOf(a))
+	}
 }
 
 func (d *dispatcher) targetChanged(old, current *workload.SyncTarget) {
 	name := cmp.Or(current, old).Name
 	d.fleet.update(name, current)
 	d.offerTarget(name)
-	if old == nil || current == nil || edited(old, current) || old.Status.KubernetesVersion != current.Status.KubernetesVersion {
+	if old == nil || current == nil || edited(old, current) || !slices.Equal(old.Finalizers, current.Finalizers) ||
+		old.Status.KubernetesVersion != current.Status.KubernetesVersion {
 		d.reconsiderAll()
+		for _, a := range d.ledger.on(name) {
+			d.wakeSource(a)
+		}
+	} else {
+		for claim := range sets.New(old.Status.Claims...).SymmetricDifference(sets.New(current.Status.Claims...)) {
+			d.wakeNamespace(kcp.Key{Workspace: claim.Workspace, Name: claim.Namespace})
+		}
 	}
 	d.targets.Add(name)
 }
@@ -93,18 +112,18 @@ func (d *dispatcher) leaseChanged(old, current *coordinationv1.Lease) {
 	for _, name := range changed {
 		d.offerTarget(name)
 		d.targets.Add(name)
-		d.jobs.Add(d.ledger.jobs(name)...)
+		d.objects.Add(d.objectsWithin(kcp.Key{})...)
+		for _, a := range d.ledger.on(name) {
+			d.wakeSource(a)
+		}
 	}
 }
 
 func (d *dispatcher) importChanged(old, current *apiresource.APIResourceImport) {
-	imported := cmp.Or(current, old)
 	if current == nil {
-		d.schemas.forget(imported.Name)
+		d.schemas.forget(old.Name)
 	}
-	if _, isJob := kinds.For(imported.Spec.GroupVersionResource().GroupResource()); isJob {
-		d.reconsiderAll()
-	}
+	d.reconsiderAll()
 }
 
 func (d *dispatcher) assignmentChanged(old, current *workload.Assignment) {
@@ -115,9 +134,7 @@ func (d *dispatcher) assignmentChanged(old, current *workload.Assignment) {
 		d.ledger.drop(old)
 		d.targets.Add(old.Spec.Target)
 	}
-	if key, ok := jobKeyOf(assignment); ok {
-		d.jobs.Add(key)
-	}
+	d.wakeSource(assignment)
 	if old == nil || current == nil || old.Generation != current.Generation {
 		d.envelopes.Add(envelopeKeys(old)...)
 		d.envelopes.Add(envelopeKeys(current)...)
@@ -136,6 +153,12 @@ func (d *dispatcher) envelopeChanged(old, current *metav1.PartialObjectMetadata)
 	}
 }
 
+// wakeNamespace asks for a pass over a namespace's jobs and objects.
+func (d *dispatcher) wakeNamespace(namespace kcp.Key) {
+	d.jobs.Add(d.records.readers(reference{namespaceResource, namespace})...)
+	d.objects.Add(d.objectsWithin(kcp.Key{Workspace: namespace.Workspace, Namespace: namespace.Name})...)
+}
+
 // watchTenants routes changes in the tenant workspaces, and starts on what is cached already.
 func (d *dispatcher) watchTenants() {
 	d.tenants.Subscribe(d.tenantChanged)
@@ -144,7 +167,9 @@ func (d *dispatcher) watchTenants() {
 			d.jobs.Add(jobKey{kind, key})
 		}
 	}
+	d.objects.Add(d.objectsWithin(kcp.Key{})...)
 	d.localQueues.Add(d.tenants.Keys(localQueueResource, kcp.Key{})...)
+	d.namespaces.Add(d.tenants.Keys(namespaceResource, kcp.Key{})...)
 }
 
 func (d *dispatcher) tenantChanged(change kcp.Change) {
@@ -158,7 +183,17 @@ func (d *dispatcher) tenantChanged(change kcp.Change) {
 		return
 	}
 
+	if _, isOther := (*d.others.Load())[change.Resource.GroupResource()]; isOther {
+		d.objects.Add(sourceKey{change.Resource.GroupResource(), change.Key})
+		return
+	}
+
 	switch change.Resource {
+	case namespaceResource:
+		d.namespaces.Add(change.Key)
+		d.objects.Add(d.objectsWithin(kcp.Key{Workspace: change.Key.Workspace, Namespace: change.Key.Name})...)
+	case serviceAccountResource:
+		d.objects.Add(d.objectsWithin(change.Key)...)
 	case workloadResource:
 		for _, version := range []*metav1.ObjectMeta{change.Old, change.New} {
 			if key, ok := ownerOf(change.Key, version); ok {

@@ -10,6 +10,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/attempt"
 )
 
 // conditionSet builds a status's conditions afresh, keeping the transition times of those shown.
@@ -34,7 +35,7 @@ func (m *mirror) workloadStatus(shown *kueue.WorkloadStatus) *kueue.WorkloadStat
 	status, a := &kueue.WorkloadStatus{}, m.assignment
 	conditions := &conditionSet{shown: shown.Conditions}
 
-	admitted := a != nil && a.Spec.Admission != nil && (holds(a) || ended(a))
+	admitted := a != nil && a.Spec.Admission != nil && (attempt.Holds(a) || attempt.Ended(a))
 	if admitted {
 		status.Admission, status.ReclaimablePods = kueueAdmission(a.Spec.Admission), reclaimablePods(a)
 		conditions.set(kueue.WorkloadQuotaReserved, true, "QuotaReserved", "Quota reserved in ClusterQueue "+a.Spec.Admission.ClusterQueue)
@@ -52,7 +53,7 @@ func (m *mirror) workloadStatus(shown *kueue.WorkloadStatus) *kueue.WorkloadStat
 
 func (m *mirror) describeRun(a *workload.Assignment, status *kueue.WorkloadStatus, conditions *conditionSet) {
 	if stop := a.Spec.Stop; stop != nil {
-		evicted := a.Spec.State != workload.StateRunning && !ended(a)
+		evicted := a.Spec.State != workload.StateRunning && !attempt.Ended(a)
 		for conditionType, reason := range map[string]string{kueue.WorkloadEvicted: stop.Reason, kueue.WorkloadPreempted: stop.Cause} {
 			switch {
 			case conditionType == kueue.WorkloadPreempted && stop.Reason != kueue.WorkloadEvictedByPreemption:
@@ -69,7 +70,7 @@ func (m *mirror) describeRun(a *workload.Assignment, status *kueue.WorkloadStatu
 	if seconds := a.Spec.History.ExecutionSeconds; seconds > 0 && m.queueing.maxExecution != nil {
 		status.AccumulatedPastExecutionTimeSeconds = &seconds
 	}
-	if m.options.PodsReadyTimeout > 0 && running(a) {
+	if m.options.PodsReadyTimeout > 0 && attempt.Running(a) {
 		if a.Status.PodsReadyRun >= a.Spec.Run {
 			conditions.set(kueue.WorkloadPodsReady, true, kueue.WorkloadStarted, "All pods reached readiness")
 		} else {
@@ -117,7 +118,7 @@ func usageOf(podSet workload.PodSetAdmission) corev1.ResourceList {
 }
 
 func reclaimablePods(a *workload.Assignment) []kueue.ReclaimablePod {
-	if ended(a) {
+	if attempt.Ended(a) {
 		return nil
 	}
 	var reclaimable []kueue.ReclaimablePod

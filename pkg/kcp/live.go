@@ -72,7 +72,7 @@ func (t *Tenants) Create(ctx context.Context, resource schema.GroupVersionResour
 	return client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
 }
 
-// Patch patches an object of a resource that is cached whole. The cache shows the result at once.
+// Patch patches an object. The cache shows the result at once.
 // There is no apply, because applying recreates an object that its owner has deleted.
 func (t *Tenants) Patch(ctx context.Context, resource schema.GroupVersionResource, key Key, patchType types.PatchType, patch []byte, subresources ...string) error {
 	client, err := t.client(resource, key)
@@ -83,7 +83,10 @@ func (t *Tenants) Patch(ctx context.Context, resource schema.GroupVersionResourc
 	if err != nil {
 		return err
 	}
-	patched, err := newEntry(object, false)
+	t.mu.RLock()
+	watch := t.watches[resource.GroupResource()]
+	t.mu.RUnlock()
+	patched, err := newEntry(object, watch.MetadataOnly)
 	if shard := t.shardOf(key.Workspace); err == nil && shard != nil {
 		shard.feed(resource).refresh(patched)
 	}

@@ -2,6 +2,8 @@ package kcp
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -63,6 +65,15 @@ func (s *shard) followBindings(ctx context.Context, watches []Watch) {
 		return
 	}
 	s.feed(bindingResource).ensureRunning(ctx, everywhere, Watch{}, "")
+
+	s.mu.Lock()
+	feeds := maps.Clone(s.feeds)
+	s.mu.Unlock()
+	for resource, feed := range feeds {
+		if resource != bindingResource && !slices.ContainsFunc(watches, func(w Watch) bool { return w.Resource == resource }) {
+			feed.stop()
+		}
+	}
 
 	bound := s.boundSchemas()
 	for _, watch := range watches {

@@ -29,7 +29,7 @@ type Tenants struct {
 
 	mu          sync.RWMutex
 	shards      map[string]*shard
-	watches     map[schema.GroupVersionResource]Watch
+	watches     map[schema.GroupResource]Watch
 	subscribers []func(Change)
 }
 
@@ -58,7 +58,7 @@ func NewTenants(mgr ctrl.Manager) (*Tenants, error) {
 		httpClient: mgr.GetHTTPClient(),
 		stale:      make(chan struct{}, 1),
 		shards:     map[string]*shard{},
-		watches:    map[schema.GroupVersionResource]Watch{},
+		watches:    map[schema.GroupResource]Watch{},
 	}
 	return tenants, mgr.Add(runnable{tenants})
 }
@@ -68,12 +68,12 @@ type runnable struct{ tenants *Tenants }
 func (r runnable) NeedLeaderElection() bool        { return false }
 func (r runnable) Start(ctx context.Context) error { return r.tenants.run(ctx) }
 
-// Watch starts to cache a resource. Asking again changes nothing.
+// Watch starts to cache a resource, in place of any other version of it.
 func (t *Tenants) Watch(watch Watch) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if _, watched := t.watches[watch.Resource]; !watched {
-		t.watches[watch.Resource] = watch
+	if name := watch.Resource.GroupResource(); t.watches[name] != watch {
+		t.watches[name] = watch
 		t.markStale()
 	}
 }

@@ -47,6 +47,20 @@ func Dependencies(pods ...*corev1.PodSpec) []workload.Dependency {
 	return dependencies
 }
 
+// Claims returns, in order, the PersistentVolumeClaims that pods name.
+func Claims(pods ...*corev1.PodSpec) []string {
+	var claims []string
+	for _, pod := range pods {
+		for _, volume := range pod.Volumes {
+			if source := volume.PersistentVolumeClaim; source != nil {
+				claims = append(claims, source.ClaimName)
+			}
+		}
+	}
+	slices.Sort(claims)
+	return slices.Compact(claims)
+}
+
 // ServiceAccount returns the name of the account that a pod runs as.
 func ServiceAccount(pod *corev1.PodSpec) string {
 	return cmp.Or(pod.ServiceAccountName, pod.DeprecatedServiceAccount, defaultServiceAccount)

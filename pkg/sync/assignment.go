@@ -27,6 +27,7 @@ type pass struct {
 	assignment *workload.Assignment
 	status     *workload.AssignmentStatus
 
+	// kind is nil for an object that is not a job.
 	kind      kinds.Kind
 	resource  schema.GroupVersionResource
 	namespace string
@@ -76,7 +77,7 @@ func (s *syncer) reconcileAssignment(ctx context.Context, name string) error {
 func (p *pass) reconcile(ctx context.Context) error {
 	var isJob bool
 	if p.kind, isJob = kinds.For(p.resource.GroupResource()); !isJob {
-		return fmt.Errorf("this syncer cannot run %s; upgrade it", p.resource.GroupResource())
+		return p.reconcileObject(ctx)
 	}
 	if p.status.Phase == workload.PhaseRemoved {
 		return p.removeLateJob(ctx)

@@ -25,7 +25,7 @@ const (
 	reportTimeout   = 30 * time.Second
 )
 
-// capacityReporter keeps the SyncTarget's capacity and version current.
+// capacityReporter keeps the SyncTarget's capacity, claims and version current.
 type capacityReporter struct {
 	compute  *compute
 	cluster  *cluster
@@ -82,11 +82,17 @@ func (r *capacityReporter) report(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if target.Status.KubernetesVersion == r.version && equality.Semantic.DeepEqual(target.Status.Capacity, &summary) {
+	claims, err := r.cluster.claims(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := workload.SyncTargetStatus{KubernetesVersion: r.version, Capacity: &summary, Claims: claims}
+	shown := workload.SyncTargetStatus{KubernetesVersion: target.Status.KubernetesVersion, Capacity: target.Status.Capacity, Claims: target.Status.Claims}
+	if equality.Semantic.DeepEqual(wanted, shown) {
 		return nil
 	}
 
-	status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&workload.SyncTargetStatus{KubernetesVersion: r.version, Capacity: &summary})
+	status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&wanted)
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
@@ -25,8 +26,8 @@ import (
 // byAssignment indexes pods and synced objects by the name of their Assignment.
 const byAssignment = "assignment"
 
-// cluster is the physical cluster. It caches every node and pod, cut down to what capacity needs,
-// and otherwise only what this syncer created.
+// cluster is the physical cluster. It caches every node, pod and claim, cut down to what placement
+// needs, and otherwise only what a syncer created.
 type cluster struct {
 	owner   string
 	live    client.Client
@@ -55,6 +56,11 @@ func newCluster(mgr ctrl.Manager, owner types.UID) (*cluster, error) {
 	if c.core, err = corev1client.NewForConfigAndClient(config, httpClient); err != nil {
 		return nil, err
 	}
+	// A cluster that joins again finds the namespaces, and the claims in them, of its earlier syncer.
+	anyOwner, err := labels.NewRequirement(workload.OwnerLabel, selection.Exists, nil)
+	if err != nil {
+		return nil, err
+	}
 	c.cache, err = cache.New(config, cache.Options{
 		Scheme:                       mgr.GetScheme(),
 		Mapper:                       mgr.GetRESTMapper(),
@@ -63,7 +69,8 @@ func newCluster(mgr ctrl.Manager, owner types.UID) (*cluster, error) {
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:       {Transform: trimPod},
 			&corev1.Node{}:      {Transform: trimNode},
-			&corev1.Namespace{}: {Label: c.owned()},
+			&corev1.Namespace{}: {Label: labels.NewSelector().Add(*anyOwner)},
+			&corev1.PersistentVolumeClaim{}: {Transform: trimClaim},
 		},
 	})
 	return c, err

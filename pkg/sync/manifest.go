@@ -8,7 +8,6 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/tree"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // manifest returns the Assignment's manifest as it is to stand on this cluster: in the mapped
@@ -22,13 +21,18 @@ func (p *pass) manifest() (*unstructured.Unstructured, error) {
 	job.SetNamespace(p.namespace)
 
 	p.label(job)
+	for _, pod := range tree.PodSpecs(job.Object) {
+		for _, term := range affinityTerms(pod) {
+			p.mapNamespaces(term)
+		}
+	}
+	if p.kind == nil {
+		return job, nil
+	}
 	for _, part := range p.kind.Parts(job) {
 		p.label(&unstructured.Unstructured{Object: part.Job})
 		part.SetPodLabel(workload.AssignmentLabel, p.assignment.Name)
 		part.SetPodLabel(workload.PodSetLabel, part.Name)
-		for _, term := range affinityTerms(part) {
-			p.mapNamespaces(term)
-		}
 	}
 	return job, nil
 }
@@ -67,11 +71,10 @@ func (p *pass) mapNamespaces(term map[string]any) {
 	}
 }
 
-func affinityTerms(part kinds.Part) []map[string]any {
+func affinityTerms(pod map[string]any) []map[string]any {
 	var terms []map[string]any
-	affinity, _ := part.PodSpec()["affinity"].(map[string]any)
 	for _, name := range []string{"podAffinity", "podAntiAffinity"} {
-		rules, _ := affinity[name].(map[string]any)
+		rules := tree.Object(pod, "affinity", name)
 		for _, term := range slices.Concat(
 			tree.Objects(rules, "requiredDuringSchedulingIgnoredDuringExecution"),
 			tree.Objects(rules, "preferredDuringSchedulingIgnoredDuringExecution"),

@@ -69,9 +69,9 @@ func (p *pass) obstructed(ctx context.Context, err error) error {
 		if !refused(err) {
 			return err
 		}
-		no = &refusal{message: err.Error()}
+		no = &refusal{}
 	}
-	p.status.Refusal = &workload.Refusal{Run: p.assignment.Spec.Run, Message: text.Shorten(no.message), DiscardedFields: no.discarded}
+	p.status.Refusal = &workload.Refusal{Run: p.assignment.Spec.Run, Message: text.Shorten(err.Error()), DiscardedFields: no.discarded}
 	return p.stop(ctx)
 }
 
@@ -87,21 +87,8 @@ func (p *pass) prepare(ctx context.Context) error {
 	}
 
 	defer p.namespaceLocks.Share(p.namespace)()
-	p.idleFor(p.namespace, false)
-	if err := p.ensureNamespace(ctx); err != nil {
+	if err := p.furnish(ctx); err != nil || p.status.UID != "" {
 		return err
-	}
-	for _, dependency := range p.assignment.Spec.Dependencies {
-		found, err := p.deliver(ctx, p.assignment.Spec.Source, p.namespace, dependency)
-		if err != nil {
-			return err
-		}
-		if !found && !dependency.Optional {
-			return waiting(fmt.Sprintf("%s %s has not arrived from the workspace", dependency.Kind, dependency.Name))
-		}
-	}
-	if p.status.UID != "" {
-		return nil
 	}
 
 	manifest, err := p.manifest()
@@ -115,6 +102,29 @@ func (p *pass) prepare(ctx context.Context) error {
 		}
 	}
 	return p.checkStored(ctx, manifest)
+}
+
+// furnish provides the namespace, and the dependencies and claims in it. The caller shares its lock.
+func (p *pass) furnish(ctx context.Context) error {
+	p.idleFor(p.namespace, false)
+	if err := p.ensureNamespace(ctx); err != nil {
+		return err
+	}
+	for _, dependency := range p.assignment.Spec.Dependencies {
+		found, err := p.deliver(ctx, p.assignment.Spec.Source, p.namespace, dependency)
+		if err != nil {
+			return err
+		}
+		if !found && !dependency.Optional {
+			return waiting(fmt.Sprintf("%s %s has not arrived from the workspace", dependency.Kind, dependency.Name))
+		}
+	}
+	for _, claim := range p.assignment.Spec.Claims {
+		if err := p.ensureClaim(ctx, claim); err != nil {
+			return fmt.Errorf("providing claim %s: %w", claim, err)
+		}
+	}
+	return nil
 }
 
 func (p *pass) create(ctx context.Context, manifest *unstructured.Unstructured) error {
@@ -136,10 +146,11 @@ func (p *pass) create(ctx context.Context, manifest *unstructured.Unstructured) 
 }
 
 func (p *pass) nameTaken(by *unstructured.Unstructured) error {
+	kind := p.assignment.Spec.Source.Kind
 	if by == nil || p.cluster.owns(by) {
-		return waiting(fmt.Sprintf("an earlier %s of the same name is still being removed from the cluster", p.kind.Name()))
+		return waiting(fmt.Sprintf("an earlier %s of the same name is still being removed from the cluster", kind))
 	}
-	return refusalf("%s %s/%s exists and was not created by this syncer; remove it from the cluster or rename the job", p.kind.Name(), p.namespace, by.GetName())
+	return refusalf("%s %s/%s exists and was not created by this syncer; remove it from the cluster or use another name", kind, p.namespace, by.GetName())
 }
 
 // checkStored refuses a job of which the cluster dropped a field, as it does without a word when
@@ -167,9 +178,13 @@ func (p *pass) checkStored(ctx context.Context, manifest *unstructured.Unstructu
 	if len(discarded) == 0 {
 		return nil
 	}
+	return discards(discarded)
+}
+
+func discards(fields []string) error {
 	return &refusal{
-		message:   fmt.Sprintf("the cluster does not store %s; its feature gate is probably off", strings.Join(discarded, ", ")),
-		discarded: discarded,
+		message:   fmt.Sprintf("the cluster does not store %s; its feature gate is probably off", strings.Join(fields, ", ")),
+		discarded: fields,
 	}
 }
 

@@ -218,6 +218,8 @@ func (s *syncer) removeOrphans(ctx context.Context, name string) error {
 	if err := s.compute.live.Get(ctx, s.compute.key(name), &workload.Assignment{}); !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) {
 		return err
 	}
+	// Only its owner's deletion in the workspace may delete data.
+	delete(orphans, claimResource)
 	for resource, objects := range orphans {
 		for _, object := range objects {
 			if err := s.cluster.delete(ctx, resource, object); err != nil {

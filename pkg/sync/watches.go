@@ -28,6 +28,7 @@ func (s *syncer) watch(ctx context.Context) error {
 		notify.On(ctx, s.cluster.cache, &corev1.Pod{}, s.podChanged),
 		notify.On(ctx, s.cluster.cache, &corev1.Node{}, s.nodeChanged),
 		notify.On(ctx, s.cluster.cache, &corev1.Namespace{}, s.namespaceChanged),
+		notify.On(ctx, s.cluster.cache, &corev1.PersistentVolumeClaim{}, s.claimChanged),
 		notify.On(ctx, s.compute.cache, &workload.SyncTarget{}, s.targetChanged),
 		notify.On(ctx, s.compute.cache, &workload.Assignment{}, s.assignmentChanged),
 		notify.On(ctx, s.compute.cache, &corev1.Secret{}, s.envelopeChanged),
@@ -62,8 +63,15 @@ func (s *syncer) nodeChanged(old, current *corev1.Node) {
 }
 
 func (s *syncer) namespaceChanged(old, current *corev1.Namespace) {
-	if old == nil || current == nil {
-		s.namespaces.Add(cmp.Or(current, old).Name)
+	if namespace := cmp.Or(current, old); s.cluster.owns(namespace) && (old == nil || current == nil) {
+		s.namespaces.Add(namespace.Name)
+	}
+}
+
+func (s *syncer) claimChanged(old, current *corev1.PersistentVolumeClaim) {
+	s.capacity.markStale()
+	if current == nil {
+		s.namespaces.Add(old.Namespace)
 	}
 }
 

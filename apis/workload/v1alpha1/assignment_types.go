@@ -69,6 +69,14 @@ type AssignmentSpec struct {
 	// +optional
 	// +listType=atomic
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Claims are the PersistentVolumeClaims that the manifest names.
+	// +optional
+	// +listType=atomic
+	Claims []string `json:"claims,omitempty"`
+	// SourceGeneration is the source's generation that the manifest was made from. It is not set
+	// for a job, whose status has no observedGeneration.
+	// +optional
+	SourceGeneration int64 `json:"sourceGeneration,omitempty"`
 	// PodSecurity is the level to enforce on the object's namespace.
 	PodSecurity PodSecurityLevel `json:"podSecurity"`
 }

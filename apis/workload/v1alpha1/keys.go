@@ -17,6 +17,9 @@ const (
 	// FailoverAfterAnnotation, on a job or a ClusterQueue, is a duration. Once the job's target has
 	// been silent this long the job runs elsewhere, although the old run may still be alive.
 	FailoverAfterAnnotation = KeyPrefix + "failover-after"
+	// CreatesPodsAnnotation, "true" on a NegotiatedAPIResource, says that its objects create pods
+	// although they hold no pod template.
+	CreatesPodsAnnotation = KeyPrefix + "creates-pods"
 	// GrantedWorkspacesAnnotation, on a ClusterQueue, lists the logical cluster names that may use
 	// it, separated by commas, or is AllWorkspaces.
 	GrantedWorkspacesAnnotation = KeyPrefix + "granted-workspaces"
@@ -27,15 +30,15 @@ const AllWorkspaces = "*"
 
 // Annotations that the hub sets.
 const (
-	// TargetAnnotation names the SyncTarget of a placed job.
+	// TargetAnnotation names the SyncTarget of a placed job, a synced object or a pinned namespace.
 	TargetAnnotation = KeyPrefix + "target"
 	// AttemptAnnotation, on a placed job and on its pods, counts the job's attempts from 1.
 	AttemptAnnotation = KeyPrefix + "attempt"
 	// QueuedAnnotation is "true" on a job whose spec.suspend belongs to the queue. It tells the
 	// queue's suspension from the user's when queueing is turned on or off.
 	QueuedAnnotation = KeyPrefix + "queued"
-	// ProblemAnnotation, on a Cohort or ResourceFlavor, says what is wrong with it or is not
-	// implemented. Those kinds have no conditions.
+	// ProblemAnnotation says what is wrong with an object that has no conditions for the hub to
+	// set: a Cohort, a ResourceFlavor, or a synced object that is not a job.
 	ProblemAnnotation = KeyPrefix + "problem"
 	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
 	LastFailureAnnotation = KeyPrefix + "last-failure"

@@ -56,6 +56,36 @@ type SyncTargetSpec struct {
 	// serves another workspace or was not created by the syncer. Jobs already there stay put.
 	// +optional
 	KeepNamespaceNames bool `json:"keepNamespaceNames,omitempty"`
+
+	// Storage offers the cluster's existing volumes to workspaces.
+	// +optional
+	// +listType=atomic
+	Storage []StorageOffer `json:"storage,omitempty"`
+}
+
+// StorageOffer lets the jobs of some workspaces name a claim that leads to an existing volume. A
+// claim serves one namespace, so the syncer gives each its own copy of the PersistentVolume object,
+// which points to the same storage and is never reclaimed.
+type StorageOffer struct {
+	// ClaimName is what a pod's volume names.
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	ClaimName string `json:"claimName"`
+	// PersistentVolume names the volume on the cluster.
+	// +kubebuilder:validation:MinLength=1
+	PersistentVolume string `json:"persistentVolume"`
+	// Workspaces lists logical cluster names, or "*" for all.
+	// +listType=set
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:items:Pattern=`^([*]|[a-z0-9][-a-z0-9]*)$`
+	Workspaces []string `json:"workspaces"`
+}
+
+// Claim is a PersistentVolumeClaim on a cluster, by the names that it has in the workspace.
+type Claim struct {
+	Workspace string `json:"workspace"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 }
 
 // SyncTargetStatus is reported by the syncer, except for the Ready condition, which is the hub's.
@@ -72,6 +102,11 @@ type SyncTargetStatus struct {
 	// Capacity is the room that the cluster's nodes have left.
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
+
+	// Claims lists the claims in the syncer's namespaces, other than those of spec.storage.
+	// +optional
+	// +listType=atomic
+	Claims []Claim `json:"claims,omitempty"`
 
 	// SyncedResources has an entry for each resource that the syncer was asked to sync.
 	// +optional

@@ -25,6 +25,12 @@ type WorkspacePolicySpec struct {
 	// the stricter one applies. If neither does, baseline applies.
 	// +optional
 	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+
+	// OutsideQuota lists the resources, such as deployments.apps, whose objects may create pods
+	// although queueing is on. No quota counts those pods.
+	// +optional
+	// +listType=set
+	OutsideQuota []string `json:"outsideQuota,omitempty"`
 }
 
 // PodSecurityLevel is a level of the Pod Security Standards.
