@@ -3,9 +3,12 @@ package travel
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
 // Metadata returns the labels or annotations that travel. Left out are those of kcp and jobferry,
@@ -22,6 +25,12 @@ func Metadata(entries map[string]string) map[string]string {
 // Stays reports whether a label or annotation stays in the workspace.
 func Stays(key string) bool {
 	domain, _, prefixed := strings.Cut(key, "/")
-	within := func(parent string) bool { return domain == parent || strings.HasSuffix(domain, "."+parent) }
-	return key == corev1.LastAppliedConfigAnnotation || prefixed && (within("kcp.io") || within("kueue.x-k8s.io"))
+	if !prefixed {
+		return false
+	}
+	// Other names under kcp.io are the user's, such as the sandbox's.
+	return key == corev1.LastAppliedConfigAnnotation || domain == "kcp.io" || domain+"/" == workload.KeyPrefix ||
+		slices.ContainsFunc([]string{"apis.kcp.io", "core.kcp.io", "internal.kcp.io", "tenancy.kcp.io", "kueue.x-k8s.io"}, func(parent string) bool {
+			return domain == parent || strings.HasSuffix(domain, "."+parent)
+		})
 }

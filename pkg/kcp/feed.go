@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -13,8 +14,12 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 )
 
-// relistBackoff is shorter than client-go's: a resource that was just bound fails its first lists,
-// and jobs wait for it.
+const (
+	servingDelay = time.Minute
+	servingPoll  = 500 * time.Millisecond
+)
+
+// relistBackoff is shorter than client-go's, because jobs wait for the list.
 var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 10, Cap: 3 * time.Second}
 
 // feed keeps a store filled from a wildcard watch. The watch can be replaced without emptying it.
@@ -42,7 +47,7 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere dynamic.Interface, 
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-				return resource.List(ctx, options)
+				return listOnceServed(ctx, resource, options)
 			},
 			WatchFuncWithContext: resource.Watch,
 		}},
@@ -56,6 +61,22 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere dynamic.Interface, 
 		defer close(done)
 		reflector.RunWithContext(ctx)
 	}(f.done)
+}
+
+// listOnceServed waits without complaint for the few seconds that kcp takes to serve a new export or schema.
+func listOnceServed(ctx context.Context, resource dynamic.ResourceInterface, options metav1.ListOptions) (*unstructured.UnstructuredList, error) {
+	giveUp := time.After(servingDelay)
+	for {
+		list, err := resource.List(ctx, options)
+		if !apierrors.IsNotFound(err) {
+			return list, err
+		}
+		select {
+		case <-time.After(servingPoll):
+		case <-giveUp:
+			return nil, err
+		}
+	}
 }
 
 // stop ends the watch and empties the store.

@@ -38,6 +38,7 @@ func newCompute(options Options, scheme *runtime.Scheme) (*compute, error) {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(workload.GroupVersion.WithKind("SyncTarget"), meta.RESTScopeRoot)
 	mapper.Add(workload.GroupVersion.WithKind("Assignment"), meta.RESTScopeNamespace)
+	mapper.Add(workload.GroupVersion.WithKind("AssignmentList"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 

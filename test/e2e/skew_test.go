@@ -1,12 +1,17 @@
 package e2e
 
 import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
@@ -77,12 +82,14 @@ func TestJobsGoWhereTheirFieldsAreUnderstood(t *testing.T) {
 
 func TestJobSetsRunOnceJobSetIsInstalled(t *testing.T) {
 	t.Parallel()
-	cluster := harness.NewCluster(t, sandbox.ClusterOptions{Nodes: sandbox.Nodes{Count: 1}})
+	auditFlags, auditLog := auditWatches(t)
+	cluster := harness.NewCluster(t, sandbox.ClusterOptions{APIServerFlags: auditFlags, Nodes: sandbox.Nodes{Count: 1}})
 	compute := harness.NewCompute(t)
 	tenant := compute.Self(t)
 	syncer := compute.Join(t, cluster, "--api-import-poll-interval=1s")
+	hubPID, syncerPID := compute.Hub.PID(), syncer.PID()
 
-	job := harness.Job("job", harness.PodSpec(func(pod *corev1.PodSpec) { pod.Containers[0].Image = "before-jobset" }))
+	job := harness.Job("job")
 	tenant.Create(t, job)
 	tenant.WaitForCondition(t, job, "Complete")
 	stateOfJobSets := func(target *workload.SyncTarget) workload.ResourceState {
@@ -94,16 +101,47 @@ func TestJobSetsRunOnceJobSetIsInstalled(t *testing.T) {
 		t.Errorf("JobSets are %s on a cluster without them", state)
 	}
 
+	if watched := watchedBy(t, auditLog, syncer); slices.Contains(watched, "jobsets") {
+		t.Error("the syncer watches JobSets on a cluster without them")
+	}
+
 	harness.Must(t, cluster.InstallJobSet(t.Context()))
 	compute.WaitFor(t, target, "accept JobSets", func() bool { return stateOfJobSets(target) == workload.ResourceAccepted })
 	set := harness.JobSet("set")
 	harness.Eventually(t, "the workspace to serve JobSets", func() error { return tenant.TryCreate(t, set) })
 	tenant.WaitForCondition(t, set, "Completed")
 
-	for _, process := range []*sandbox.Process{compute.Hub.Process, syncer.Process} {
-		if starts := startsOf(t, process); starts != 1 {
-			t.Errorf("%s shows %d starts", process.LogFile(), starts)
+	if compute.Hub.PID() != hubPID || syncer.PID() != syncerPID {
+		t.Error("the hub or the syncer was restarted")
+	}
+	want := []string{"events", "jobs", "jobsets", "namespaces", "nodes", "persistentvolumeclaims", "pods"}
+	if diff := cmp.Diff(want, watchedBy(t, auditLog, syncer)); diff != "" {
+		t.Errorf("the syncer watched (-want +got):\n%s", diff)
+	}
+}
+
+// auditWatches returns API server flags that record every watch in a file.
+func auditWatches(t *testing.T) (flags []string, log string) {
+	t.Helper()
+	dir := t.TempDir()
+	policy, log := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
+	harness.Must(t, os.WriteFile(policy, []byte("{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, verbs: [watch]}]}"), 0o600))
+	return []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log}, log
+}
+
+func watchedBy(t *testing.T, auditLog string, syncer *sandbox.Syncer) []string {
+	t.Helper()
+	content, err := os.ReadFile(auditLog)
+	harness.Must(t, err)
+	watched := sets.New[string]()
+	for line := range bytes.Lines(content) {
+		var entry struct {
+			User      struct{ Username string }
+			ObjectRef struct{ Resource string }
+		}
+		if json.Unmarshal(line, &entry) == nil && strings.Contains(entry.User.Username, syncer.Namespace) {
+			watched.Insert(entry.ObjectRef.Resource)
 		}
 	}
-	requireOnlyWatches(t, syncer, "jobs", "jobsets", "pods", "nodes", "namespaces", "events")
+	return sets.List(watched)
 }
