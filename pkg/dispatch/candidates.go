@@ -53,7 +53,9 @@ func (p *pass) candidates(ctx context.Context, r *request) ([]queue.Candidate, *
 	}
 	portable := p.portable(r, "any")
 	filters = append(filters,
-		func(t *target) error { return checkPodSecurity(p.settings.podSecurity(p.key.Workspace, t), r.templates) },
+		func(t *target) error {
+			return checkPodSecurity(p.settings.podSecurity(p.key.Workspace, t), r.templates)
+		},
 		func(t *target) error { return checkClaims(p.key.Key, r.claims, t) },
 		func(t *target) error {
 			_, err := p.schemas.fit(ctx, t, p.key.kind.Resource(), portable)

@@ -73,7 +73,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		records: newRecords(),
 		fleet:   newFleet(options.HeartbeatTimeout),
 		schemas: newSchemas(mgr.GetCache()),
-		pins: &pins{targets: map[kcp.Key]string{}},
+		pins:    &pins{targets: map[kcp.Key]string{}},
 	}
 	d.others.Store(&otherResources{})
 	d.ledger = newLedger(d.client, d.live)
@@ -125,7 +125,7 @@ type dispatcher struct {
 	schemas   *schemas
 	scheduler *scheduler
 	records   *records
-	pins *pins
+	pins      *pins
 	settings  atomic.Pointer[settings]
 	// others holds the published resources that are not jobs.
 	others atomic.Pointer[otherResources]
@@ -135,8 +135,8 @@ type dispatcher struct {
 
 	jobs          *worker.Pool[jobKey]
 	mirrors       *worker.Pool[jobKey]
-	objects *worker.Pool[sourceKey]
-	namespaces *worker.Pool[kcp.Key]
+	objects       *worker.Pool[sourceKey]
+	namespaces    *worker.Pool[kcp.Key]
 	envelopes     *worker.Pool[envelopeKey]
 	targets       *worker.Pool[string]
 	configuration *worker.Pool[struct{}]

@@ -24,7 +24,7 @@ type ledger struct {
 
 	mu          sync.RWMutex
 	assignments map[client.ObjectKey]*workload.Assignment
-	bySource       map[sourceKey]map[client.ObjectKey]*workload.Assignment
+	bySource    map[sourceKey]map[client.ObjectKey]*workload.Assignment
 	// envelopeUsers counts the Assignments that need each envelope.
 	envelopeUsers map[envelopeKey]int
 }
@@ -34,7 +34,7 @@ func newLedger(writer client.Writer, live client.Reader) *ledger {
 		writer:        writer,
 		live:          live,
 		assignments:   map[client.ObjectKey]*workload.Assignment{},
-		bySource:         map[sourceKey]map[client.ObjectKey]*workload.Assignment{},
+		bySource:      map[sourceKey]map[client.ObjectKey]*workload.Assignment{},
 		envelopeUsers: map[envelopeKey]int{},
 	}
 }

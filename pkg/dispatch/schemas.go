@@ -52,8 +52,8 @@ type revision struct {
 
 // discardKey includes the version, so that an upgrade wipes the slate.
 type discardKey struct {
-	target  string
-	version string
+	target   string
+	version  string
 	resource runtimeschema.GroupVersionResource
 }
 

@@ -67,9 +67,9 @@ func newCluster(mgr ctrl.Manager, owner types.UID) (*cluster, error) {
 		HTTPClient:                   httpClient,
 		DefaultUnsafeDisableDeepCopy: new(true),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Pod{}:       {Transform: trimPod},
-			&corev1.Node{}:      {Transform: trimNode},
-			&corev1.Namespace{}: {Label: labels.NewSelector().Add(*anyOwner)},
+			&corev1.Pod{}:                   {Transform: trimPod},
+			&corev1.Node{}:                  {Transform: trimNode},
+			&corev1.Namespace{}:             {Label: labels.NewSelector().Add(*anyOwner)},
 			&corev1.PersistentVolumeClaim{}: {Transform: trimClaim},
 		},
 	})

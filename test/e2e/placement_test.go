@@ -64,7 +64,7 @@ func TestTargetSelectorsOfJobNamespaceAndQueueAllApply(t *testing.T) {
 	}
 }
 
-func TestSpreadAnnotations(t *testing.T) {
+func TestSpreadAddsToOwnAffinity(t *testing.T) {
 	t.Parallel()
 	tenant := harness.Fleet(t).NewTenant(t, "cpu=4")
 	onePerNode := harness.Annotation(workload.OnePodPerAnnotation, corev1.LabelHostname)

@@ -176,7 +176,9 @@ func TestTenantCannotAdmitItself(t *testing.T) {
 	}))
 	tenant.WaitFor(t, w, "lose the forged admission", func() bool { return w.Status.Admission == nil })
 
-	tenant.Edit(t, job, func() { job.Spec.Suspend, job.Annotations = new(false), map[string]string{"workload.kcp.io/target": "east"} })
+	tenant.Edit(t, job, func() {
+		job.Spec.Suspend, job.Annotations = new(false), map[string]string{"workload.kcp.io/target": "east"}
+	})
 	tenant.WaitFor(t, job, "be suspended again", func() bool { return *job.Spec.Suspend && job.Annotations["workload.kcp.io/target"] == "" })
 	requireNotPlaced(t, tenant, job)
 
@@ -195,7 +197,7 @@ func TestPriorityOrdersTheQueue(t *testing.T) {
 	jobs := map[*batchv1.Job]int32{
 		harness.Job("plain"): 0,
 		harness.Job("by-pod", harness.PodSpec(func(pod *corev1.PodSpec) { pod.PriorityClassName = class })): 7,
-		harness.Job("by-label", harness.Priority(newPriorityClass(t, fleet, 9)), harness.UntilFinished): 9,
+		harness.Job("by-label", harness.Priority(newPriorityClass(t, fleet, 9)), harness.UntilFinished):     9,
 	}
 	var first client.Object
 	for job, priority := range jobs {

@@ -175,6 +175,13 @@ spec:
                 description: Attempt counts the source's Assignments from 1.
                 format: int32
                 type: integer
+              claims:
+                description: Claims are the PersistentVolumeClaims that the manifest
+                  names.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               dependencies:
                 description: |-
                   Dependencies are the objects that the manifest names. Each travels in a Secret beside the
@@ -299,6 +306,12 @@ spec:
                 - version
                 - workspace
                 type: object
+              sourceGeneration:
+                description: |-
+                  SourceGeneration is the source's generation that the manifest was made from. It is not set
+                  for a job, whose status has no observedGeneration.
+                format: int64
+                type: integer
               sourceSpec:
                 description: |-
                   SourceSpec is the source's spec as of the last change that was allowed to travel. A change

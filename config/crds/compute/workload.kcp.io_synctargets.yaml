@@ -148,6 +148,39 @@ spec:
                 - baseline
                 - restricted
                 type: string
+              storage:
+                description: Storage offers the cluster's existing volumes to workspaces.
+                items:
+                  description: |-
+                    StorageOffer lets the jobs of some workspaces name a claim that leads to an existing volume. A
+                    claim serves one namespace, so the syncer gives each its own copy of the PersistentVolume object,
+                    which points to the same storage and is never reclaimed.
+                  properties:
+                    claimName:
+                      description: ClaimName is what a pod's volume names.
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    persistentVolume:
+                      description: PersistentVolume names the volume on the cluster.
+                      minLength: 1
+                      type: string
+                    workspaces:
+                      description: Workspaces lists logical cluster names, or "*"
+                        for all.
+                      items:
+                        pattern: ^([*]|[a-z0-9][-a-z0-9]*)$
+                        type: string
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - claimName
+                  - persistentVolume
+                  - workspaces
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               unschedulable:
                 description: Unschedulable keeps new jobs away. Running jobs stay.
                 type: boolean
@@ -289,6 +322,26 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              claims:
+                description: Claims lists the claims in the syncer's namespaces, other
+                  than those of spec.storage.
+                items:
+                  description: Claim is a PersistentVolumeClaim on a cluster, by the
+                    names that it has in the workspace.
+                  properties:
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    workspace:
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - workspace
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current

@@ -50,6 +50,14 @@ spec:
           spec:
             description: WorkspacePolicySpec holds the provider's settings for a workspace.
             properties:
+              outsideQuota:
+                description: |-
+                  OutsideQuota lists the resources, such as deployments.apps, whose objects may create pods
+                  although queueing is on. No quota counts those pods.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               podSecurity:
                 description: |-
                   PodSecurity is the most that the workspace's pods may do. If the SyncTarget sets a level too,
