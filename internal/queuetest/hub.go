@@ -94,7 +94,7 @@ func (h *Hub) Requeue(id string) {
 func (h *Hub) Shrink(id string, count int32) {
 	job, r := h.Jobs[id], h.Running[id]
 	job.PodSets, r.Admission = slices.Clone(job.PodSets), r.Admission.DeepCopy()
-	job.PodSets[0].Count = count
+	job.PodSets[0].Count, r.Stopping = count, h.Evicted[id] != ""
 	if r.Admission != nil {
 		r.Admission.PodSets[0].Count = count
 	}

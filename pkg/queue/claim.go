@@ -13,6 +13,8 @@ type claim struct {
 	job *job
 	// plan is nil if the configuration changed since it was made.
 	plan *plan
+	// awaited is the jobs that it preempted or, if it needed none, those that were stopping anyway.
+	awaited []victim
 	// charges and spot are what is in the ledger.
 	charges charges
 	spot    spot
@@ -59,11 +61,14 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 		e.unexplained = append(e.unexplained, j)
 		e.reordered.Insert(j.class.queue)
 	}
-	j.displace(slices.DeleteFunc(p.victims, func(v victim) bool { return !v.stopping }))
+	stopping := slices.DeleteFunc(p.victims, func(v victim) bool { return !v.stopping })
+	j.displace(stopping)
+	if j.claim.awaited = running; len(running) == 0 {
+		j.claim.awaited = stopping
+	}
 	p.victims = nil
 	j.claim.plan = p
 	j.claim.enter(where)
-	r.claimed = true
 	return true
 }
 
@@ -94,29 +99,31 @@ func (c *claim) enter(where spot) {
 	where.target.pool.Take(&c.plan.layout.demand, where.seats)
 }
 
-// withdraw takes a claim out of the ledger.
-func (e *Engine) withdraw(c *claim) {
-	q := c.job.class.queue
-	q.account.refund(c.charges)
-	c.charges = nil
-	e.refund(q.tree)
-	e.unseat(c)
-}
-
-func (e *Engine) unseat(c *claim) {
+// leave undoes enter.
+func (c *claim) leave() {
+	c.job.class.queue.account.refund(c.charges)
 	if t := c.spot.target; t != nil {
 		t.pool.Give(&c.plan.layout.demand, c.spot.seats)
-		c.spot = spot{}
+	}
+	c.charges, c.spot = nil, spot{}
+}
+
+// withdraw takes a claim out of the ledger, and notes what that frees.
+func (e *Engine) withdraw(c *claim) {
+	t := c.spot.target
+	c.leave()
+	e.refund(c.job.class.queue.tree)
+	if t != nil {
 		e.fleet.reorder(t)
 		e.roomFreed(t)
 	}
 }
 
-// unseatClaims is called before a target's pool is replaced. The next Schedule seats them again.
-func (e *Engine) unseatClaims(t *target) {
+// withdrawClaimsOn is called before a target's pool is replaced. The next Schedule renews them.
+func (e *Engine) withdrawClaimsOn(t *target) {
 	for _, c := range e.claims {
 		if c.spot.target == t {
-			e.unseat(c)
+			e.withdraw(c)
 		}
 	}
 }
@@ -146,36 +153,83 @@ func (e *Engine) settleClaims(round *round) {
 		e.withdraw(c)
 	}
 	e.fleet.seatUnseated()
+	var older []*claim
 	for _, c := range slices.Clone(e.claims) {
-		if c.job.class.obstructed() {
-			continue
+		if !c.job.class.obstructed() && !e.redeem(c, older, round) {
+			older = append(older, c)
 		}
-		n := e.nominate(c.job)
-		if admitted := !n.blocked && n.plan.victims == nil && e.admit(c.job, n.plan, round); !admitted && c.plan != nil {
-			e.admit(c.job, c.plan, round)
-		}
-	}
-	if len(e.claims) == 0 {
-		return
 	}
 
-	var broken []*claim
-	e.withoutStopping(func() {
-		for _, c := range e.claims {
-			if c.plan != nil && !c.job.class.obstructed() {
-				if where, fits := e.wouldFit(c.job, c.plan); fits {
-					c.enter(where)
-					continue
-				}
-			}
-			broken = append(broken, c)
+	if len(e.claims) > 0 {
+		e.withoutStopping(func() { e.renew(e.claims) })
+	}
+	for _, c := range slices.Clone(e.claims) {
+		j := c.job
+		// A claim that was held back for an older one has nothing to wait for once that is broken.
+		if c.spot.target != nil && len(e.stopping) > 0 {
+			continue
 		}
-	})
-	for _, c := range broken {
-		if j := c.job; j.class.obstructed() || !e.carryOut(e.nominate(j), round) {
+		e.withdraw(c)
+		if j.class.obstructed() || !e.carryOut(e.nominate(j), round) {
 			e.dropClaim(c)
 			e.enterLine(j)
 			e.reordered.Insert(j.class.queue)
 		}
 	}
+}
+
+// renew enters the withdrawn claims that fit, and returns how many did.
+func (e *Engine) renew(claims []*claim) (renewed int) {
+	for _, c := range claims {
+		if c.plan != nil && !c.job.class.obstructed() {
+			if where, fits := e.wouldFit(c.job, c.plan); fits {
+				c.enter(where)
+				renewed++
+			}
+		}
+	}
+	return renewed
+}
+
+// redeem admits a preemptor if it fits now, with all claims withdrawn. It overtakes older preemptors
+// only when its own victims have gone, and only if that does not spoil their plans.
+func (e *Engine) redeem(c *claim, older []*claim, round *round) bool {
+	lingers := func(v victim) bool { return e.held[v.id] != nil && e.held[v.id].stopping }
+	if len(older) > 0 && slices.ContainsFunc(c.awaited, lingers) {
+		return false
+	}
+	// A flavor that the job likes better may have come free meanwhile.
+	var plans []*plan
+	if n := e.nominate(c.job); !n.blocked && n.plan.victims == nil {
+		plans = append(plans, n.plan)
+	}
+	if c.plan != nil {
+		plans = append(plans, c.plan)
+	}
+	return slices.ContainsFunc(plans, func(p *plan) bool {
+		return !e.spoils(c.job, p, older) && e.admit(c.job, p, round)
+	})
+}
+
+// spoils reports whether admitting a job now would leave fewer of the withdrawn claims able to work.
+func (e *Engine) spoils(j *job, p *plan, claims []*claim) bool {
+	if len(claims) == 0 {
+		return false
+	}
+	where, fits := e.wouldFit(j, p)
+	if !fits {
+		return true
+	}
+	workable := func() (n int) {
+		e.withoutStopping(func() { n = e.renew(claims) })
+		for _, c := range claims {
+			c.leave()
+		}
+		return n
+	}
+	before := workable()
+	trial := &claim{job: j, plan: p}
+	trial.enter(where)
+	defer trial.leave()
+	return workable() < before
 }

@@ -80,7 +80,7 @@ func (e *Engine) SetTarget(spec Target) {
 		if t.pool == nil || !t.pool.SameNodes(pool) {
 			e.nodesChanged()
 		}
-		e.unseatClaims(t)
+		e.withdrawClaimsOn(t)
 		t.replacePool(pool)
 		f.reorder(t)
 	}
@@ -93,7 +93,7 @@ func (e *Engine) RemoveTarget(name string) {
 	if t == nil || t.pool == nil {
 		return
 	}
-	e.unseatClaims(t)
+	e.withdrawClaimsOn(t)
 	e.fleet.byLoad.remove(t)
 	t.Target, t.pool, t.credited = Target{Name: name}, nil, nil
 	for h := range t.holdings {

@@ -127,10 +127,13 @@ func TestPreemptionForRoomFreesOneNode(t *testing.T) {
 	}
 	h.SetTarget(west)
 	h.expect("-b -a", pod("high", "q", 9, "gpu=8"))
-	h.Finish("a")
-	h.expect("", pod("other", "", 99, "gpu=1"))
-	h.Finish("b")
+	// a may not go back to the room that it freed, even as a preemptor itself.
+	h.Requeue("a")
+	h.expect("-c", pod("other", "", 99, "gpu=1"))
+	h.Requeue("b")
 	h.expect("high@west")
+	h.Requeue("c")
+	h.expect("a@west")
 }
 
 func TestAnotherFlavorGoesBeforePreemptionForRoom(t *testing.T) {

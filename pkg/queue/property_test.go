@@ -284,8 +284,7 @@ func (w *world) checkVictims(result queue.Result) {
 		victim := w.Jobs[preempted.ID]
 		entitled := func(id string) bool {
 			job := w.Jobs[id]
-			admitted := slices.ContainsFunc(result.Admitted, func(a queue.Admitted) bool { return a.ID == id && a.Admission != nil })
-			if w.told[id].Reason != queue.ReasonPreempting && !admitted {
+			if w.told[id].Reason != queue.ReasonPreempting {
 				return false
 			}
 			policies := w.spec(job.ClusterQueue).Preemption

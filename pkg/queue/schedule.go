@@ -15,11 +15,7 @@ import (
 type round struct {
 	now time.Time
 	Result
-	// claimed is true if the current pass made a claim.
-	claimed bool
 }
-
-func (r *round) decisions() int { return len(r.Admitted) + len(r.Preempted) }
 
 // Schedule admits and preempts until nothing more can be done. The admitted jobs are held at once, as
 // of now. The victims count as stopping, and what they free is kept for their preemptor until it is
@@ -27,28 +23,6 @@ func (r *round) decisions() int { return len(r.Admitted) + len(r.Preempted) }
 func (e *Engine) Schedule(now time.Time) Result {
 	r := &round{now: now}
 	e.reviewClasses()
-	e.pass(r)
-	// A new claim may be ripe at once, because what stood in its way was only other claims.
-	for decisions := -1; r.claimed && decisions < r.decisions(); {
-		decisions, r.claimed, e.reviewClaims = r.decisions(), false, true
-		e.pass(r)
-	}
-
-	r.Explained = e.explain()
-	for q := range e.changed {
-		if q.spec != nil {
-			r.Queues = append(r.Queues, q.name)
-		} else if q.pending == 0 && len(q.holdings) == 0 {
-			delete(e.queues, q.name)
-		}
-	}
-	slices.Sort(r.Queues)
-	e.changed = fresh(e.changed)
-	return r.Result
-}
-
-// pass wakes those who may gain from what was freed, and runs cycles until all sleep again.
-func (e *Engine) pass(r *round) {
 	if e.reviewClaims {
 		e.settleClaims(r)
 	}
@@ -64,6 +38,18 @@ func (e *Engine) pass(r *round) {
 		}
 	}
 	e.fleet.grown, e.reviewClaims = nil, false
+
+	r.Explained = e.explain()
+	for q := range e.changed {
+		if q.spec != nil {
+			r.Queues = append(r.Queues, q.name)
+		} else if q.pending == 0 && len(q.holdings) == 0 {
+			delete(e.queues, q.name)
+		}
+	}
+	slices.Sort(r.Queues)
+	e.changed = fresh(e.changed)
+	return r.Result
 }
 
 // cycle gives one turn to each queue, as a cycle of Kueue's scheduler does. All are nominated against
@@ -158,7 +144,9 @@ func (e *Engine) takeTurn(n *nomination, r *round) earmark {
 		return earmark{}
 	}
 	// What stands in the way, such as a strict queue's earmark, will be there in the next cycle too.
-	if again := e.nominate(n.job); !e.carryOut(again, r) {
+	// Another flavor may be free, but nobody is preempted to get round an earmark.
+	again := e.nominate(n.job)
+	if len(q.tree.strict) > 0 && !again.blocked && again.plan.victims != nil || !e.carryOut(again, r) {
 		again.lacks.roomAfterPreemption = again.lacks.roomAfterPreemption || !again.blocked
 		again.lacks.turn = len(q.tree.strict) > 0 && again.lacks.quota
 		e.block(&again)
