@@ -11,13 +11,13 @@ spec:
     metadata:
       annotations:
         # Read only by the sandbox, whose pods are simulated.
-        sandbox.workload.kcp.io/run-for: 8s
+        sandbox.workload.kcp.io/run-for: 2m
     spec:
       restartPolicy: Never
       containers:
       - name: prepare
         image: busybox:1.37
-        command: [sh, -c, 'echo "preparing shard $JOB_COMPLETION_INDEX"; sleep 8']
+        command: [sh, -c, 'echo "preparing shard $JOB_COMPLETION_INDEX"; sleep 120']
         resources:
           requests:
             cpu: 12

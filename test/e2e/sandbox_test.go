@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
@@ -55,6 +56,9 @@ func TestDemo(t *testing.T) {
 		if !strings.Contains(output, want) {
 			t.Errorf("the demo does not show %q:\n%s", want, output)
 		}
+	}
+	if !regexp.MustCompile(`jobset-train-\w+ +False +.*cpu`).MatchString(output) {
+		t.Errorf("the demo does not show the JobSet waiting for CPU quota:\n%s", output)
 	}
 	if after := processIDs(parts...); after != before {
 		t.Errorf("a second up restarted something: %s became %s", before, after)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -67,12 +68,20 @@ func (d *demo) play() {
 
 	d.say("team-a submits an ordinary Job to its workspace. It takes 48 CPUs, 16 of them borrowed.")
 	d.show(team, "apply", "-f", job)
-	d.waitFor(team, "the Job to start", "job/prepare", "{.status.startTime}")
+	d.show(team, "wait", "--for=jsonpath={.status.ready}=4", "job/prepare", "--timeout=2m")
 
 	d.say("A JobSet follows. It needs 33 CPUs and 16 GPUs, so it is queued, and says why.")
 	d.show(team, "apply", "-f", jobSet)
 	d.waitFor(team, "the queue's verdict", "workloads", `{.items[?(@.metadata.ownerReferences[0].name=="train")].status.conditions[0].type}`)
 	d.showAs(team, []string{"get", "workloads"}, "-o", workloadColumns)
+
+	d.say("The Job would run for two minutes. Its pods are simulated, so we can skip ahead.")
+	cluster := actor{"east", d.fleet.East.Admin}
+	if strings.Contains(d.quietly(team, "get", "job/prepare", "-o", targetColumns), west.prompt) {
+		cluster = west
+	}
+	d.show(cluster, "annotate", "pods", "-n", names.ClusterNamespace(d.fleet.TeamA.Cluster, "default"),
+		"-l", "job-name=prepare", "--overwrite", sandbox.RunForAnnotation+"=0s")
 
 	d.say("When the Job completes, its quota is free again and the JobSet is placed where the GPUs are.")
 	d.show(team, "wait", "--for=condition=Complete", "job/prepare", "--timeout=2m")
