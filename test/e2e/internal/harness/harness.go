@@ -165,8 +165,11 @@ func Program(t testing.TB, name string) string {
 	t.Helper()
 	return once(t, "program "+name, func(ctx context.Context) (string, error) {
 		source := "./cmd/" + name
-		if name == "sandbox" {
+		switch name {
+		case "sandbox":
 			source = "./test/sandbox/cmd/sandbox"
+		case "operator":
+			source = "./examples/operator"
 		}
 		// With the flags of make build, so that neither links again what the other has.
 		build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-w", "-o", Sandbox().Bin(name), source)
