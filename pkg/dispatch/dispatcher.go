@@ -39,7 +39,6 @@ var (
 	configMapResource      = corev1.SchemeGroupVersion.WithResource("configmaps")
 	secretResource         = corev1.SchemeGroupVersion.WithResource("secrets")
 	serviceAccountResource = corev1.SchemeGroupVersion.WithResource("serviceaccounts")
-	eventResource          = corev1.SchemeGroupVersion.WithResource("events")
 )
 
 // warmUpLimit bounds a new leader's wait to learn of every waiting job, which it wants so as to
@@ -155,7 +154,10 @@ func (d *dispatcher) Start(ctx context.Context) error {
 
 	var running sync.WaitGroup
 	defer running.Wait()
-	for _, run := range []func(context.Context){d.jobs.Run, d.mirrors.Run, d.objects.Run, d.namespaces.Run, d.envelopes.Run, d.targets.Run, d.configuration.Run} {
+	for _, run := range []func(context.Context){
+		d.jobs.Run, d.mirrors.Run, d.objects.Run, d.namespaces.Run,
+		d.envelopes.Run, d.targets.Run, d.configuration.Run, d.tenants.SettleEvents,
+	} {
 		running.Go(func() { run(ctx) })
 	}
 	// Running out of time is no error.

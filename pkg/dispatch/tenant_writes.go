@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -75,8 +74,7 @@ func eventName(about metav1.Object, e event) string {
 
 func (d *dispatcher) send(ctx context.Context, about *unstructured.Unstructured, e event) error {
 	key := kcp.KeyOf(about)
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&corev1.Event{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+	err := d.tenants.CreateEvent(ctx, key.Workspace, &corev1.Event{
 		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: eventName(about, e)},
 		InvolvedObject: corev1.ObjectReference{
 			APIVersion: about.GetAPIVersion(), Kind: about.GetKind(), Namespace: key.Namespace, Name: key.Name, UID: about.GetUID(),
@@ -89,10 +87,6 @@ func (d *dispatcher) send(ctx context.Context, about *unstructured.Unstructured,
 		LastTimestamp:  e.Time,
 		Count:          1,
 	})
-	if err != nil {
-		return err
-	}
-	_, err = d.tenants.Create(ctx, eventResource, key.Workspace, &unstructured.Unstructured{Object: content})
 	// A namespace that is being deleted, or a tenant who refuses the claim, takes no events.
 	if err != nil && !apierrors.IsAlreadyExists(err) && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("sending event %s: %w", e.Reason, err)

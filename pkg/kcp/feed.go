@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	toolscache "k8s.io/client-go/tools/cache"
 )
@@ -47,9 +48,13 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere dynamic.Interface, 
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.LabelSelector = watch.selector
 				return listOnceServed(ctx, resource, options)
 			},
-			WatchFuncWithContext: resource.Watch,
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (apiwatch.Interface, error) {
+				options.LabelSelector = watch.selector
+				return resource.Watch(ctx, options)
+			},
 		}},
 		&unstructured.Unstructured{},
 		&filler{store: f.store, metadataOnly: watch.MetadataOnly, schemas: schemas},

@@ -40,6 +40,8 @@ type Watch struct {
 	Claimed bool
 	// MetadataOnly keeps the objects' content, which may be large or secret, out of the cache.
 	MetadataOnly bool
+
+	selector string
 }
 
 // Change reports that the cache has changed. Old is nil for a new object, and New for one that is

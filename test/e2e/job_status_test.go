@@ -4,10 +4,12 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
@@ -144,5 +146,27 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}
 	tenant.WaitForCondition(t, moving, "Complete")
 	if target := tenant.WaitForTarget(t, moving); target != "west" {
 		t.Errorf("the job ran on %s", target)
+	}
+}
+
+// kcp v0.26 rewrites a claimed Event for ever, unless the hub steps in.
+func TestEventsComeToRest(t *testing.T) {
+	t.Parallel()
+	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	job := harness.Job("job")
+	tenant.Create(t, job)
+	hubs := tenant.WaitForEvent(t, job, "Started", "")
+	tenants := kubeletWarning(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: tenant.Namespace, Name: "pod"}}, ".1", "Own", "an operator wrote this")
+	tenant.Create(t, tenants)
+
+	for _, event := range []*corev1.Event{&hubs, tenants} {
+		var version string
+		var since time.Time
+		tenant.WaitFor(t, event, "stay unchanged for three seconds", func() bool {
+			if event.ResourceVersion != version {
+				version, since = event.ResourceVersion, time.Now()
+			}
+			return time.Since(since) > 3*time.Second
+		})
 	}
 }
