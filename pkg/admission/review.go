@@ -79,6 +79,7 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 		if errs := s.kind.Validate(job); slices.ContainsFunc(errs, breaksSchema) {
 			return s.refuse(errs)
 		}
+		// kcp v0.26 discards changes to a new job's annotations, so the hub cannot rely on these.
 		kinds.ClearHubAnnotations(job)
 		if r.queueOf(ctx, job) != "" {
 			holdForQueue(job)

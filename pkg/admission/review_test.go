@@ -1,9 +1,15 @@
 package admission
 
 import (
+	"encoding/json"
+	"errors"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/test/jobcases"
@@ -32,5 +38,27 @@ func TestUpdateRepeatsNoWarning(t *testing.T) {
 	want := []string{"metadata.annotations[workload.kcp.io/new]: has no effect: jobferry has no such setting; check its spelling"}
 	if diff := cmp.Diff(want, submission{kind: kinds.Job(), job: job, old: old}.newWarnings()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestNewJobGetsTheHubsAnnotationsAfresh(t *testing.T) {
+	const copied = "annotations: {own: x, workload.kcp.io/queued: 'true', workload.kcp.io/target: a, workload.kcp.io/attempt: '2', workload.kcp.io/last-failure: b}"
+	for labels, want := range map[string]map[string]string{
+		"{}":                             {"own": "x"},
+		"{kueue.x-k8s.io/queue-name: q}": {"own": "x", "workload.kcp.io/queued": "true"},
+	} {
+		job := jobcases.Build(t, "Job", "metadata: {labels: "+labels+", "+copied+"}")
+		request := admissionv1.AdmissionRequest{Operation: admissionv1.Create, Resource: metav1.GroupVersionResource(kinds.Job().Resource())}
+		request.Object.Raw, _ = job.MarshalJSON()
+
+		operations, _ := json.Marshal(new(reviewer).mutate(t.Context(), admission.Request{AdmissionRequest: request}).Patches)
+		patch, decodeErr := jsonpatch.DecodePatch(operations)
+		patched, applyErr := patch.Apply(request.Object.Raw)
+		if err := errors.Join(decodeErr, applyErr, job.UnmarshalJSON(patched)); err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(want, job.GetAnnotations()); diff != "" || kinds.Suspended(job) != (len(want) > 1) {
+			t.Errorf("labels %s: suspend is %t (-want +got):\n%s", labels, kinds.Suspended(job), diff)
+		}
 	}
 }

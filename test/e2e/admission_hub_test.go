@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -81,24 +82,20 @@ func checkPodSecurity(t *testing.T, compute *harness.Compute, tenant *harness.Te
 }
 
 func checkSuspension(t *testing.T, compute *harness.Compute, tenant *harness.Tenant) {
-	queued := func(edits string) string {
+	suspended := func(edits string) bool {
 		job := jobcases.Build(t, "JobSet", edits)
 		harness.Must(t, dryRun(t, tenant.Session, job))
-		return fmt.Sprintf("suspend=%t queued=%s", kinds.Suspended(job), job.GetAnnotations()[workload.QueuedAnnotation])
+		return kinds.Suspended(job)
 	}
-	for edits, want := range map[string]string{
-		"metadata: {annotations: {workload.kcp.io/queued: 'true'}}": "suspend=false queued=",
-		"set: {suspend: true}":                               "suspend=true queued=",
-		"metadata: {labels: {kueue.x-k8s.io/queue-name: q}}": "suspend=true queued=true",
-	} {
-		if got := queued(edits); got != want {
-			t.Errorf("with queueing off, %s: got %s, want %s", edits, got, want)
+	for edits, want := range map[string]bool{"": false, "set: {suspend: true}": true, "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}": true} {
+		if got := suspended(edits); got != want {
+			t.Errorf("with queueing off and %q, suspend is %t", edits, got)
 		}
 	}
 	compute.Plugin(t, "queueing", "on")
 	harness.Eventually(t, "a job without a queue name to be queued", func() error {
-		if got := queued(""); got != "suspend=true queued=true" {
-			return fmt.Errorf("got %s", got)
+		if !suspended("") {
+			return errors.New("it is not suspended")
 		}
 		return nil
 	})

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	_ "embed"
-	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -117,7 +116,7 @@ kind: Job
 metadata:
   name: needy
   labels: {kueue.x-k8s.io/queue-name: later}
-  annotations: {workload.kcp.io/target: stale, workload.kcp.io/attempt: "7", kueue.x-k8s.io/job-min-parallelism: "1"}
+  annotations: {kueue.x-k8s.io/job-min-parallelism: "1"}
 spec:
   template:
     metadata: {annotations: {sandbox.workload.kcp.io/run-for: 100ms}}
@@ -133,13 +132,12 @@ spec:
         - configMapRef: {name: extras, optional: true}
         - secretRef: {name: token}`
 
-	created := tenant.TryKubectl(t, manifest, "create", "-f", "-", "-o", "jsonpath={.spec.suspend} {.metadata.annotations}")
+	created := tenant.TryKubectl(t, manifest, "create", "-f", "-", "-o", "jsonpath={.spec.suspend}")
 	harness.Must(t, created.Err)
 	requireMentions(t, created.Stderr, `LocalQueue "later" does not exist`, `ConfigMap "settings" does not exist`,
 		`Secret "token" does not exist`, `ServiceAccount "runner" does not exist`, "admits a job whole")
-	requireMentions(t, created.Stdout, "true {", fmt.Sprintf(`%q:"true"`, workload.QueuedAnnotation))
-	if strings.Contains(created.Stderr, "extras") || strings.Contains(created.Stdout, "stale") || strings.Contains(created.Stdout, workload.AttemptAnnotation) {
-		t.Errorf("want no word of the optional ConfigMap, and none of the hub's other annotations: %+v", created)
+	if strings.Contains(created.Stderr, "extras") || created.Stdout != "true" {
+		t.Errorf("want a suspended job, and no word of the optional ConfigMap: %+v", created)
 	}
 
 	// While it waits, another job gets the whole quota.
