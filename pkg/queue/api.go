@@ -118,7 +118,8 @@ type Result struct {
 type Admitted struct {
 	ID     string
 	Target string
-	// Admission is nil for an unqueued job. It belongs to the caller, who fills in LocalQueue.
+	// Admission is nil for an unqueued job. The caller may set its fields, but shares its maps of
+	// requests and node labels with the engine.
 	Admission *v1alpha1.Admission
 }
 

@@ -143,15 +143,20 @@ func BenchmarkFinish(b *testing.B) {
 			}
 			jobs := map[string]queue.Job{}
 			var running []string
+			var times []time.Duration
 			// settle lets victims go and tops the backlog up, as the hub and its tenants would.
 			settle := func(result queue.Result) {
 				for {
 					for _, admitted := range result.Admitted {
 						running = append(running, admitted.ID)
 					}
+					victims := map[string]bool{}
 					for _, preempted := range result.Preempted {
-						running = slices.DeleteFunc(running, func(id string) bool { return id == preempted.ID })
+						victims[preempted.ID] = true
 						fleet.Submit(jobs[preempted.ID])
+					}
+					if len(victims) > 0 {
+						running = slices.DeleteFunc(running, func(id string) bool { return victims[id] })
 					}
 					fresh := fleet.newJobs(max(benchJobs-len(jobs)+len(running), 0))
 					for _, job := range fresh {
@@ -170,7 +175,6 @@ func BenchmarkFinish(b *testing.B) {
 			settle(queue.Result{})
 
 			var admitted, explained int
-			var times []time.Duration
 			for b.Loop() {
 				i := fleet.random.IntN(len(running))
 				start := cpuTime(b)

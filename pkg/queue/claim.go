@@ -18,6 +18,8 @@ type claim struct {
 	// charges and spot are what is in the ledger.
 	charges charges
 	spot    spot
+	// lastTarget is where it was last entered.
+	lastTarget *target
 }
 
 // preempt stops a plan's victims and makes a claim. It reports false, and does nothing, if the plan
@@ -26,7 +28,10 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 	running := slices.DeleteFunc(slices.Clone(p.victims), func(v victim) bool { return v.stopping })
 	var where spot
 	var fits bool
-	e.withoutStopping(func() {
+	nearby := func(h *holding) bool {
+		return h.queue.tree == j.class.queue.tree || slices.ContainsFunc(p.victims, func(v victim) bool { return v.target == h.target })
+	}
+	e.withoutStopping(nearby, func() {
 		for _, v := range running {
 			v.lift()
 		}
@@ -94,7 +99,7 @@ func (v victim) message() string {
 }
 
 func (c *claim) enter(where spot) {
-	c.charges, c.spot = c.plan.charges, where
+	c.charges, c.spot, c.lastTarget = c.plan.charges, where, where.target
 	c.job.class.queue.account.spend(c.charges)
 	where.target.pool.Take(&c.plan.layout.demand, where.seats)
 }
@@ -112,7 +117,7 @@ func (c *claim) leave() {
 func (e *Engine) withdraw(c *claim) {
 	t := c.spot.target
 	c.leave()
-	e.refund(c.job.class.queue.tree)
+	e.refund(c.tree())
 	if t != nil {
 		e.fleet.reorder(t)
 		e.roomFreed(t)
@@ -161,7 +166,7 @@ func (e *Engine) settleClaims(round *round) {
 	}
 
 	if len(e.claims) > 0 {
-		e.withoutStopping(func() { e.renew(e.claims) })
+		e.withoutStopping(func(*holding) bool { return true }, func() { e.renew(e.claims) })
 	}
 	for _, c := range slices.Clone(e.claims) {
 		j := c.job
@@ -191,13 +196,8 @@ func (e *Engine) renew(claims []*claim) (renewed int) {
 	return renewed
 }
 
-// redeem admits a preemptor if it fits now, with all claims withdrawn. It overtakes older preemptors
-// only when its own victims have gone, and only if that does not spoil their plans.
+// redeem admits a preemptor if it fits now, with all claims withdrawn.
 func (e *Engine) redeem(c *claim, older []*claim, round *round) bool {
-	lingers := func(v victim) bool { return e.held[v.id] != nil && e.held[v.id].stopping }
-	if len(older) > 0 && slices.ContainsFunc(c.awaited, lingers) {
-		return false
-	}
 	// A flavor that the job likes better may have come free meanwhile.
 	var plans []*plan
 	if n := e.nominate(c.job); !n.blocked && n.plan.victims == nil {
@@ -207,29 +207,42 @@ func (e *Engine) redeem(c *claim, older []*claim, round *round) bool {
 		plans = append(plans, c.plan)
 	}
 	return slices.ContainsFunc(plans, func(p *plan) bool {
-		return !e.spoils(c.job, p, older) && e.admit(c.job, p, round)
+		where, fits := e.wouldFit(c.job, p)
+		return fits && e.mayOvertake(c, p, where, older) && e.admit(c.job, p, round)
 	})
 }
 
-// spoils reports whether admitting a job now would leave fewer of the withdrawn claims able to work.
-func (e *Engine) spoils(j *job, p *plan, claims []*claim) bool {
-	if len(claims) == 0 {
-		return false
+// mayOvertake reports whether a preemptor may go before the older ones that it competes with. It may
+// once its own victims have gone, if that spoils none of their plans.
+func (e *Engine) mayOvertake(c *claim, p *plan, where spot, older []*claim) bool {
+	var rivals []*claim
+	for _, other := range older {
+		if other.tree() == c.tree() || other.lastTarget == where.target {
+			rivals = append(rivals, other)
+		}
 	}
-	where, fits := e.wouldFit(j, p)
-	if !fits {
+	if len(rivals) == 0 {
 		return true
 	}
+	if slices.ContainsFunc(c.awaited, func(v victim) bool { return e.held[v.id] != nil && e.held[v.id].stopping }) {
+		return false
+	}
+
+	nearby := func(h *holding) bool {
+		return slices.ContainsFunc(rivals, func(rival *claim) bool { return h.queue.tree == rival.tree() || h.target == rival.lastTarget })
+	}
 	workable := func() (n int) {
-		e.withoutStopping(func() { n = e.renew(claims) })
-		for _, c := range claims {
-			c.leave()
+		e.withoutStopping(nearby, func() { n = e.renew(rivals) })
+		for _, rival := range rivals {
+			rival.leave()
 		}
 		return n
 	}
 	before := workable()
-	trial := &claim{job: j, plan: p}
+	trial := &claim{job: c.job, plan: p}
 	trial.enter(where)
 	defer trial.leave()
-	return workable() < before
+	return workable() >= before
 }
+
+func (c *claim) tree() *tree { return c.job.class.queue.tree }

@@ -2,7 +2,6 @@ package queue
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -29,7 +28,7 @@ type holding struct {
 	displaced           displaced
 
 	// usage is kept by name, because a new configuration numbers the slots anew.
-	usage   map[flavorResource]int64
+	usage   []use
 	charges charges
 
 	target *target
@@ -104,7 +103,7 @@ func (e *Engine) Hold(spec Job, r Reservation) {
 }
 
 func (h *holding) holdsSameAs(other *holding) bool {
-	return h.queue == other.queue && h.priority == other.priority && h.room == other.room && maps.Equal(h.usage, other.usage) &&
+	return h.queue == other.queue && h.priority == other.priority && h.room == other.room && slices.Equal(h.usage, other.usage) &&
 		(h.assignment == other.assignment || h.assignment == "")
 }
 
@@ -130,15 +129,28 @@ func (e *Engine) amend(h, update *holding) {
 	}
 }
 
-func usageOf(admission *v1alpha1.Admission) map[flavorResource]int64 {
+// use is an amount of a flavor's resource.
+type use struct {
+	flavorResource
+	amount int64
+}
+
+// usageOf returns an admission's total for each flavor and resource, in order.
+func usageOf(admission *v1alpha1.Admission) []use {
 	if admission == nil {
 		return nil
 	}
-	usage := map[flavorResource]int64{}
+	usage := make([]use, 0, len(admission.PodSets)*2)
 	for _, set := range admission.PodSets {
 		for resource, flavor := range set.Flavors {
-			key := flavorResource{flavor, resource}
-			usage[key] = amount.Sum(usage[key], total(resource, set.Requests, set.Count))
+			u := use{flavorResource: flavorResource{flavor, resource}}
+			i, found := slices.BinarySearchFunc(usage, u, func(a, b use) int {
+				return cmp.Or(cmp.Compare(a.flavor, b.flavor), cmp.Compare(a.resource, b.resource))
+			})
+			if !found {
+				usage = slices.Insert(usage, i, u)
+			}
+			usage[i].amount = amount.Sum(usage[i].amount, total(resource, set.Requests, set.Count))
 		}
 	}
 	return usage
@@ -167,9 +179,9 @@ func (e *Engine) record(h *holding) {
 func (h *holding) charge() {
 	t := h.queue.tree
 	h.charges = make(charges, 0, len(h.usage))
-	for key, n := range h.usage {
-		if s, exists := t.slots[key]; exists {
-			n = min(n, maxHeld-t.held[s])
+	for _, u := range h.usage {
+		if s, exists := t.slots[u.flavorResource]; exists {
+			n := min(u.amount, maxHeld-t.held[s])
 			t.held[s] += n
 			h.charges = append(h.charges, charge{s, n})
 		}
@@ -218,13 +230,17 @@ func (h *holding) restore() {
 	}
 }
 
-// withoutStopping runs f on the ledger as it will be when the jobs that are stopping have gone.
-func (e *Engine) withoutStopping(f func()) {
+// withoutStopping runs f on the ledger as it will be when the stopping jobs that matter have gone.
+func (e *Engine) withoutStopping(matters func(*holding) bool, f func()) {
+	var lifted []*holding
 	for h := range e.stopping {
-		if !h.target.Silent {
+		if !h.target.Silent && matters(h) {
 			h.lift()
-			defer h.restore()
+			lifted = append(lifted, h)
 		}
 	}
 	f()
+	for _, h := range lifted {
+		h.restore()
+	}
 }

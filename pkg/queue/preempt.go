@@ -41,9 +41,14 @@ func (e *Engine) findVictims(j *job, pl *plan, contested []slot) (victims []vict
 	if !p.hasCandidates() {
 		return nil, false
 	}
-	if _, fits := e.fleet.place(j, pl.layout); !fits {
-		p.cramped, p.hasRoom = pl.layout, map[*target]bool{}
+	// Most searches fail for quota alone, and most others need none of the victims' room.
+	if victims = p.run(); victims == nil {
+		return nil, false
 	}
+	if _, fits := e.fleet.place(j, pl.layout); fits {
+		return victims, false
+	}
+	p.cramped, p.hasRoom = pl.layout, map[*target]bool{}
 	if victims := p.run(); victims != nil || !p.lackedRoom {
 		return victims, false
 	}
@@ -101,7 +106,11 @@ func (p *preemption) hasCandidates() bool {
 			return true
 		}
 	}
-	return q.reclaim != kueue.PreemptionPolicyNever && q.account.parent != nil
+	if q.reclaim == kueue.PreemptionPolicyNever || q.account.parent == nil {
+		return false
+	}
+	fromRoot := func(c charge) bool { return q.account.sourceOf(c).parent == nil }
+	return q.preemptsToBorrow || p.engine.options.FairSharing || !slices.ContainsFunc(p.charges, fromRoot)
 }
 
 func (p *preemption) policyFor(q *clusterQueue) kueue.PreemptionPolicy {

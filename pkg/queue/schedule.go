@@ -88,7 +88,7 @@ func (e *Engine) nominateHeads(t *tree, nominations []*nomination) []*nomination
 		}
 		e.wake(c)
 		n := e.nominate(c.head())
-		if n.blocked && !q.waitsFor(n.plan) {
+		if n.plan == nil {
 			e.block(&n)
 		} else {
 			nominations = append(nominations, new(n))
@@ -109,10 +109,9 @@ type earmark struct {
 	charges charges
 }
 
-// waitsFor reports whether a blocked job earmarks its plan's quota. A queue that can always reclaim
-// its quota has no need to.
-func (q *clusterQueue) waitsFor(p *plan) bool {
-	return p != nil && q.account.parent != nil && q.reclaim != kueue.PreemptionPolicyAny
+// earmarks reports whether the queue's blocked jobs do so. One that can always reclaim has no need to.
+func (q *clusterQueue) earmarks() bool {
+	return q.account.parent != nil && q.reclaim != kueue.PreemptionPolicyAny
 }
 
 func (q *clusterQueue) earmarkFor(p *plan) earmark {
@@ -191,6 +190,9 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 		return false
 	}
 	admission := admissionOf(j, p)
+	if p.layout.room == (digest{}) {
+		p.layout.room = e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission)
+	}
 	h := &holding{
 		id:        j.id,
 		queue:     c.queue,
@@ -199,7 +201,7 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 		displaced: j.displaced,
 		usage:     usageOf(admission),
 		target:    where.target,
-		room:      e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission),
+		room:      p.layout.room,
 		demand:    &p.layout.demand,
 		seats:     where.seats,
 	}
@@ -220,7 +222,7 @@ func admissionOf(j *job, p *plan) *v1alpha1.Admission {
 	}
 	admission := &v1alpha1.Admission{ClusterQueue: c.queue.name, Priority: j.priority, PodSets: make([]v1alpha1.PodSetAdmission, len(c.shape.podSets))}
 	for i, set := range c.shape.podSets {
-		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.Requests.DeepCopy()}
+		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.Requests}
 	}
 	for i, f := range p.picks {
 		if f == nil {
@@ -233,10 +235,12 @@ func admissionOf(j *job, p *plan) *v1alpha1.Admission {
 		for _, resource := range c.choices[i].resources {
 			set.Flavors[resource] = f.name
 		}
-		if set.NodeSelector == nil && len(f.spec.NodeLabels) > 0 {
-			set.NodeSelector = map[string]string{}
+		if labels := f.spec.NodeLabels; len(set.NodeSelector) == 0 {
+			set.NodeSelector = labels
+		} else if len(labels) > 0 {
+			set.NodeSelector = maps.Clone(set.NodeSelector)
+			maps.Copy(set.NodeSelector, labels)
 		}
-		maps.Copy(set.NodeSelector, f.spec.NodeLabels)
 		for _, toleration := range f.spec.Tolerations {
 			if !slices.ContainsFunc(set.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
 				set.Tolerations = append(set.Tolerations, *toleration.DeepCopy())

@@ -24,9 +24,8 @@ type plan struct {
 // nomination is the outcome of a search.
 type nomination struct {
 	job *job
-	// plan is nil if no flavors would do even with preemption.
 	plan *plan
-	// blocked means that the job cannot be admitted. Its plan, if any, is the one that it waits for.
+	// blocked means that the job cannot be admitted. Its plan, if any, is the quota to earmark.
 	blocked bool
 	lacks   shortfall
 }
@@ -186,7 +185,7 @@ func (s *search) conclude(l *layout, borrowing int) bool {
 	}
 	q := s.class.queue
 	mayPreempt := q.preempts() && (!hasQuota || s.mode == forRoom)
-	awaited := !hasQuota && s.result.plan == nil
+	awaited := !hasQuota && s.result.plan == nil && q.earmarks()
 	if !mayPreempt && !awaited {
 		return false
 	}

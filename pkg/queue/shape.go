@@ -46,6 +46,8 @@ type layout struct {
 	flavors [][]*flavor
 	demand  nodes.Demand
 	next    []*layout
+	// room is the digest of the jobs that are admitted with it, once there was one.
+	room digest
 
 	// fullAt is the fleet's clock when no target last had room for it.
 	fullAt int64
