@@ -120,6 +120,34 @@ func TestTheMostWidelyServedVersionIsPreferredUntilOneIsPublished(t *testing.T) 
 	}
 }
 
+func TestAVersionIsSupersededOnlyWithoutLoss(t *testing.T) {
+	build := func(name, fields string, served bool) *version {
+		imports := importsOf(fields)
+		v := &version{name: name, negotiated: &apiresourcev1alpha1.NegotiatedAPIResource{}}
+		v.negotiated.Spec.Resource = imports[0].Spec.Resource
+		if served {
+			v.imports, v.compatible = imports, map[string]verdict{imports[0].Name: {ok: true}}
+		}
+		return v
+	}
+	abandoned := build("v1beta1", "a:string", false)
+	for name, c := range map[string]struct {
+		successor, old *version
+		want           bool
+	}{
+		"wider":         {build("v1", "a:string b:string", true), abandoned, true},
+		"loses a field": {build("v1", "b:string", true), abandoned, false},
+		"conflicts":     {build("v1", "a:integer", true), abandoned, false},
+		"less mature":   {build("v1alpha1", "a:string", true), abandoned, false},
+		"not served":    {build("v1", "a:string", false), abandoned, false},
+		"old is served": {build("v1", "a:string", true), build("v1beta1", "a:string", true), false},
+	} {
+		if got := c.successor.supersedes(c.old); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
 func TestListSchemaKeepsWhatTheProviderAdded(t *testing.T) {
 	spec := &apisv1alpha1.APIExportSpec{LatestResourceSchemas: []string{"mine.apples.example.com", "v1-old.jobs.batch", "v1-a.services.core"}}
 	listSchema(spec, "jobs.batch", "v1-new.jobs.batch")

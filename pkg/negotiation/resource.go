@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
-	kubeversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -200,7 +199,7 @@ func (r *resourceReconciler) publish(ctx context.Context, p *pass) error {
 			v.published = no(apiresourcev1alpha1.ReasonPublishDisabled, "spec.publish is false on NegotiatedAPIResource %s.", v.negotiated.Name)
 		case chosen != nil:
 			v.published = no(apiresourcev1alpha1.ReasonOtherVersion,
-				"Version %s is the published one, and compatible clusters that serve it number %d. To publish %s instead, set spec.publish to false on NegotiatedAPIResource %s.",
+				"Version %s is the published one, served by %d of the clusters. To publish %s instead, set spec.publish to false on NegotiatedAPIResource %s.",
 				chosen.name, chosen.supporters(), v.name, chosen.negotiated.Name)
 		default:
 			if err := r.publishVersion(ctx, p, v); err != nil {
@@ -216,33 +215,6 @@ func (r *resourceReconciler) publish(ctx context.Context, p *pass) error {
 		return r.withdraw(ctx, p)
 	}
 	return nil
-}
-
-// byPreference puts the published version first, because changing it would convert stored objects by
-// dropping fields. Then come the pinned, the most widely served, and the most mature.
-func (p *pass) byPreference() []*version {
-	rank := func(v *version) int {
-		switch {
-		case versionOfSchema(p.listed) == v.name && v.negotiated != nil && v.negotiated.Status.SchemaName != "":
-			return 0
-		case v.negotiated != nil && v.negotiated.Spec.Pinned:
-			return 1
-		}
-		return 2
-	}
-	return slices.SortedFunc(slices.Values(p.versions), func(a, b *version) int {
-		return cmp.Or(rank(a)-rank(b), b.supporters()-a.supporters(), kubeversion.CompareKubeAwareVersionStrings(b.name, a.name))
-	})
-}
-
-func (v *version) supporters() int {
-	count := 0
-	for _, verdict := range v.compatible {
-		if verdict.ok {
-			count++
-		}
-	}
-	return count
 }
 
 func (r *resourceReconciler) publishVersion(ctx context.Context, p *pass, v *version) error {

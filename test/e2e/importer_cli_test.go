@@ -87,13 +87,14 @@ func TestImporterImportsOnceAndContinuously(t *testing.T) {
 	n, east := newNegotiator(t), harness.East(t).Admin.Kubeconfig
 	args := []string{"import", "--kubeconfig", east, "--sync-target-name", "solo", "--kcp-kubeconfig", n.Kubeconfig}
 
-	pinned, _ := runImporter(t, 0, "", "print", "--kubeconfig", east, "--format", "pinned", "pdb")
-	harness.Must(t, n.TryKubectl(t, pinned, "create", "-f", "-").Err)
 	table, _ := runImporter(t, 0, "", append(args, "--once", "-r", "pdb, hpa, nonesuch")...)
 	if !containsEvery(table, "poddisruptionbudgets.policy", `does not serve "nonesuch"`) {
 		t.Errorf("the table is:\n%s", table)
 	}
 	budgets := importNamed("poddisruptionbudgets.solo.v1.policy")
+	n.waitForReason(t, budgets, apiresource.ImportCompatible, apiresource.ReasonMerged)
+	pinned, _ := runImporter(t, 0, "", "print", "--kubeconfig", east, "--format", "pinned", "pdb")
+	harness.Must(t, n.TryKubectl(t, pinned, "apply", "--server-side", "--force-conflicts", "-f", "-").Err)
 	n.waitForReason(t, budgets, apiresource.ImportCompatible, apiresource.ReasonCompared, "pinned")
 	n.WaitForCondition(t, importNamed("horizontalpodautoscalers.solo.v2.autoscaling"), apiresource.ImportAvailable)
 	n.waitForReason(t, importNamed("horizontalpodautoscalers.solo.v1.autoscaling"), apiresource.ImportAvailable, apiresource.ReasonOtherVersion, "v2")

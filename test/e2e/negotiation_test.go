@@ -232,8 +232,14 @@ func (n *negotiator) versions(t *testing.T) {
 	n.Edit(t, negotiated, func() { negotiated.Spec.Publish = new(false) })
 	n.WaitForCondition(t, stable, apiresource.ImportAvailable)
 	n.waitForReason(t, negotiatedNamed("trains.v1.toys.example.com"), apiresource.NegotiatedPublished, apiresource.ReasonPublished, "version v1 ")
-	harness.Eventually(t, "the object stored as v1beta1 to be served as v1", func() error {
-		train := newToy("Train", "v1", nil)
+
+	// The whole fleet moves on to a version that loses nothing.
+	next := n.addImport(t, "new", toyResource(t, "Train", "v2", sizeField+", "+colorField), "")
+	n.waitForReason(t, next, apiresource.ImportAvailable, apiresource.ReasonOtherVersion, "Version v1 is the published one")
+	n.Delete(t, stable)
+	n.WaitForCondition(t, next, apiresource.ImportAvailable)
+	harness.Eventually(t, "the object stored as v1beta1 to be served as v2", func() error {
+		train := newToy("Train", "v2", nil)
 		if err := n.Client.Get(t.Context(), client.ObjectKeyFromObject(train), train); err != nil {
 			return err
 		}
