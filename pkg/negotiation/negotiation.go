@@ -8,6 +8,7 @@ import (
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -26,11 +27,14 @@ import (
 // name in a request to the resource controller.
 const byResource = "negotiation/resource"
 
+// cacheSize bounds the results that are remembered. Forgetting one costs only time.
+const cacheSize = 256
+
 // Setup adds two controllers to the manager of a compute workspace, whose CRDs must be installed.
 // One keeps the APIExport, its endpoint slice and the workspace's own binding. The other
 // negotiates and publishes each resource.
 func Setup(mgr manager.Manager) error {
-	p := &publisher{client: mgr.GetClient(), live: mgr.GetAPIReader(), refusals: newRefusals()}
+	p := &publisher{client: mgr.GetClient(), live: mgr.GetAPIReader(), refusals: lru.New(cacheSize)}
 	if err := setupExport(mgr, p); err != nil {
 		return err
 	}
@@ -90,7 +94,7 @@ func setupResources(mgr manager.Manager, p *publisher) error {
 		WatchesMetadata(&apisv1alpha1.APIResourceSchema{}, own).
 		Watches(&apisv1alpha1.APIExport{}, all).
 		Watches(&apisv1alpha1.APIBinding{}, all).
-		Complete(&resourceReconciler{p})
+		Complete(&resourceReconciler{publisher: p, settled: lru.New(cacheSize)})
 }
 
 // resourceOf returns <plural>.<group or core> for an import, a negotiated resource or a schema.

@@ -33,8 +33,6 @@ type publisher struct {
 	refusals *lru.Cache
 }
 
-func newRefusals() *lru.Cache { return lru.New(256) }
-
 // A refusal is kcp's reason for not taking a schema.
 type refusal string
 

@@ -1,7 +1,6 @@
 package negotiation
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -27,6 +27,9 @@ import (
 // all conditions of imports and negotiated resources, and the resource's entry in the export.
 type resourceReconciler struct {
 	*publisher
+	// settled has the verdicts of negotiations that changed nothing, by their inputs. Most passes come
+	// from a change of status, and merging large schemas again would be most of their cost.
+	settled *lru.Cache
 }
 
 // A pass is what one reconciliation knows about a resource.
@@ -118,6 +121,11 @@ func (p *pass) version(name string) *version {
 func (r *resourceReconciler) settle(ctx context.Context, p *pass, v *version) error {
 	// A negotiated resource that was deleted starts afresh, whatever the export still lists.
 	t := terms{published: v.negotiated != nil && versionOfSchema(p.listed) == v.name}
+	inputs := v.inputs(t.published)
+	if verdicts, ok := r.settled.Get(inputs); ok {
+		v.compatible = verdicts.(map[string]verdict)
+		return nil
+	}
 	var have *apiresourcev1alpha1.Resource
 	if v.negotiated != nil {
 		var err error
@@ -152,6 +160,7 @@ func (r *resourceReconciler) settle(ctx context.Context, p *pass, v *version) er
 	}
 	v.compatible = a.verdicts
 	if a.resource == nil || a.resource == t.base {
+		r.settled.Add(inputs, a.verdicts)
 		return nil
 	}
 	if len(a.resource.AdditionalPrinterColumns) == 0 {
@@ -161,6 +170,19 @@ func (r *resourceReconciler) settle(ctx context.Context, p *pass, v *version) er
 		return nil
 	}
 	return r.writeSpec(ctx, v, a.resource)
+}
+
+// inputs identifies all that the version's negotiation depends on.
+func (v *version) inputs(published bool) string {
+	parts := []string{fmt.Sprint(published)}
+	if v.negotiated != nil {
+		parts = append(parts, fmt.Sprint(v.negotiated.UID, v.negotiated.Generation, wasRefused(v.negotiated)))
+	}
+	for _, imported := range v.imports {
+		parts = append(parts, fmt.Sprint(imported.UID, imported.Generation))
+	}
+	slices.Sort(parts)
+	return names.Hash(parts...)
 }
 
 func wasRefused(negotiated *apiresourcev1alpha1.NegotiatedAPIResource) bool {
@@ -219,14 +241,17 @@ func (r *resourceReconciler) publish(ctx context.Context, p *pass) error {
 
 func (r *resourceReconciler) publishVersion(ctx context.Context, p *pass, v *version) error {
 	bound := boundResource(p.binding, p.resource)
-	name, dropped, err := r.submit(ctx, offer{resource: &v.negotiated.Spec.Resource, dropped: v.dropped, storedVersions: bound.StorageVersions})
-	if refused, ok := errors.AsType[refusal](err); ok {
-		v.published = refusedVerdict(refused)
-		return nil
-	} else if err != nil {
-		return fmt.Errorf("creating the APIResourceSchema of %s: %w", v.negotiated.Name, err)
+	name := p.listed
+	if !r.isListed(ctx, v.negotiated, name) {
+		created, dropped, err := r.submit(ctx, offer{resource: &v.negotiated.Spec.Resource, dropped: v.dropped, storedVersions: bound.StorageVersions})
+		if refused, ok := errors.AsType[refusal](err); ok {
+			v.published = refusedVerdict(refused)
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("creating the APIResourceSchema of %s: %w", v.negotiated.Name, err)
+		}
+		name, v.dropped = created, dropped
 	}
-	v.dropped = dropped
 	if name != p.listed {
 		err := r.editExport(ctx, func(spec *apisv1alpha1.APIExportSpec) { listSchema(spec, p.resource, name) })
 		if client.IgnoreNotFound(err) != nil {
@@ -235,12 +260,25 @@ func (r *resourceReconciler) publishVersion(ctx context.Context, p *pass, v *ver
 		p.listed = name
 	}
 	if bound.Schema.Name != name {
-		cause := cmp.Or(conditions.GetMessage(p.binding, apisv1alpha1.BindingUpToDate), "kcp has not got to it yet")
+		// The binding's message changes with each step of an ordinary wait, and each change here is a
+		// write of a large object.
+		cause := "kcp is still setting it up"
+		if c := conditions.Get(p.binding, apisv1alpha1.BindingUpToDate); c != nil && c.Message != "" && c.Reason != apisv1alpha1.WaitingForEstablishedReason {
+			cause = c.Message
+		}
 		v.published = no(apiresourcev1alpha1.ReasonNotBound, "APIBinding %s does not serve APIResourceSchema %s: %s.", names.Export, name, cause)
 		return nil
 	}
 	v.published = yes(apiresourcev1alpha1.ReasonPublished, "APIExport %s offers version %s as APIResourceSchema %s.", names.Export, v.name, name)
 	return r.collect(ctx, name)
+}
+
+// isListed reports whether the export's schema exists, and was made from the spec as it is now.
+func (r *resourceReconciler) isListed(ctx context.Context, negotiated *apiresourcev1alpha1.NegotiatedAPIResource, listed string) bool {
+	published := meta.FindStatusCondition(negotiated.Status.Conditions, apiresourcev1alpha1.NegotiatedPublished)
+	return published != nil && published.ObservedGeneration == negotiated.Generation && negotiated.Status.SchemaName == listed &&
+		(published.Reason == apiresourcev1alpha1.ReasonPublished || published.Reason == apiresourcev1alpha1.ReasonNotBound) &&
+		r.client.Get(ctx, client.ObjectKey{Name: listed}, schemaMetadata()) == nil
 }
 
 // withdraw takes the resource out of the export, unless the provider put it there.

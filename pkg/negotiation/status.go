@@ -79,8 +79,8 @@ func (v *version) importStatus(imported *apiresourcev1alpha1.APIResourceImport) 
 
 // droppedFrom returns the dropped rules that an import has.
 func (v *version) droppedFrom(imported *apiresourcev1alpha1.APIResourceImport) []apiresourcev1alpha1.DroppedRule {
-	if len(v.dropped) == 0 {
-		return nil
+	if len(v.dropped) == 0 || imported.Usable() && slices.Equal(imported.Status.DroppedRules, v.dropped) {
+		return v.dropped
 	}
 	props, err := imported.Spec.Schema()
 	if err != nil {
