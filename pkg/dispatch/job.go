@@ -104,15 +104,11 @@ func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if p.current != nil {
-		if err := p.supervise(ctx, request, preemption); err != nil {
+	if before := p.current; before != nil {
+		// The request was judged by the Assignment as it was. If that changes, so does the next pass.
+		if err := p.supervise(ctx, request, preemption); err != nil || attempt.Holds(before) || attempt.Ended(before) {
 			return true, err
 		}
-		if attempt.Holds(p.current) || attempt.Ended(p.current) {
-			return true, nil
-		}
-		// It may have been withdrawn just now.
-		p.engaged = slices.DeleteFunc(p.engaged, func(id string) bool { return id == p.key.id(p.job.GetUID()) })
 	}
 	if request == nil {
 		return true, nil
