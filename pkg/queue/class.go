@@ -45,7 +45,7 @@ type shortfall struct {
 
 func (c *class) head() *job { return c.jobs[0] }
 
-func (c *class) compare(other *class) int { return c.head().compare(other.head()) }
+func (c *class) Compare(other *class) int { return c.head().Compare(other.head()) }
 
 func (c *class) obstructed() bool { return c.obstacle.Reason != "" }
 
@@ -75,7 +75,7 @@ func (e *Engine) dropClass(c *class) {
 func (e *Engine) enterLine(j *job) {
 	c := j.class
 	e.unexplained = append(e.unexplained, j)
-	if len(c.jobs) > 0 && c.head().compare(j) < 0 {
+	if len(c.jobs) > 0 && c.head().Compare(j) < 0 {
 		c.jobs.insert(j)
 		return
 	}
@@ -124,7 +124,7 @@ func (q *clusterQueue) strictHead() *class {
 			continue
 		}
 		for _, claim := range q.claims {
-			if claim.job.compare(c.head()) < 0 {
+			if claim.job.Compare(c.head()) < 0 {
 				return nil
 			}
 		}

@@ -65,8 +65,8 @@ type job struct {
 	wait      Wait
 }
 
-// compare orders jobs as a queue does.
-func (j *job) compare(other *job) int {
+// Compare orders jobs as a queue does.
+func (j *job) Compare(other *job) int {
 	if j.priority != other.priority {
 		return cmp.Compare(other.priority, j.priority)
 	}

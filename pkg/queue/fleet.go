@@ -52,7 +52,7 @@ type credit struct {
 	final bool
 }
 
-func (t *target) compare(other *target) int {
+func (t *target) Compare(other *target) int {
 	if t.load != other.load {
 		return cmp.Compare(t.load, other.load)
 	}

@@ -39,8 +39,8 @@ type holding struct {
 	seats      []nodes.Seat
 }
 
-// compare orders a queue's jobs as victims: lowest priority first, then the latest admitted.
-func (h *holding) compare(other *holding) int {
+// Compare orders a queue's jobs as victims: lowest priority first, then the latest admitted.
+func (h *holding) Compare(other *holding) int {
 	if h.priority != other.priority {
 		return cmp.Compare(h.priority, other.priority)
 	}

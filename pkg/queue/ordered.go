@@ -3,10 +3,10 @@ package queue
 import "slices"
 
 // ordered is a sorted slice. An element's place in the order must not change while it is in it.
-type ordered[T interface{ compare(T) int }] []T
+type ordered[T interface{ Compare(T) int }] []T
 
 func (o ordered[T]) search(x T) (int, bool) {
-	return slices.BinarySearchFunc(o, x, T.compare)
+	return slices.BinarySearchFunc(o, x, T.Compare)
 }
 
 // insert adds x and returns its index.

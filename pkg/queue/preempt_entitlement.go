@@ -48,7 +48,7 @@ func (p *preemption) liftByEntitlement() bool {
 		candidates = append(candidates, candidate{holding: h, right: overOwn})
 	}
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(falseFirst(!a.stopping, !b.stopping), cmp.Compare(a.right, b.right), a.compare(b.holding))
+		return cmp.Or(falseFirst(!a.stopping, !b.stopping), cmp.Compare(a.right, b.right), a.Compare(b.holding))
 	})
 	for _, mayBorrow := range attempts {
 		for _, c := range candidates {

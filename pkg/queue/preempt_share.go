@@ -76,7 +76,7 @@ func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots)
 		q.account.refund(h.charges)
 		theirShare := t.shareOf(theirs)
 		q.account.spend(h.charges)
-		if ourShare.compare(theirShare) <= 0 {
+		if ourShare.Compare(theirShare) <= 0 {
 			return h
 		}
 		passedOver[q] = append(passedOver[q], h)
@@ -90,7 +90,7 @@ func (p *preemption) liftIfRicher(candidates lots) bool {
 	for q := p.richest(t.root, candidates); q != nil; q = p.richest(t.root, candidates) {
 		h := candidates.pop(q)
 		delete(candidates, q)
-		if ours, theirs := sides(p.queue.account, q.account); t.shareOf(ours).compare(t.shareOf(theirs)) < 0 {
+		if ours, theirs := sides(p.queue.account, q.account); t.shareOf(ours).Compare(t.shareOf(theirs)) < 0 {
 			if p.lift(h, kueue.InCohortFairSharingReason); p.fitsCharged() {
 				return true
 			}
@@ -139,7 +139,7 @@ func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
 			continue
 		}
 		if best == nil || cmp.Or(
-			bestShare.compare(s),
+			bestShare.Compare(s),
 			falseFirst(child.queue != nil, bestChild.queue != nil),
 			p.compareVictims(candidates[q][0], candidates[best][0]),
 		) < 0 {
@@ -150,5 +150,5 @@ func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
 }
 
 func (p *preemption) compareVictims(a, b *holding) int {
-	return cmp.Or(falseFirst(!a.stopping, !b.stopping), falseFirst(a.queue == p.queue, b.queue == p.queue), a.compare(b))
+	return cmp.Or(falseFirst(!a.stopping, !b.stopping), falseFirst(a.queue == p.queue, b.queue == p.queue), a.Compare(b))
 }

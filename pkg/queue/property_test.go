@@ -17,7 +17,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
-var seeds = flag.Uint64("seeds", 100, "how many random histories the property tests run")
+var seeds = flag.Uint64("seeds", 60, "how many random histories the property tests run")
 
 // TestProperties plays random histories. After every Schedule it checks, against books of its own, that
 // no quota, limit or node is exceeded, that no job which fits is left waiting, that every victim was

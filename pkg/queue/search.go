@@ -23,7 +23,7 @@ type plan struct {
 
 // nomination is the outcome of a search.
 type nomination struct {
-	job *job
+	job  *job
 	plan *plan
 	// blocked means that the job cannot be admitted. Its plan, if any, is the quota to earmark.
 	blocked bool

@@ -56,7 +56,7 @@ func (s share) weighted() float64 {
 	return s.ratio / s.weight
 }
 
-func (s share) compare(other share) int {
+func (s share) Compare(other share) int {
 	a, b := s.weighted(), other.weighted()
 	if math.IsInf(a, 1) && math.IsInf(b, 1) {
 		return cmp.Compare(s.ratio, other.ratio)

@@ -13,7 +13,7 @@ func (e *Engine) inTurn(nominations []*nomination) iter.Seq[*nomination] {
 		if a.plan.borrowing != b.plan.borrowing {
 			return cmp.Compare(a.plan.borrowing, b.plan.borrowing)
 		}
-		return a.job.compare(b.job)
+		return a.job.Compare(b.job)
 	})
 	if !e.options.FairSharing {
 		return slices.Values(nominations)
@@ -64,11 +64,11 @@ func bracketOf(a *account, brackets map[*account]*bracket) *bracket {
 	return b
 }
 
-func (b *bracket) compare(other *bracket) int {
-	if order := cmp.Or(falseFirst(b.borrows, other.borrows), b.share.compare(other.share)); order != 0 {
+func (b *bracket) Compare(other *bracket) int {
+	if order := cmp.Or(falseFirst(b.borrows, other.borrows), b.share.Compare(other.share)); order != 0 {
 		return order
 	}
-	return b.entrant.job.compare(other.entrant.job)
+	return b.entrant.job.Compare(other.entrant.job)
 }
 
 // next removes and returns the account's best nomination, or nil if it has none left.
