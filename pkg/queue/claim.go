@@ -176,6 +176,7 @@ func (e *Engine) settleClaims(round *round) {
 		}
 		e.withdraw(c)
 		if j.class.obstructed() || !e.carryOut(e.nominate(j), round) {
+			j.letdowns++
 			e.dropClaim(c)
 			e.enterLine(j)
 			e.reordered.Insert(j.class.queue)
@@ -198,13 +199,16 @@ func (e *Engine) renew(claims []*claim) (renewed int) {
 
 // redeem admits a preemptor if it fits now, with all claims withdrawn.
 func (e *Engine) redeem(c *claim, older []*claim, round *round) bool {
-	// A flavor that the job likes better may have come free meanwhile.
 	var plans []*plan
 	if n := e.nominate(c.job); !n.blocked && n.plan.victims == nil {
 		plans = append(plans, n.plan)
 	}
 	if c.plan != nil {
 		plans = append(plans, c.plan)
+	}
+	// A flavor that the job likes better may have come free meanwhile, but perhaps for another preemptor.
+	if slices.ContainsFunc(e.claims, func(other *claim) bool { return other != c && other.tree() == c.tree() }) {
+		slices.Reverse(plans)
 	}
 	return slices.ContainsFunc(plans, func(p *plan) bool {
 		where, fits := e.wouldFit(c.job, p)

@@ -30,3 +30,11 @@ func (j *job) displace(victims []victim) {
 func (h *holding) tookOverFrom(j *job) bool {
 	return h.displaced.Has(contender{j.id, j.priority})
 }
+
+// maxLetdowns is how often a job may preempt to no avail before it must leave those victims alone. A
+// preemptor that is never admitted would otherwise escape the rule above.
+const maxLetdowns = 3
+
+func (j *job) triedInVain(h *holding) bool {
+	return j.letdowns >= maxLetdowns && !h.stopping && j.displaced.Has(contender{h.id, h.priority})
+}

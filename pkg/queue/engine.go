@@ -62,7 +62,9 @@ type job struct {
 	// claim is set while the job waits for its victims to stop. It is not in line then.
 	claim     *claim
 	displaced displaced
-	wait      Wait
+	// letdowns counts the claims that came to nothing.
+	letdowns int
+	wait     Wait
 }
 
 // Compare orders jobs as a queue does.

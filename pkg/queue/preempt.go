@@ -146,7 +146,7 @@ func (p *preemption) candidatesIn(q *clusterQueue) []*holding {
 			break
 		}
 		switch {
-		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.tookOverFrom(p.job):
+		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.tookOverFrom(p.job), p.job.triedInVain(h):
 		case h.target.Silent, p.only != nil && h.target != p.only:
 		case h.stopping:
 			stopping = append(stopping, h)

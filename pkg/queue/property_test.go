@@ -34,6 +34,11 @@ func TestProperties(t *testing.T) {
 	t.Logf("%d admissions, %d preemptions", total.admitted, total.preempted)
 }
 
+// In this history, a preemptor's claim is spoiled each time that its victims have gone.
+func TestFruitlessPreemptionEnds(t *testing.T) {
+	play(t, 971)
+}
+
 func TestSameHistoryGivesSameDecisions(t *testing.T) {
 	for seed := range *seeds / 5 {
 		first, second := play(t, seed), play(t, seed)
