@@ -58,8 +58,8 @@ func (p *pass) candidates(ctx context.Context, r *request) ([]queue.Candidate, *
 		},
 		func(t *target) error { return checkClaims(p.key.Key, r.claims, t) },
 		func(t *target) error {
-			_, err := p.schemas.fit(ctx, t, p.key.kind.Resource(), portable)
-			if _, until := p.schemas.discardedBy(t, p.key.kind.Resource()); err != nil && !until.IsZero() {
+			_, err := p.schemas.fit(ctx, t, p.key.source(), portable)
+			if _, until := p.schemas.discardedBy(t, p.key.source()); err != nil && !until.IsZero() {
 				p.due(until)
 			}
 			return err

@@ -9,15 +9,11 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/envelope"
 	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -85,31 +81,6 @@ func (p *pass) validate(job *unstructured.Unstructured) error {
 		return fmt.Errorf("namespace %s is jobferry's own, and its jobs never run; use another", p.key.Namespace)
 	}
 	return p.key.kind.Validate(job).ToAggregate()
-}
-
-// screenChange judges the job against its last accepted spec. A forbidden change is reported, and
-// the job goes on as it was.
-func (p *pass) screenChange(r *request) error {
-	kind := p.key.kind
-	accepted := r.job.DeepCopy()
-	var spec map[string]any
-	if err := json.Unmarshal(ptr.Deref(p.current.Spec.SourceSpec, runtime.RawExtension{}).Raw, &spec); err != nil {
-		return fmt.Errorf("Assignment %s has lost the job's spec: %w", p.current.Name, err)
-	}
-	accepted.Object["spec"] = spec
-	kind.Default(accepted)
-	// Whether scheduling fields may change depends on what runs, not on what the tenant's copy shows.
-	kinds.SetSuspended(accepted, !attempt.Holds(p.current))
-	proposed := r.job.DeepCopy()
-	kinds.SetSuspended(proposed, !attempt.Holds(p.current))
-
-	if problems := kind.ValidateUpdate(proposed, accepted); len(problems) > 0 {
-		p.standing.notice = &queue.Wait{Reason: "ChangeRefused", Message: fmt.Sprintf(
-			"A change was not applied, and the job goes on as it was: %s. Undo the change, or delete the job and create it anew.", text.Shorten(problems.ToAggregate().Error()))}
-		kinds.SetSuspended(accepted, kinds.Suspended(r.job))
-		r.job = accepted
-	}
-	return nil
 }
 
 // readPodSets returns a job's pods as the engine needs them, and their templates.
@@ -181,9 +152,4 @@ func suspendedByUser(job *unstructured.Unstructured) bool {
 
 func waitf(reason, format string, args ...any) *queue.Wait {
 	return &queue.Wait{Reason: reason, Message: fmt.Sprintf(format, args...)}
-}
-
-func decodeJob(encoded []byte) (*unstructured.Unstructured, error) {
-	job := &unstructured.Unstructured{Object: map[string]any{}}
-	return job, json.Unmarshal(encoded, &job.Object)
 }

@@ -15,6 +15,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -46,8 +47,9 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 	assignments := d.ledger.of(key.source())
 	var err error
 	if p.job, err = d.findSource(ctx, key.kind.Resource(), key.Key, assignments); err != nil {
-		// Nothing can be decided, but quota still comes back as pods stop.
-		p.chargeAll(assignments)
+		for _, p.current = range assignments {
+			err = errors.Join(err, p.superviseUnseen(ctx))
+		}
 		p.release()
 		return err
 	}
@@ -57,7 +59,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 		uid = p.job.GetUID()
 	}
 	if p.record.uid != uid {
-		p.record.uid, p.record.setbacks = uid, map[string]setback{}
+		p.record.uid, p.record.inactive, p.record.setbacks = uid, false, map[string]setback{}
 	}
 	p.current = currentOf(assignments, uid, d.term)
 	others := slices.DeleteFunc(assignments, func(a *workload.Assignment) bool { return a == p.current })
@@ -90,14 +92,14 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 
 // decide moves the job one step on. It reports false if it could not yet look at the job.
 func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
-	var preemption *queue.Preempted
-	if p.current != nil && attempt.Holds(p.current) {
-		preemption = p.engage(p.current)
-	}
 	if !p.tenants.Synced(p.key.Workspace, p.key.kind.Resource(), workloadResource, localQueueResource,
 		namespaceResource, configMapResource, secretResource, serviceAccountResource) {
 		p.wakeIn(syncRetry)
-		return false, nil
+		return false, p.superviseUnseen(ctx)
+	}
+	var preemption *queue.Preempted
+	if p.current != nil && attempt.Holds(p.current) {
+		preemption = p.engage(p.current)
 	}
 
 	request, err := p.intake(ctx)
@@ -157,13 +159,13 @@ func (d *dispatcher) charge(key jobKey, a *workload.Assignment) *queue.Preempted
 	if !attempt.Holds(a) {
 		return nil
 	}
-	// The hub wrote the manifest. Were it damaged, the admission would still be charged.
-	manifest, _ := decodeJob(a.Spec.Manifest.Raw)
-	podSets, _, _ := readPodSets(key.kind, manifest)
+	// The hub wrote the spec. Were it damaged, the admission would still be charged.
+	accepted, _ := acceptedJob(a)
+	podSets, _, _ := readPodSets(key.kind, accepted)
 	for i, podSet := range podSets {
 		podSets[i].Count = heldPods(a, podSet.Name, podSet.Count)
 	}
-	job := queue.Job{ID: key.id(a.Spec.Source.UID), PodSets: podSets}
+	job := queue.Job{ID: key.id(a.Spec.Source.UID), PodSets: podSets, Spread: queue.Spread(kinds.JobSpread(accepted))}
 	if admission := a.Spec.Admission; admission != nil {
 		job.ClusterQueue, job.Priority, job.QueuedAt = admission.ClusterQueue, admission.Priority, admission.QueuedAt.Time
 	}

@@ -24,9 +24,19 @@ func (p *pass) fill(ctx context.Context, a *workload.Assignment, r *request, t *
 	if err != nil {
 		return err
 	}
-	a.Spec.SourceSpec, a.Spec.Dependencies, a.Spec.Claims = &runtime.RawExtension{Raw: encoded}, r.dependencies, r.claims
+	a.Spec.SourceSpec, a.Spec.SourceAnnotations = &runtime.RawExtension{Raw: encoded}, spreadAnnotations(r.job)
+	a.Spec.Claims = r.claims
+	if a.Status.UID == "" {
+		a.Spec.Dependencies = nil
+	}
+	// A job on its cluster keeps the pull secrets that it inherited, whatever its account names now.
+	for _, dependency := range r.dependencies {
+		if !slices.Contains(a.Spec.Dependencies, dependency) {
+			a.Spec.Dependencies = append(a.Spec.Dependencies, dependency)
+		}
+	}
 
-	manifest, err := p.schemas.fit(ctx, t, p.key.kind.Resource(), p.portable(r, a.Name))
+	manifest, err := p.schemas.fit(ctx, t, p.key.source(), p.portable(r, a.Name))
 	if err != nil {
 		return err
 	}

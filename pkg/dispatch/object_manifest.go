@@ -81,7 +81,7 @@ func (p *objectPass) fill(ctx context.Context, a *workload.Assignment, t *target
 		needs.dependencies[i].Optional = true
 	}
 
-	fitted, err := p.schemas.fit(ctx, t, p.resource, manifest)
+	fitted, err := p.schemas.fit(ctx, t, p.key, manifest)
 	if err != nil {
 		return err
 	}

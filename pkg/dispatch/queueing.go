@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -55,14 +56,16 @@ func (p *pass) findQueue(r *request) *queueing {
 	q := &queueing{localQueue: cmp.Or(kinds.QueueName(p.job), names.DefaultLocalQueue), podSets: workloadPodSets(r)}
 	if a := p.current; a != nil && (attempt.Holds(a) || attempt.Ended(a)) && a.Spec.Admission.LocalQueue != q.localQueue {
 		q.localQueue = a.Spec.Admission.LocalQueue
-		p.standing.notice = waitf("ChangeRefused", "The job stays in LocalQueue %s for as long as it is admitted.", q.localQueue)
+		p.standing.notice = waitf(reasonChangeRefused, "The job stays in LocalQueue %s for as long as it is admitted.", q.localQueue)
 	}
 	if seconds, err := strconv.ParseInt(p.job.GetLabels()[kinds.MaxExecTimeLabel], 10, 32); err == nil && seconds > 0 {
 		q.maxExecution = new(int32(seconds))
 	}
-	for _, w := range p.workloadsOf(p.key) {
-		q.inactive = q.inactive || ownedBy(w, p.job.GetUID()) && !ptr.Deref(w.Spec.Active, true)
+	// While a Workload is being replaced, its last word holds.
+	if own := slices.DeleteFunc(p.workloadsOf(p.key), func(w *kueue.Workload) bool { return !ownedBy(w, p.job.GetUID()) }); len(own) > 0 {
+		p.record.inactive = slices.ContainsFunc(own, func(w *kueue.Workload) bool { return !ptr.Deref(w.Spec.Active, true) })
 	}
+	q.inactive = p.record.inactive
 
 	var deactivated *queue.Wait
 	if q.inactive {

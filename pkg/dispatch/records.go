@@ -26,6 +26,8 @@ type record struct {
 	uid types.UID
 	// unresolved is a start whose write may or may not have happened.
 	unresolved *workload.Assignment
+	// inactive is what the job's Workload said last.
+	inactive bool
 	// setbacks holds, by target, why the job is not to go there for now.
 	setbacks map[string]setback
 

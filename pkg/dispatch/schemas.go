@@ -50,11 +50,13 @@ type revision struct {
 	generation int64
 }
 
-// discardKey includes the version, so that an upgrade wipes the slate.
+// discardKey includes the version, so that an upgrade wipes the slate, and the workspace, so that one
+// tenant's job cannot rule a cluster out for another's.
 type discardKey struct {
-	target   string
-	version  string
-	resource runtimeschema.GroupVersionResource
+	workspace string
+	target    string
+	version   string
+	resource  runtimeschema.GroupResource
 }
 
 func newSchemas(cache client.Reader) *schemas {
@@ -62,14 +64,14 @@ func newSchemas(cache client.Reader) *schemas {
 }
 
 // fit returns a copy of the object as the target is to get it, or an objection.
-func (s *schemas) fit(ctx context.Context, t *target, resource runtimeschema.GroupVersionResource, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	fitter, err := s.fitterFor(ctx, t, resource)
+func (s *schemas) fit(ctx context.Context, t *target, source sourceKey, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	fitter, err := s.fitterFor(ctx, t, source.resource.WithVersion(object.GroupVersionKind().Version))
 	if err != nil {
 		return nil, err
 	}
 	var options schema.FitOptions
-	options.Discarded, _ = s.discardedBy(t, resource)
-	if kind, isJob := kinds.For(resource.GroupResource()); isJob {
+	options.Discarded, _ = s.discardedBy(t, source)
+	if kind, isJob := kinds.For(source.resource); isJob {
 		options.Defaults = kinds.ImpliedDefaults(kind)
 	}
 	fitted, misfits := fitter.Fit(object.Object, options)
@@ -138,13 +140,13 @@ func (s *schemas) forget(importName string) {
 }
 
 // noteDiscarded remembers the fields that a target dropped, and reports whether any is news.
-func (s *schemas) noteDiscarded(t *target, resource runtimeschema.GroupVersionResource, fields []string, found time.Time) (news bool) {
+func (s *schemas) noteDiscarded(t *target, source sourceKey, fields []string, found time.Time) (news bool) {
 	if len(fields) == 0 || time.Since(found) >= discardMemory {
 		return false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	key := discardKey{t.namespace, t.Status.KubernetesVersion, resource}
+	key := discardKey{source.Workspace, t.namespace, t.Status.KubernetesVersion, source.resource}
 	if s.discarded[key] == nil {
 		s.discarded[key] = map[string]time.Time{}
 	}
@@ -157,10 +159,10 @@ func (s *schemas) noteDiscarded(t *target, resource runtimeschema.GroupVersionRe
 }
 
 // discardedBy returns the fields that a target is known to drop, and when the first is forgotten.
-func (s *schemas) discardedBy(t *target, resource runtimeschema.GroupVersionResource) ([]string, time.Time) {
+func (s *schemas) discardedBy(t *target, source sourceKey) ([]string, time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	known := s.discarded[discardKey{t.namespace, t.Status.KubernetesVersion, resource}]
+	known := s.discarded[discardKey{source.Workspace, t.namespace, t.Status.KubernetesVersion, source.resource}]
 	maps.DeleteFunc(known, func(_ string, until time.Time) bool { return time.Now().After(until) })
 	if len(known) == 0 {
 		return nil, time.Time{}

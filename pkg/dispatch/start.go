@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -60,12 +61,16 @@ func (p *pass) weighLastRun(a *workload.Assignment, job *queue.Job) {
 		if !p.due(retryAt(a)) && p.standing.obstacle == nil {
 			p.standing.obstacle = waitf("BackingOff", "%s It queues again at %s.", stop.Message, retryAt(a).UTC().Format(time.RFC3339))
 		}
-	case stop.Reason == reasonRefused && a.Status.Refusal != nil:
+	case stop.Reason == reasonRefused:
 		job.Avoid = a.Spec.Target
-		p.record.setbacks[a.Spec.Target] = setback{objection: "refused it: " + a.Status.Refusal.Message, until: retryAt(a)}
-		if t := p.fleet.of(a); t != nil && p.schemas.noteDiscarded(t, p.key.kind.Resource(), a.Status.Refusal.DiscardedFields, stop.Time.Time) {
-			p.reconsiderAll()
+		objection := "did not start it in time"
+		if refusal := refusalOf(a); refusal != nil {
+			objection = "refused it: " + refusal.Message
+			if t := p.fleet.of(a); t != nil && p.schemas.noteDiscarded(t, p.key.source(), refusal.DiscardedFields, stop.Time.Time) {
+				p.reconsiderAll()
+			}
 		}
+		p.record.setbacks[a.Spec.Target] = setback{objection: objection, until: retryAt(a)}
 	case a.Status.StartedRun > 0:
 		job.Prefer = a.Spec.Target
 	}
@@ -79,6 +84,11 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		return errors.New("the target is gone")
 	}
 	previous := p.current
+	if previous == nil {
+		if err := p.confirmUnrun(ctx); err != nil {
+			return err
+		}
+	}
 	resumes := previous != nil && !attempt.Retired(previous) && previous.Namespace == t.namespace
 
 	var next *workload.Assignment
@@ -119,6 +129,20 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	}
 	p.current = written
 	p.charge(p.key, written)
+	return nil
+}
+
+// confirmUnrun reads a job that has no Assignment live. A cache that lags behind an earlier leader's
+// could still show a job that has since ended or been deleted.
+func (p *pass) confirmUnrun(ctx context.Context) error {
+	resource := p.key.kind.Resource()
+	live, err := p.tenants.Read(ctx, resource, p.key.Key)
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if live == nil || live.GetUID() != p.job.GetUID() || terminal(p.key.kind, live) {
+		return apierrors.NewConflict(resource.GroupResource(), p.key.Name, errors.New("the cached job is out of date"))
+	}
 	return nil
 }
 

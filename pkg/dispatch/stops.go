@@ -30,19 +30,20 @@ const (
 	causeExecutionLimit = kueue.WorkloadMaximumExecutionTimeExceeded
 )
 
+// startTimeout is how long a cluster that neither starts nor refuses a run may keep its quota.
+const startTimeout = 3 * time.Minute
+
 // findStop returns the first reason why the current run must end, or nil.
 func (p *pass) findStop(r *request, t *target, preemption *queue.Preempted) *workload.Stop {
+	return cmp.Or(p.findProvidersStop(t, preemption), p.stopIfTold(), p.stopIfChanged(r), p.stopIfPodsLate(t))
+}
+
+// findProvidersStop looks for the reasons that need nothing from the tenant's workspace.
+func (p *pass) findProvidersStop(t *target, preemption *queue.Preempted) *workload.Stop {
 	if preemption != nil {
 		return &workload.Stop{Reason: kueue.WorkloadEvictedByPreemption, Cause: preemption.Reason, Message: preemption.Message}
 	}
-	return cmp.Or(
-		p.stopIfRefused(),
-		p.stopIfEvicted(t),
-		p.stopIfUnstartable(t),
-		p.stopIfTold(),
-		p.stopIfChanged(r),
-		p.stopIfPodsLate(t),
-	)
+	return cmp.Or(p.stopIfRefused(), p.stopIfEvicted(t), p.stopIfUnstartable(t))
 }
 
 func stopf(reason, format string, args ...any) *workload.Stop {
@@ -50,8 +51,16 @@ func stopf(reason, format string, args ...any) *workload.Stop {
 }
 
 func (p *pass) stopIfRefused() *workload.Stop {
-	if refusal := p.current.Status.Refusal; refusal != nil && refusal.Run == p.current.Spec.Run {
+	if refusal := refusalOf(p.current); refusal != nil {
 		return stopf(reasonRefused, "Cluster %s refused the job: %s", p.current.Spec.Target, refusal.Message)
+	}
+	return nil
+}
+
+// refusalOf returns the refusal of the current run, or nil.
+func refusalOf(a *workload.Assignment) *workload.Refusal {
+	if refusal := a.Status.Refusal; refusal != nil && refusal.Run == a.Spec.Run {
+		return refusal
 	}
 	return nil
 }
@@ -77,6 +86,8 @@ func (p *pass) stopIfUnstartable(t *target) *workload.Stop {
 		return stopf(reasonWithdrawn, "Cluster %s became unreachable before the job started.", t.Name)
 	case p.standing.obstacle != nil:
 		return stopf(reasonWithdrawn, "%s", p.standing.obstacle.Message)
+	case p.due(p.current.Spec.RunSince.Add(startTimeout)):
+		return stopf(reasonRefused, "Cluster %s did not start the job within %s. %s", t.Name, startTimeout, p.current.Status.Message)
 	}
 	return nil
 }
@@ -87,7 +98,7 @@ func (p *pass) stopIfTold() *workload.Stop {
 	if admission == nil && suspendedByUser(p.job) {
 		return stopf(reasonSuspended, "The job was suspended.")
 	}
-	if q == nil {
+	if q == nil || admission == nil {
 		return nil
 	}
 	clusterQueue := p.settings.clusterQueues[admission.ClusterQueue]
@@ -114,9 +125,9 @@ func (p *pass) stopIfChanged(r *request) *workload.Stop {
 	if r == nil || p.current.Spec.Admission == nil && !p.wantsQueue() {
 		return nil
 	}
-	// The manifest is the measure, not the admission: what a job gave back by shrinking is gone.
-	manifest, _ := decodeJob(p.current.Spec.Manifest.Raw)
-	for _, part := range p.key.kind.Parts(manifest) {
+	// The accepted spec is the measure, not the admission: what a job gave back by shrinking is gone.
+	accepted, _ := acceptedJob(p.current)
+	for _, part := range p.key.kind.Parts(accepted) {
 		if slices.ContainsFunc(r.podSets, func(podSet queue.PodSet) bool { return podSet.Name == part.Name && podSet.Count > part.Pods() }) {
 			return stopf(reasonChanged, "The job has grown, and must be admitted again.")
 		}

@@ -51,6 +51,21 @@ func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Pree
 	return p.carryChanges(ctx, r, t)
 }
 
+// superviseUnseen does what can be done while the job's workspace cannot be read, so that other
+// tenants do not wait for it: quota comes back as pods stop, and preemptions and drains go ahead.
+func (p *pass) superviseUnseen(ctx context.Context) error {
+	if p.current == nil || !attempt.Holds(p.current) {
+		return nil
+	}
+	preemption := p.engage(p.current)
+	if t := p.fleet.of(p.current); t != nil && attempt.Running(p.current) {
+		if stop := p.findProvidersStop(t, preemption); stop != nil {
+			return p.stop(ctx, stop)
+		}
+	}
+	return nil
+}
+
 // stop ends the current run. The job stays on its cluster, suspended, with its progress.
 func (p *pass) stop(ctx context.Context, stop *workload.Stop) error {
 	stopped := p.current.DeepCopy()
@@ -85,7 +100,7 @@ func (p *pass) carryChanges(ctx context.Context, r *request, t *target) error {
 		if objection, ok := errors.AsType[objection](err); ok {
 			// With no fault in the job, the cluster's schema is only being negotiated again.
 			if !bytes.Equal(updated.Spec.SourceSpec.Raw, p.current.Spec.SourceSpec.Raw) {
-				p.standing.notice = waitf("ChangeRefused", "A change was not applied, and the job goes on as it was: %s %s.", t.Name, objection)
+				p.standing.notice = waitf(reasonChangeRefused, "A change was not applied, and the job goes on as it was: %s %s.", t.Name, objection)
 			}
 			return nil
 		}

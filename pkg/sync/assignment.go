@@ -65,8 +65,9 @@ func (s *syncer) reconcileAssignment(ctx context.Context, name string) error {
 	}
 	if err != nil {
 		// The phase answers no newer generation than before, but the user learns of the error.
+		refusal := p.status.Refusal
 		p.status = p.assignment.Status.DeepCopy()
-		p.status.Message = text.Shorten(err.Error())
+		p.status.Message, p.status.Refusal = text.Shorten(err.Error()), refusal
 	} else {
 		p.status.ObservedGeneration = assignment.Generation
 	}
@@ -106,7 +107,8 @@ func (p *pass) reconcile(ctx context.Context) error {
 // findJob sets p.job. It trusts the cache only when that has caught up with the syncer's own writes.
 func (p *pass) findJob(ctx context.Context) error {
 	job := p.cluster.cached(p.resource, p.namespace, p.assignment.Spec.Source.Name)
-	if p.isOurs(job) && !notify.Older(job.GetResourceVersion(), p.memory.objectVersion) {
+	// A job that is not recorded may be one that the syncer has just deleted.
+	if p.status.UID != "" && p.isOurs(job) && !notify.Older(job.GetResourceVersion(), p.memory.objectVersion) {
 		p.job = job
 		return nil
 	}
@@ -177,7 +179,10 @@ func (p *pass) observeJob(ctx context.Context) error {
 		}
 	}
 
-	p.status.NeededPods = progress.NeededPods
+	// A job that has yet to follow the Assignment may be about to grow.
+	if !kinds.Suspended(p.job) && followedGeneration(p.job) >= p.assignment.Generation {
+		p.status.NeededPods = progress.NeededPods
+	}
 	if p.status.Outcome == "" {
 		p.status.Outcome = progress.Outcome
 	}

@@ -36,6 +36,8 @@ func sections(kind kinds.Kind, job *unstructured.Unstructured) map[string]sectio
 	found := map[string]section{
 		"labels":      {fields: tree.Ensure(job.Object, "metadata", "labels")},
 		"annotations": {fields: tree.Ensure(job.Object, "metadata", "annotations")},
+		// These are a JobSet's.
+		"spec": {fields: tree.Ensure(job.Object, "spec"), mutable: []string{"coordinator", "failurePolicy", "volumeClaimPolicies"}},
 	}
 	for _, part := range kind.Parts(job) {
 		found[part.Name+"/job"] = section{fields: part.Spec(), mutable: []string{

@@ -38,7 +38,8 @@ func (p *pass) stop(ctx context.Context) error {
 		if !kinds.Suspended(p.job) {
 			p.status.Phase, p.memory.haltedAt = workload.PhaseStopping, time.Time{}
 		}
-		if err := p.write(ctx, p.job.DeepCopy(), true); err != nil {
+		// A cluster that refuses to update a suspended job refuses that unsuspend too.
+		if err := p.write(ctx, p.job.DeepCopy(), true); err != nil && (!refused(err) || !kinds.Suspended(p.job)) {
 			return err
 		}
 	}

@@ -92,9 +92,8 @@ func (s *syncer) assignmentChanged(old, current *workload.Assignment) {
 	if old == nil || current == nil || old.Generation != current.Generation || old.UID != current.UID {
 		s.assignments.Add(assignment.Name)
 	}
-	if namespace := assignment.Status.Namespace; namespace != "" && old != nil &&
-		(current == nil || !equality.Semantic.DeepEqual(old.Spec.Dependencies, current.Spec.Dependencies)) {
-		s.namespaces.AddAfter(namespace, statusDelay)
+	if old != nil && (current == nil || !equality.Semantic.DeepEqual(old.Spec.Dependencies, current.Spec.Dependencies)) {
+		s.namespaces.AddAfter(s.namespaceOf(assignment), statusDelay)
 	}
 }
 

@@ -31,7 +31,7 @@ func requireMentions(t *testing.T, text string, parts ...string) {
 
 func TestSelectors(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=2")
+	tenant := harness.Team(t, "cpu=2")
 	waysOut := []string{"Remove it", "manualSelector: true", workload.OnePodPerAnnotation}
 
 	t.Run("in a JobSet", func(t *testing.T) {
@@ -75,7 +75,7 @@ func TestSelectors(t *testing.T) {
 
 func TestSpreadAnnotations(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=4")
+	tenant := harness.Team(t, "cpu=4")
 	onePerNode := harness.Annotation(workload.OnePodPerAnnotation, corev1.LabelHostname)
 	nodesOf := func(pods []harness.Pod) int {
 		nodes := sets.New[string]()
@@ -109,7 +109,7 @@ func TestSpreadAnnotations(t *testing.T) {
 
 func TestMissingObjectsAreWarnedOfAndAwaited(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	const manifest = `
 apiVersion: batch/v1
 kind: Job
@@ -156,7 +156,7 @@ spec:
 
 func TestQueueOfARunningJobIsFixed(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("running", harness.UntilFinished)
 	tenant.Create(t, job)
 	tenant.WaitForTarget(t, job)

@@ -33,7 +33,7 @@ func usesConfigMap(name string) harness.Option {
 
 func TestDependenciesTravelWithTheirJob(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	const password = "correct-horse-battery"
 	tenant.Apply(t, `{apiVersion: v1, kind: Secret, metadata: {name: env}, stringData: {password: `+password+`}}`)
 	shared := &corev1.ConfigMap{ObjectMeta: named("shared"), Data: map[string]string{"text": "é"}, BinaryData: map[string][]byte{"blob": {0xff, 0}}}
@@ -85,7 +85,7 @@ func TestDependenciesTravelWithTheirJob(t *testing.T) {
 	east.WaitUntilGone(t, copied)
 	harness.Eventually(t, "the envelopes to be removed", func() error {
 		var envelopes corev1.SecretList
-		harness.Must(t, tenant.Compute.Client.List(t.Context(), &envelopes, client.MatchingLabels{workload.WorkspaceLabel: tenant.Workspace.Cluster}))
+		harness.Must(t, tenant.Compute.Client.List(t.Context(), &envelopes, client.MatchingLabels{workload.NamespaceLabel: tenant.Namespace}))
 		if len(envelopes.Items) > 0 {
 			return fmt.Errorf("%d are left", len(envelopes.Items))
 		}
@@ -104,7 +104,7 @@ func requireAbsent(t *testing.T, session harness.Session, object client.Object) 
 func requireNoLeak(t *testing.T, tenant *harness.Tenant, job client.Object, secret string, copied metav1.ObjectMeta) {
 	t.Helper()
 	var envelopes corev1.SecretList
-	harness.Must(t, tenant.Compute.Client.List(t.Context(), &envelopes, client.MatchingLabels{workload.WorkspaceLabel: tenant.Workspace.Cluster}))
+	harness.Must(t, tenant.Compute.Client.List(t.Context(), &envelopes, client.MatchingLabels{workload.NamespaceLabel: tenant.Namespace}))
 	for i := range envelopes.Items {
 		envelopes.Items[i].Data = nil
 	}
@@ -124,7 +124,7 @@ func requireNoLeak(t *testing.T, tenant *harness.Tenant, job client.Object, secr
 
 func TestDefaultAccountActsWithoutTravelling(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	tenant.Create(t, pullSecret("registry"))
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: tenant.Namespace, Name: "default"}}
 	harness.Eventually(t, "the default account to have a pull secret", func() error {
@@ -149,6 +149,14 @@ func TestDefaultAccountActsWithoutTravelling(t *testing.T) {
 	cluster.WaitFor(t, authority, "be published", func() bool { return true })
 	if len(theirs.ImagePullSecrets)+len(theirs.Labels)+len(authority.Labels) > 0 {
 		t.Errorf("the cluster's own objects were changed: %v, %v", theirs, authority.ObjectMeta)
+	}
+
+	// The running job's template names the old secret, which must stay.
+	tenant.Create(t, pullSecret("rotated"))
+	tenant.Edit(t, account, func() { account.ImagePullSecrets[0].Name = "rotated" })
+	cluster.WaitFor(t, &corev1.Secret{ObjectMeta: named("rotated")}, "arrive", func() bool { return true })
+	if dependencies := tenant.Assignments(t, job)[0].Spec.Dependencies; len(dependencies) != 2 {
+		t.Errorf("the job's dependencies are %v, want both pull secrets", dependencies)
 	}
 
 	tenant.Create(t, &corev1.Secret{Type: corev1.SecretTypeServiceAccountToken, ObjectMeta: metav1.ObjectMeta{

@@ -77,7 +77,7 @@ func requireColumns(t *testing.T, table, row string, want map[string]string, pre
 
 func TestJobSetRunsWholeOnOneCluster(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	set := harness.JobSet("train", harness.UntilFinished)
 	tenant.Create(t, set)
 
@@ -93,7 +93,7 @@ func TestJobSetRunsWholeOnOneCluster(t *testing.T) {
 
 func TestFailingJobEndsFailed(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("broken", harness.ExitCode(3), harness.Requests("cpu=1"))
 	tenant.Create(t, job)
 
@@ -108,7 +108,7 @@ func TestFailingJobEndsFailed(t *testing.T) {
 
 func TestSecondJobWaitsForQuota(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	first := harness.Job("first", harness.Requests("cpu=1"), harness.UntilFinished)
 	second := harness.Job("second", harness.Requests("cpu=1"))
 	tenant.Create(t, first)
@@ -179,7 +179,7 @@ func TestSameNamesInTwoWorkspaces(t *testing.T) {
 
 func TestDeletedJobLeavesNoPod(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job, set := harness.Job("job", harness.Pods(3), harness.UntilFinished), harness.JobSet("set", harness.UntilFinished)
 	finished := harness.Job("finished")
 	tenant.Create(t, job, set, finished)

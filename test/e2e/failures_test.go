@@ -68,7 +68,7 @@ func TestRunningJobsOutliveTheHubAndTheSyncer(t *testing.T) {
 func TestJobDeletedOnItsClusterFailsAndIsNotRunAgain(t *testing.T) {
 	t.Parallel()
 	forBothKinds(t, func(t *testing.T, kind threePods) {
-		tenant := harness.Fleet(t).NewTenant(t, "cpu=300m")
+		tenant := harness.Team(t, "cpu=300m")
 		job := kind.build("job", harness.UntilFinished)
 		tenant.Create(t, job)
 		tenant.WaitForRunningPods(t, job, 3)

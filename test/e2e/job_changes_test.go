@@ -9,13 +9,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	psa "k8s.io/pod-security-admission/api"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
 func TestAllowedChangesReachTheRunningJob(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job", harness.Pods(3), harness.UntilFinished, harness.Queue("default"), harness.Label("stage", "one"), harness.Annotation("note", "old"),
 		harness.PodAnnotation("kueue.x-k8s.io/podset-preferred-topology", "rack"),
 		harness.Spec(func(spec *batchv1.JobSpec) {
@@ -55,6 +56,12 @@ func TestAllowedChangesReachTheRunningJob(t *testing.T) {
 	tenant.WaitForRunningPods(t, job, 2)
 	tenant.WaitFor(t, job, "show two active pods", func() bool { return job.Status.Active == 2 && job.Status.StartTime != nil })
 
+	tenant.Edit(t, job, func() {
+		job.Annotations[workload.OnePodPerAnnotation], job.Labels["stage"] = corev1.LabelHostname, "three"
+	})
+	waitUntilSays(t, tenant.Session, job, "InSync=False", "one-pod-per")
+	cluster.WaitFor(t, copied, "follow the change that is allowed", func() bool { return copied.Labels["stage"] == "three" })
+
 	tenant.Edit(t, job, func() { job.Spec.ActiveDeadlineSeconds = new(int64(1)) })
 	if reason := tenant.WaitForCondition(t, job, "Failed").Reason; reason != batchv1.JobReasonDeadlineExceeded {
 		t.Errorf("the job failed with the reason %s", reason)
@@ -64,7 +71,7 @@ func TestAllowedChangesReachTheRunningJob(t *testing.T) {
 func TestRecreatedJobStartsAfterTheOldPodsAreGone(t *testing.T) {
 	t.Parallel()
 	forBothKinds(t, func(t *testing.T, kind threePods) {
-		tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+		tenant := harness.Team(t, "cpu=1")
 		old := kind.build("job", harness.UntilFinished, harness.SlowToStop)
 		tenant.Create(t, old)
 		tenant.WaitForRunningPods(t, old, 3)
@@ -88,7 +95,7 @@ func TestRecreatedJobStartsAfterTheOldPodsAreGone(t *testing.T) {
 
 func TestTTLIsEnforcedInTheWorkspace(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job, set := harness.Job("job", harness.Spec(func(spec *batchv1.JobSpec) { spec.TTLSecondsAfterFinished = new(int32(3600)) })), harness.JobSet("set")
 	set.Spec.TTLSecondsAfterFinished = new(int32(0))
 	tenant.Create(t, job, set)

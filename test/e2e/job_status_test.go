@@ -20,7 +20,7 @@ import (
 
 func TestStatusAndEventsArrive(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job", harness.Pods(2), harness.Indexed)
 	tenant.Create(t, job)
 	tenant.Kubectl(t, "wait", "job/job", "--for=condition=Complete", "--timeout="+harness.Timeout.String())
@@ -69,7 +69,7 @@ func kubeletWarning(pod *corev1.Pod, suffix, reason, message string) *corev1.Eve
 
 func TestLastFailureOutlastsARestart(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	set := harness.JobSet("set", harness.UntilFinished, harness.ExitCode(137),
 		harness.PodAnnotation(sandbox.ExitReasonAnnotation, "OOMKilled"), harness.PodAnnotation(sandbox.ExitMessageAnnotation, "out of memory"))
 	set.Spec.FailurePolicy = &jobset.FailurePolicy{MaxRestarts: 1}
@@ -86,7 +86,7 @@ func TestLastFailureOutlastsARestart(t *testing.T) {
 
 func TestRefusalsAppearInTheClustersWords(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1,ephemeral-storage=10Gi")
 	// A finished job keeps the namespace on east, for the rules below.
 	anchor := harness.Job("anchor", harness.TargetSelector("region=east"))
 	tenant.Create(t, anchor)
@@ -136,8 +136,8 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}
 	}
 
 	// They hold nothing, or this job would not get the whole quota. Once east is not its only choice, it moves on.
-	moving := harness.Job("banned-too", onEast, harness.Requests("cpu=1"))
-	tenant.Create(t, moving)
+	moving := harness.Job("banned-too", onEast, harness.Requests("cpu=1"), usesConfigMap("settings"))
+	tenant.Create(t, &corev1.ConfigMap{ObjectMeta: named("settings")}, moving)
 	tenant.WaitForEvent(t, moving, "Stopped", "east bans this name")
 	for job := range refused {
 		tenant.Delete(t, job)
@@ -147,12 +147,13 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}
 	if target := tenant.WaitForTarget(t, moving); target != "west" {
 		t.Errorf("the job ran on %s", target)
 	}
+	east.WaitUntilGone(t, &corev1.ConfigMap{ObjectMeta: named("settings")})
 }
 
 // kcp v0.26 rewrites a claimed Event for ever, unless the hub steps in.
 func TestEventsComeToRest(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job")
 	tenant.Create(t, job)
 	hubs := tenant.WaitForEvent(t, job, "Started", "")

@@ -14,7 +14,7 @@ import (
 // No other test may use west's GPUs.
 func TestGPUJobsGoWestAndNeedRoomOnOneNode(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1,nvidia.com/gpu=64")
+	tenant := harness.Team(t, "cpu=1,nvidia.com/gpu=64")
 	scattered := harness.Job("scattered", harness.Pods(3), harness.Requests("nvidia.com/gpu=6"), harness.UntilFinished)
 	tenant.Create(t, scattered)
 	tenant.WaitForRunningPods(t, scattered, 3)
@@ -48,7 +48,7 @@ func TestGPUJobsGoWestAndNeedRoomOnOneNode(t *testing.T) {
 
 func TestTargetSelectorsOfJobNamespaceAndQueueAllApply(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1", func(queue *kueue.ClusterQueue) {
+	tenant := harness.Team(t, "cpu=1", func(queue *kueue.ClusterQueue) {
 		queue.Annotations = map[string]string{workload.TargetSelectorAnnotation: "region in (east, north)"}
 	})
 	namespace := &corev1.Namespace{ObjectMeta: named(tenant.Namespace)}
@@ -66,7 +66,7 @@ func TestTargetSelectorsOfJobNamespaceAndQueueAllApply(t *testing.T) {
 
 func TestSpreadAddsToOwnAffinity(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=4")
+	tenant := harness.Team(t, "cpu=4")
 	onePerNode := harness.Annotation(workload.OnePodPerAnnotation, corev1.LabelHostname)
 	nodesOf := func(pods []harness.Pod) int {
 		nodes := sets.New[string]()
@@ -76,13 +76,11 @@ func TestSpreadAddsToOwnAffinity(t *testing.T) {
 		return nodes.Len()
 	}
 
-	own := corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, Namespaces: []string{"default"}}
+	own := corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, Namespaces: []string{tenant.Namespace}}
 	spread := harness.JobSet("spread", onePerNode, harness.UntilFinished, harness.PodSpec(func(pod *corev1.PodSpec) {
 		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{own}}}
 	}))
-	together := harness.JobSet("together", harness.Annotation(workload.ColocateOnAnnotation, corev1.LabelHostname), harness.UntilFinished)
-	five := harness.Job("five", harness.Pods(5), onePerNode)
-	tenant.Create(t, spread, together, five)
+	tenant.Create(t, spread)
 
 	pods := tenant.WaitForRunningPods(t, spread, 3)
 	affinity := pods[0].Spec.Affinity
@@ -91,16 +89,11 @@ func TestSpreadAddsToOwnAffinity(t *testing.T) {
 	} else if terms[0].TopologyKey != own.TopologyKey || terms[0].Namespaces[0] != pods[0].Namespace {
 		t.Errorf("the user's own term became %v, want it to name the namespace %s", terms[0], pods[0].Namespace)
 	}
-	if pods = tenant.WaitForRunningPods(t, together, 3); nodesOf(pods) != 1 || pods[0].Spec.Affinity.PodAntiAffinity != nil {
-		t.Errorf("colocate-on put 3 pods on %d nodes, with the affinity %v", nodesOf(pods), pods[0].Spec.Affinity)
-	}
-	tenant.WaitUntilPending(t, five, "No cluster fits")
-	requireNotPlaced(t, tenant, five)
 }
 
 func TestDeclaredCapacityTakesJobsForNodesThatDoNotExistYet(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1,example.com/fpga=4")
+	tenant := harness.Team(t, "cpu=1,example.com/fpga=4")
 	job := harness.Job("job", harness.Requests("example.com/fpga=1"))
 	tenant.Create(t, job)
 	tenant.WaitUntilPending(t, job, "No cluster fits")

@@ -77,7 +77,7 @@ func borrowed(queue *kueue.ClusterQueue, name corev1.ResourceName) resource.Quan
 func TestPreemptedJobResumesWithItsProgress(t *testing.T) {
 	t.Parallel()
 	forBothKinds(t, func(t *testing.T, kind threePods) {
-		tenant := harness.Fleet(t).NewTenant(t, "cpu=300m", preemptsLowerPriority)
+		tenant := harness.Team(t, "cpu=300m", preemptsLowerPriority)
 		low := kind.build("low", harness.UntilFinished)
 		tenant.Create(t, low)
 		tenant.WaitForRunningPods(t, low, 3)[0].Finish(t)
@@ -130,7 +130,7 @@ func TestReadmissionOnAnotherFlavor(t *testing.T) {
 			NodeLabels: map[string]string{corev1.LabelArchStable: nodes.Items[0].Labels[corev1.LabelArchStable]},
 		}}
 		fleet.Create(t, first, second)
-		tenant := fleet.NewTenant(t, "cpu=1", func(queue *kueue.ClusterQueue) {
+		tenant := harness.Team(t, "cpu=1", func(queue *kueue.ClusterQueue) {
 			group := &queue.Spec.ResourceGroups[0]
 			group.Flavors = append(group.Flavors, *group.Flavors[0].DeepCopy())
 			group.Flavors[0].Name, group.Flavors[1].Name = kueue.ResourceFlavorReference(first.Name), kueue.ResourceFlavorReference(second.Name)

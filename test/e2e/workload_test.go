@@ -17,7 +17,7 @@ import (
 
 func TestJobHasExactlyOneWorkload(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job", harness.Pods(2), harness.UntilFinished)
 	tenant.Create(t, job)
 	pods := tenant.WaitForRunningPods(t, job, 2)
@@ -60,7 +60,7 @@ func TestJobHasExactlyOneWorkload(t *testing.T) {
 
 func TestQueueNameCanChangeWhileAJobWaits(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job", harness.Annotation(kinds.QueueNameLabel, "absent"))
 	tenant.Create(t, job)
 	tenant.WaitUntilPending(t, job, "LocalQueue absent does not exist")
@@ -82,7 +82,7 @@ func TestQueueNameCanChangeWhileAJobWaits(t *testing.T) {
 
 func TestTenantCanStopAndResumeItsJob(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.JobSet("set", harness.UntilFinished)
 	tenant.Create(t, job)
 	tenant.WaitForRunningPods(t, job, 3)
@@ -105,6 +105,12 @@ func TestTenantCanStopAndResumeItsJob(t *testing.T) {
 		if evicted := harness.Condition(w, kueue.WorkloadEvicted); evicted.Status != metav1.ConditionTrue || evicted.Reason != way.reason {
 			t.Errorf("the Workload has the condition %+v, want Evicted with the reason %s", evicted, way.reason)
 		}
+		// A Workload that is replaced does not let the job go.
+		replaced := w.UID
+		tenant.Delete(t, w)
+		tenant.WaitFor(t, w, "be replaced, with no quota", func() bool {
+			return w.UID != replaced && harness.Condition(w, kueue.WorkloadQuotaReserved).Status == metav1.ConditionFalse
+		})
 		way.set(false)
 		tenant.WaitForRunningPods(t, job, 3)
 		tenant.WaitForCondition(t, w, "Evicted=False")
@@ -113,7 +119,7 @@ func TestTenantCanStopAndResumeItsJob(t *testing.T) {
 
 func TestMaximumExecutionTime(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
+	tenant := harness.Team(t, "cpu=1")
 	job := harness.Job("job", harness.UntilFinished, harness.Label(kinds.MaxExecTimeLabel, "5"))
 	tenant.Create(t, job)
 	w := tenant.Workload(t, job)
@@ -127,7 +133,7 @@ func TestMaximumExecutionTime(t *testing.T) {
 
 func TestGrowingJobIsAdmittedAgain(t *testing.T) {
 	t.Parallel()
-	tenant := harness.Fleet(t).NewTenant(t, "cpu=300m")
+	tenant := harness.Team(t, "cpu=300m")
 	job := harness.Job("job", harness.Pods(3), harness.Indexed, harness.UntilFinished)
 	scale := func(pods int32) {
 		tenant.Edit(t, job, func() { job.Spec.Parallelism, job.Spec.Completions = &pods, &pods })
@@ -158,8 +164,7 @@ func TestGrowingJobIsAdmittedAgain(t *testing.T) {
 
 func TestTenantCannotAdmitItself(t *testing.T) {
 	t.Parallel()
-	fleet := harness.Fleet(t)
-	tenant := fleet.NewTenant(t, "cpu=100m")
+	tenant := harness.Team(t, "cpu=100m")
 	job := harness.Job("too-big", harness.Pods(2))
 	tenant.Create(t, job)
 	tenant.WaitUntilPending(t, job, "cpu")
@@ -192,7 +197,7 @@ func TestTenantCannotAdmitItself(t *testing.T) {
 func TestPriorityOrdersTheQueue(t *testing.T) {
 	t.Parallel()
 	fleet := harness.Fleet(t)
-	tenant := fleet.NewTenant(t, "cpu=100m", func(queue *kueue.ClusterQueue) { queue.Spec.StopPolicy = new(kueue.Hold) })
+	tenant := harness.Team(t, "cpu=100m", func(queue *kueue.ClusterQueue) { queue.Spec.StopPolicy = new(kueue.Hold) })
 	class := newPriorityClass(t, fleet, 7)
 	jobs := map[*batchv1.Job]int32{
 		harness.Job("plain"): 0,

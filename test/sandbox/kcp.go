@@ -76,6 +76,8 @@ func (s *Sandbox) StartKCP(ctx context.Context) (*KCP, error) {
 			"--client-ca-file=" + k.authority.CAFile(),
 			"--service-account-private-key-file=" + k.authority.ServiceAccountKeyFile(),
 			"--shutdown-send-retry-after",
+			// Its default logs every reconciliation.
+			"--v=1",
 		},
 		ReadyURL: k.Address.HTTPS() + "/readyz",
 		CAFile:   k.authority.CAFile(),

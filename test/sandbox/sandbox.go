@@ -137,6 +137,8 @@ func (s *Sandbox) startServer(ctx context.Context, command Command) (*Process, e
 	if old, err := s.Process(command.Name).Command(); err == nil && old.Path != command.Path {
 		return nil, fmt.Errorf("%s has its data from %s. To swap in %s, run make down first", command.Name, old.Path, command.Path)
 	}
+	// A sandbox is shorter of cores than of memory.
+	command.Env = append(command.Env, "GOGC=200")
 	return s.Start(ctx, command)
 }
 

@@ -64,6 +64,10 @@ type AssignmentSpec struct {
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
 	SourceSpec *runtime.RawExtension `json:"sourceSpec,omitempty"`
+	// SourceAnnotations holds those of the source's annotations that shape its pods, and so are as
+	// fixed as its spec: one-pod-per and colocate-on.
+	// +optional
+	SourceAnnotations map[string]string `json:"sourceAnnotations,omitempty"`
 	// Dependencies are the objects that the manifest names. Each travels in a Secret beside the
 	// Assignment.
 	// +optional

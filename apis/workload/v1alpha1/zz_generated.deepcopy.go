@@ -114,6 +114,13 @@ func (in *AssignmentSpec) DeepCopyInto(out *AssignmentSpec) {
 		*out = new(runtime.RawExtension)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.SourceAnnotations != nil {
+		in, out := &in.SourceAnnotations, &out.SourceAnnotations
+		*out = make(map[string]string, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.Dependencies != nil {
 		in, out := &in.Dependencies, &out.Dependencies
 		*out = make([]Dependency, len(*in))

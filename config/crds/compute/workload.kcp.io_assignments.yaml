@@ -306,6 +306,13 @@ spec:
                 - version
                 - workspace
                 type: object
+              sourceAnnotations:
+                additionalProperties:
+                  type: string
+                description: |-
+                  SourceAnnotations holds those of the source's annotations that shape its pods, and so are as
+                  fixed as its spec: one-pod-per and colocate-on.
+                type: object
               sourceGeneration:
                 description: |-
                   SourceGeneration is the source's generation that the manifest was made from. It is not set

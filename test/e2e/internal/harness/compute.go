@@ -14,6 +14,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/grants"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -175,6 +176,24 @@ func ClusterQueue(name, quota string) *kueue.ClusterQueue {
 func (c *Compute) NewTenant(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenant {
 	t.Helper()
 	return c.NewTenantOf(t, c.NewQueue(t, quota, edits...))
+}
+
+// Team returns a fresh namespace with a ClusterQueue of its own, in a workspace of the fleet that
+// tests share. It costs kcp far less than NewTenant.
+func Team(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenant {
+	t.Helper()
+	compute, root, name := Fleet(t), KCP(t).Root, UniqueName(t)
+	common := once(t, "common workspace", func(ctx context.Context) (*sandbox.Tenant, error) {
+		workspace, err := root.CreateWorkspace(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return compute.Workspace.Onboard(ctx, workspace, "")
+	})
+	clusterQueue := compute.NewQueue(t, quota, append(edits, func(queue *kueue.ClusterQueue) { grants.Set(queue, []string{common.Workspace.Cluster}) })...)
+	tenant := (&Tenant{Session: As(common.Owner), Workspace: common.Workspace, Compute: compute, ClusterQueue: clusterQueue}).NewNamespace(t)
+	deleteJobsAfter(t, client.NewNamespacedClient(common.Workspace.Admin.Client, tenant.Namespace))
+	return tenant
 }
 
 // NewTenantOf returns a fresh workspace that is granted an existing ClusterQueue. With "" it is only bound.

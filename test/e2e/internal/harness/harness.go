@@ -5,7 +5,7 @@
 //
 //	func TestJobCompletes(t *testing.T) {
 //		t.Parallel()
-//		tenant := harness.Fleet(t).NewTenant(t, "cpu=2")
+//		tenant := harness.Team(t, "cpu=2")
 //		job := harness.Job("hello", harness.Pods(2), harness.Requests("cpu=1"), harness.UntilFinished)
 //		tenant.Create(t, job)
 //		tenant.WaitForRunningPods(t, job, 2)

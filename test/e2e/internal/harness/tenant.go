@@ -33,14 +33,15 @@ type Tenant struct {
 }
 
 func (c *Compute) tenant(t testing.TB, workspace *sandbox.Workspace, owner sandbox.Access, clusterQueue string) *Tenant {
-	// Deleting the jobs frees the shared nodes, and costs kcp far less than deleting the workspace.
-	cleanup(t, func(ctx context.Context) error {
-		return errors.Join(
-			deleteAll(ctx, workspace.Admin.Client, jobset.GroupVersion.WithKind("JobSet")),
-			deleteAll(ctx, workspace.Admin.Client, batchv1.SchemeGroupVersion.WithKind("Job")),
-		)
-	})
+	deleteJobsAfter(t, workspace.Admin.Client)
 	return &Tenant{Session: As(owner), Workspace: workspace, Compute: c, ClusterQueue: clusterQueue}
+}
+
+// deleteJobsAfter frees the shared nodes, and costs kcp far less than deleting the workspace.
+func deleteJobsAfter(t testing.TB, c client.Client) {
+	cleanup(t, func(ctx context.Context) error {
+		return errors.Join(deleteAll(ctx, c, jobset.GroupVersion.WithKind("JobSet")), deleteAll(ctx, c, batchv1.SchemeGroupVersion.WithKind("Job")))
+	})
 }
 
 func deleteAll(ctx context.Context, c client.Client, kind schema.GroupVersionKind) error {
