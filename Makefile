@@ -68,9 +68,14 @@ differential: ## Compare the queue engine's decisions with the real Kueue's
 	@hack/install-tools.sh etcd kubernetes kueue
 	go test ./test/differential -run TestAgainstKueue -count=1 -timeout 30m -v -live
 
+.PHONY: chaos
+chaos: tools build ## Break kcp, the hub and the syncers under load; SEED=, JOBS= and FAULTS= set the schedule
+	go test -count=1 -timeout 0 -v ./test/e2e -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
+
 .PHONY: lint
-lint: ## Run golangci-lint, which includes go vet, on all code
+lint: ## Run go vet and golangci-lint on all code
 	@hack/install-tools.sh golangci-lint
+	go vet ./...
 	bin/golangci-lint run ./...
 
 .PHONY: verify

@@ -71,7 +71,7 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
-	if err := dispatch.Setup(mgr, options.Dispatch); err != nil {
+	if _, err := dispatch.Setup(mgr, options.Dispatch); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

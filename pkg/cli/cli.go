@@ -35,9 +35,9 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.PersistentFlags().DurationVar(&env.timeout, "timeout", 2*time.Minute, "How long the whole command may take")
 
 	addGroup(root, "In the compute workspace:",
-		newInitCommand(env), newSyncCommand(env), newCordonCommand(env), newUncordonCommand(env), newDrainCommand(env),
-		newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env))
-	addGroup(root, "In a tenant workspace:", newBindCommand(env))
+		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env))
+	addGroup(root, "For clusters, in the compute workspace:", clusterCommands(env)...)
+	addGroup(root, "In a tenant workspace:", tenantCommands(env)...)
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal))
 	return root
 }

@@ -62,7 +62,7 @@ type Options struct {
 }
 
 // Setup adds the controllers to the manager of the compute workspace. They run while it leads.
-func Setup(mgr ctrl.Manager, options Options) error {
+func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	d := &dispatcher{
 		options: options,
 		tenants: options.Tenants,
@@ -97,7 +97,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	for _, resource := range []schema.GroupVersionResource{namespaceResource, configMapResource, secretResource} {
 		d.tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: true})
 	}
-	return mgr.Add(d)
+	return &Inspector{d}, mgr.Add(d)
 }
 
 func publishedResources() []schema.GroupVersionResource {

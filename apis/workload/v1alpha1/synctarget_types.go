@@ -114,8 +114,14 @@ type SyncTargetStatus struct {
 	SyncedResources []SyncedResource `json:"syncedResources,omitempty"`
 }
 
-// SyncTargetReady is true while the target's syncer renews its heartbeat.
-const SyncTargetReady = "Ready"
+// The conditions of a SyncTarget.
+const (
+	// SyncTargetReady is true while the target's syncer renews its heartbeat.
+	SyncTargetReady = "Ready"
+	// SyncTargetPermitted is false while the syncer lacks a right on its cluster. The message names
+	// each by verb and resource.
+	SyncTargetPermitted = "Permitted"
+)
 
 // SyncedResource says how far one requested resource has come.
 type SyncedResource struct {

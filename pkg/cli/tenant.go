@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// tenantCommands returns the commands that run in a tenant workspace.
+func tenantCommands(env *environment) []*cobra.Command {
+	return []*cobra.Command{newBindCommand(env)}
+}
