@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/jobferry/jobferry/internal/credential"
+	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/serve"
 	"github.com/jobferry/jobferry/pkg/importer"
@@ -55,9 +57,11 @@ func main() {
 	set.StringArrayVarP(&f.resources, "resources", "r", nil, "Resources to sync besides Jobs and JobSets, separated by commas. May be repeated.")
 	set.Float32Var(&f.qps, "qps", 200, "Requests per second to each API server.")
 	set.IntVar(&f.burst, "burst", 400, "Requests that may exceed --qps at once.")
-	set.DurationVar(&f.pollInterval, "api-import-poll-interval", importer.DefaultPollInterval, "How often to look for changes in the cluster's APIs.")
+	set.DurationVar(&f.pollInterval, "api-import-poll-interval", importer.DefaultPollInterval, "How often to look for changes in the cluster's APIs and in the syncer's rights.")
 	set.DurationVar(&f.cleanDelay, "downstream-namespace-clean-delay", 30*time.Second, "How long to keep a namespace that no job uses.")
-	set.StringVar(&f.leaseNamespace, "leader-election-namespace", "", "Namespace of the replicas' Lease on the cluster. By default, kcp-syncer-<name>-<id>.")
+	set.StringVar(&f.leaseNamespace, "leader-election-namespace", "", "Namespace on the cluster of the replicas' Lease and renewed token. By default, kcp-syncer-<name>-<id>.")
+	set.String("feature-gates", "", "")
+	_ = set.MarkDeprecated("feature-gates", "and is ignored: the syncer has no feature gates, and every feature is on")
 	f.manager.Add(set)
 	serve.Main(command)
 }
@@ -79,9 +83,19 @@ func run(ctx context.Context, f *flags) error {
 
 	uid := types.UID(f.targetUID)
 	name := names.TargetNamespace(f.target, uid)
-	mgr, err := f.manager.NewManager(cluster, ctrl.Options{LeaderElectionID: name, LeaderElectionNamespace: cmp.Or(f.leaseNamespace, name)})
+	home := cmp.Or(f.leaseNamespace, name)
+	mgr, err := f.manager.NewManager(cluster, ctrl.Options{LeaderElectionID: name, LeaderElectionNamespace: home})
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
+	}
+	// This comes before any other use of the config for kcp, which it changes.
+	if err := credential.Setup(mgr, kcp, credential.Options{
+		Account: types.NamespacedName{Namespace: name, Name: names.SyncerServiceAccount},
+		Cluster: cluster,
+		Secret:  types.NamespacedName{Namespace: home, Name: manifests.TokenSecret(name)},
+		Labels:  manifests.SyncerLabels(name),
+	}); err != nil {
+		return err
 	}
 
 	resources := f.resources
@@ -95,7 +109,10 @@ func run(ctx context.Context, f *flags) error {
 	if err := mgr.Add(imports); err != nil {
 		return err
 	}
-	if err := sync.Setup(mgr, sync.Options{KCP: kcp, Target: f.target, TargetUID: uid, NamespaceCleanDelay: f.cleanDelay}); err != nil {
+	if err := sync.Setup(mgr, sync.Options{
+		KCP: kcp, Target: f.target, TargetUID: uid, Namespace: home,
+		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay,
+	}); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -119,5 +136,5 @@ func (f *flags) configs() (kcp, cluster *rest.Config, err error) {
 	for _, config := range []*rest.Config{kcp, cluster} {
 		config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(f.qps, f.burst)
 	}
-	return kcp, cluster, nil
+	return f.manager.Guard(kcp), cluster, nil
 }

@@ -58,12 +58,8 @@ func (s Syncer) Objects() []client.Object {
 
 	objects := slices.Concat(
 		[]client.Object{account},
-		boundClusterRole(name, account, s.clusterRules()...),
-		boundRole(meta.Namespace, name, account,
-			allow([]string{"get", "create", "update", "patch"}, coordinationv1.GroupName, "leases"),
-			allow(record, corev1.GroupName, "events"),
-			allow(record, eventsv1.GroupName, "events"),
-		),
+		boundClusterRole(name, account, SyncerClusterRules(s.Resources)...),
+		boundRole(meta.Namespace, name, account, SyncerNamespaceRules()...),
 		[]client.Object{
 			&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{kubeconfigKey: s.Kubeconfig}},
 			&appsv1.Deployment{ObjectMeta: meta, Spec: s.deployment(meta)},
@@ -82,13 +78,26 @@ func (s Syncer) Objects() []client.Object {
 	return append([]client.Object{namespace}, objects...)
 }
 
-func (s Syncer) labels() map[string]string {
-	return map[string]string{"app.kubernetes.io/name": "jobferry-syncer", "app.kubernetes.io/instance": s.Name()}
+func (s Syncer) labels() map[string]string { return SyncerLabels(s.Name()) }
+
+// SyncerLabels returns the labels of the objects that make up the syncer of this name.
+func SyncerLabels(name string) map[string]string {
+	return map[string]string{"app.kubernetes.io/name": "jobferry-syncer", "app.kubernetes.io/instance": name}
 }
 
-func (s Syncer) clusterRules() []rbacv1.PolicyRule {
+// SyncerNamespaceRules returns the rights that a syncer needs in its own namespace on its cluster.
+func SyncerNamespaceRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		allow([]string{"get", "create", "update", "patch"}, coordinationv1.GroupName, "leases"),
+		allow(record, corev1.GroupName, "events"),
+		allow(record, eventsv1.GroupName, "events"),
+	}
+}
+
+// SyncerClusterRules returns the rights that a syncer of these resources needs on its whole cluster.
+func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.PolicyRule {
 	var rules []rbacv1.PolicyRule
-	for _, synced := range s.Resources {
+	for _, synced := range resources {
 		rules = append(rules, allow(readWrite, synced.Group, synced.Resource))
 	}
 	return append(rules,

@@ -36,13 +36,13 @@ func TargetAccess(target *workload.SyncTarget) []client.Object {
 			allow(read, group, "assignments"),
 			allow(getUpdate, group, "assignments/status"),
 			allow(read, corev1.GroupName, "secrets"),
+			named(account.Name, allow([]string{"create"}, corev1.GroupName, "serviceaccounts/token")),
 			allow([]string{"create"}, coordinationv1.GroupName, "leases"),
 			named(names.HeartbeatLease, allow(getUpdate, coordinationv1.GroupName, "leases")),
 		),
 		boundRole(names.HubNamespace, namespace, account,
 			named(names.HubLease, allow([]string{"get"}, coordinationv1.GroupName, "leases")),
 		),
-		[]client.Object{newTokenSecret(account)},
 	)
 	for _, object := range owned {
 		object.SetOwnerReferences([]metav1.OwnerReference{{

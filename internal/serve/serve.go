@@ -17,6 +17,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/internal/watchdog"
 )
 
 // Main runs a command until it ends or the process is told to stop, and exits.
@@ -40,6 +41,7 @@ type Flags struct {
 	ProbeAddress   string
 	MetricsAddress string
 	LeaseDuration  time.Duration
+	WatchTimeout   time.Duration
 }
 
 // Add declares the flags.
@@ -47,6 +49,7 @@ func (f *Flags) Add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "Address to serve /healthz and /readyz on; 0 turns them off.")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "Address to serve /metrics on; 0 turns it off.")
 	flags.DurationVar(&f.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long other replicas wait for a silent leader.")
+	flags.DurationVar(&f.WatchTimeout, "watch-timeout", time.Minute, "How long a watch may be silent before it counts as hung and is started again.")
 }
 
 // Validate checks the flags' values.
@@ -54,7 +57,17 @@ func (f *Flags) Validate() error {
 	if f.LeaseDuration < 2*time.Second {
 		return fmt.Errorf("--leader-elect-lease-duration is %s; use at least 2s", f.LeaseDuration)
 	}
+	if f.WatchTimeout < 3*time.Second {
+		return fmt.Errorf("--watch-timeout is %s; use at least 3s", f.WatchTimeout)
+	}
 	return nil
+}
+
+// Guard returns a config whose clients cut watches that hang. NewManager guards its own.
+func (f *Flags) Guard(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.Wrap(watchdog.Wrapper(f.WatchTimeout))
+	return config
 }
 
 // NewManager returns a leader-elected manager with probes. The caller says where its Lease is.
@@ -66,7 +79,7 @@ func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.
 	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.LeaseDuration*2/3)
 	options.RetryPeriod = new(min(f.LeaseDuration/5, 2*time.Second))
 
-	mgr, err := ctrl.NewManager(restConfig, options)
+	mgr, err := ctrl.NewManager(f.Guard(restConfig), options)
 	if err != nil {
 		return nil, err
 	}

@@ -45,11 +45,8 @@ func newUncordonCommand(env *environment) *cobra.Command {
 
 func (e *environment) editTarget(ctx context.Context, name, outcome string, edit func(*workload.SyncTargetSpec)) error {
 	return e.inWorkspace(ctx, func(ctx context.Context, ws *workspace) error {
-		target := &workload.SyncTarget{}
-		err := ws.Get(ctx, client.ObjectKey{Name: name}, target)
-		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("there is no SyncTarget %q in %s: 'kubectl get synctargets' lists them", name, ws.path)
-		} else if err != nil {
+		target, err := ws.syncTarget(ctx, name)
+		if err != nil {
 			return err
 		}
 		before := target.DeepCopy()
@@ -62,4 +59,13 @@ func (e *environment) editTarget(ctx context.Context, name, outcome string, edit
 		e.result("synctarget.%s/%s %s", workload.GroupVersion.Group, name, outcome)
 		return nil
 	})
+}
+
+func (w *workspace) syncTarget(ctx context.Context, name string) (*workload.SyncTarget, error) {
+	target := &workload.SyncTarget{}
+	err := w.Get(ctx, client.ObjectKey{Name: name}, target)
+	if apierrors.IsNotFound(err) {
+		err = fmt.Errorf("there is no SyncTarget %q in %s: 'kubectl get synctargets' lists them", name, w.path)
+	}
+	return target, err
 }

@@ -7,8 +7,10 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -39,6 +41,19 @@ func (e *environment) waitForCredential(ctx context.Context, ws *workspace, acco
 		return "", nil
 	})
 	return credential{account, logicalcluster.From(&secret), string(secret.Data[corev1.ServiceAccountTokenKey])}, err
+}
+
+// requestCredential returns a new token of an account, which expires.
+func requestCredential(ctx context.Context, ws *workspace, key client.ObjectKey, lifetime time.Duration) (credential, error) {
+	var account corev1.ServiceAccount
+	if err := ws.Get(ctx, key, &account); err != nil {
+		return credential{}, err
+	}
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))}}
+	if err := ws.SubResource("token").Create(ctx, &account, request); err != nil {
+		return credential{}, fmt.Errorf("requesting a token of ServiceAccount %s: %w", key, err)
+	}
+	return credential{key, logicalcluster.From(&account), request.Status.Token}, nil
 }
 
 // connect reaches the workspace by the user's route, but with this credential.

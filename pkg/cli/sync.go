@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
@@ -31,7 +32,8 @@ type syncRequest struct {
 	name   string
 	labels map[string]string
 	// server is empty unless the cluster reaches kcp at another address than the user.
-	server string
+	server        string
+	tokenLifetime time.Duration
 	// syncer lacks its Target and Kubeconfig.
 	syncer manifests.Syncer
 }
@@ -50,7 +52,7 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 	if err := ws.apply(ctx, manifests.TargetAccess(target)...); err != nil {
 		return err
 	}
-	credential, err := e.waitForCredential(ctx, ws, client.ObjectKey{Namespace: syncer.Name(), Name: names.SyncerServiceAccount})
+	credential, err := requestCredential(ctx, ws, client.ObjectKey{Namespace: syncer.Name(), Name: names.SyncerServiceAccount}, request.tokenLifetime)
 	if err != nil {
 		return err
 	}
@@ -73,8 +75,8 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 	if server := cmp.Or(request.server, ws.server); isLocalAddress(server) {
 		e.warn("a pod cannot reach kcp at %s. Unless the syncer runs on this machine, pass --kcp-url with an address that the cluster can reach.", server)
 	}
-	e.note("The manifest holds a token: keep it secret. Apply it to the cluster, then watch the target become ready here:\n\n"+
-		"  kubectl --context CLUSTER apply -f %s\n  kubectl get synctarget %s --watch\n", output, target.Name)
+	e.note("The manifest holds a token: keep it secret. Apply it to the cluster within %s, then watch the target become ready here:\n\n"+
+		"  kubectl --context CLUSTER apply -f %s\n  kubectl get synctarget %s --watch\n", duration.HumanDuration(request.tokenLifetime), output, target.Name)
 	e.noteMissingHub(ctx, ws)
 	return nil
 }

@@ -18,6 +18,12 @@ import (
 	"github.com/jobferry/jobferry/pkg/cli/internal/resources"
 )
 
+const (
+	// minTokenLifetime is the least that kcp grants.
+	minTokenLifetime = 10 * time.Minute
+	maxTokenLifetime = 365 * 24 * time.Hour
+)
+
 // retiredFlags are those of kcp's old plugin that mean nothing here, with what replaces them.
 var retiredFlags = map[string]string{
 	"apiexports":    "the hub publishes every synced resource in the APIExport " + names.Export + ". Name resources with --resources",
@@ -32,6 +38,7 @@ type syncFlags struct {
 	qps                                  float32
 	burst                                int
 	importPollInterval, cleanDelay       time.Duration
+	tokenLifetime                        time.Duration
 }
 
 func newSyncCommand(env *environment) *cobra.Command {
@@ -41,9 +48,9 @@ func newSyncCommand(env *environment) *cobra.Command {
 		Short: "Join a cluster: create its SyncTarget, and write the manifest of its syncer",
 		Long: `Join a cluster: create its SyncTarget, and write the manifest of its syncer.
 
-The manifest holds a token that is limited to this target. Running the command
-again keeps the SyncTarget and the token, and writes the manifest afresh from
-the flags.`,
+The manifest holds a token that is limited to this target. It expires, and the
+syncer renews it. Running the command again keeps the SyncTarget, and writes the
+manifest afresh from the flags, with a new token.`,
 		Example: `  # Join a cluster that runs Jobs and JobSets
   kubectl kcp workload sync east --syncer-image IMAGE --labels region=east -o east.yaml
   kubectl --context east apply -f east.yaml
@@ -82,6 +89,7 @@ func (f *syncFlags) register(set *pflag.FlagSet) {
 	set.IntVar(&f.burst, "burst", 0, "The syncer's burst of requests to each API server (default: the syncer's)")
 	set.DurationVar(&f.importPollInterval, "api-import-poll-interval", 0, "How often the syncer looks for changed APIs (default: the syncer's)")
 	set.DurationVar(&f.cleanDelay, "downstream-namespace-clean-delay", 0, "How long the syncer keeps an empty namespace (default: the syncer's)")
+	set.DurationVar(&f.tokenLifetime, "token-lifetime", 24*time.Hour, "How long each of the syncer's tokens lasts. It outlasts an outage of three quarters of this")
 	for name := range retiredFlags {
 		set.String(name, "", "")
 		set.Lookup(name).Hidden = true
@@ -89,7 +97,7 @@ func (f *syncFlags) register(set *pflag.FlagSet) {
 }
 
 func (f *syncFlags) request(name string, set *pflag.FlagSet, t terminal) (syncRequest, error) {
-	request := syncRequest{name: name, syncer: manifests.Syncer{Namespace: f.namespace, Image: f.image, Replicas: f.replicas}}
+	request := syncRequest{name: name, tokenLifetime: f.tokenLifetime, syncer: manifests.Syncer{Namespace: f.namespace, Image: f.image, Replicas: f.replicas}}
 	err := f.validate(name, set)
 	if err != nil {
 		return request, err
@@ -138,6 +146,8 @@ func (f *syncFlags) validate(name string, set *pflag.FlagSet) error {
 		return errors.New("--burst must be 1 or more")
 	case set.Changed("api-import-poll-interval") && f.importPollInterval <= 0:
 		return errors.New("--api-import-poll-interval must be positive, such as 1m")
+	case f.tokenLifetime < minTokenLifetime || f.tokenLifetime > maxTokenLifetime:
+		return fmt.Errorf("--token-lifetime is %s: use from %s to %s", f.tokenLifetime, minTokenLifetime, maxTokenLifetime)
 	case f.cleanDelay < 0:
 		return errors.New("--downstream-namespace-clean-delay must not be negative")
 	}

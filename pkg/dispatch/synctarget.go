@@ -42,7 +42,7 @@ func (d *dispatcher) offerTarget(name string) {
 	})
 }
 
-// reconcileTarget owns a SyncTarget's conditions and finalizer.
+// reconcileTarget owns a SyncTarget's finalizer, and its conditions Ready and Removing.
 func (d *dispatcher) reconcileTarget(ctx context.Context, name string) error {
 	t := d.fleet.get(name)
 	if t == nil {
@@ -80,7 +80,7 @@ func (d *dispatcher) reconcileTarget(ctx context.Context, name string) error {
 	if !changed {
 		return nil
 	}
-	return client.IgnoreNotFound(d.client.Status().Patch(ctx, object, client.MergeFrom(t.SyncTarget)))
+	return client.IgnoreNotFound(d.client.Status().Patch(ctx, object, client.MergeFromWithOptions(t.SyncTarget, client.MergeFromWithOptimisticLock{})))
 }
 
 func (d *dispatcher) readiness(t *target) metav1.Condition {
@@ -90,7 +90,7 @@ func (d *dispatcher) readiness(t *target) metav1.Condition {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, reasonHeartbeat, "The syncer renews its heartbeat."
 	case t.everHeard:
 		condition.Reason = reasonUnreachable
-		condition.Message = fmt.Sprintf("No heartbeat for %s. The cluster gets no new jobs; those on it keep their place. Check the syncer's Deployment %s and its route to kcp.", d.options.HeartbeatTimeout, t.namespace)
+		condition.Message = fmt.Sprintf("No heartbeat for %s. The cluster gets no new jobs; those on it keep their place. Check the syncer's Deployment %s and its route to kcp. If its token has expired, run `kubectl kcp workload sync` again.", d.options.HeartbeatTimeout, t.namespace)
 	default:
 		condition.Reason = reasonNoHeartbeat
 		condition.Message = "The syncer has not connected yet. Apply the manifest from `kubectl kcp workload sync` to the cluster."

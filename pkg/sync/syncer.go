@@ -4,6 +4,7 @@ package sync
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -24,6 +25,10 @@ type Options struct {
 	KCP       *rest.Config
 	Target    string
 	TargetUID types.UID
+	// Namespace is the syncer's own, on the cluster.
+	Namespace string
+	// PermissionCheckInterval is how often the syncer checks its rights on the cluster.
+	PermissionCheckInterval time.Duration
 	// NamespaceCleanDelay is how long a namespace that no Assignment uses is kept.
 	NamespaceCleanDelay time.Duration
 }
@@ -47,7 +52,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	s.capacity = &capacityReporter{compute: compute, cluster: cluster, versions: versions, stale: make(chan struct{}, 1)}
 	s.assignments = worker.New(worker.Options[string]{Name: "assignment", Workers: 16, Reconcile: s.reconcileAssignment, Group: s.workspaceOf})
 	s.namespaces = worker.New(worker.Options[string]{Name: "namespace", Workers: 2, Reconcile: s.reconcileNamespace})
-	return mgr.Add(s)
+	return errors.Join(mgr.Add(s), mgr.Add(&permissionCheck{options: options, compute: compute, cluster: cluster}))
 }
 
 type syncer struct {
