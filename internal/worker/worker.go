@@ -9,9 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 const (
@@ -20,6 +23,11 @@ const (
 	minRetry    = 10 * time.Millisecond
 	maxRetry    = 15 * time.Second
 )
+
+var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOpts{
+	Name: "jobferry_reconcile_errors_total",
+	Help: "Passes that failed and are tried again, conflicts aside.",
+}, []string{"controller"})
 
 // Pool reconciles keys, each by one worker at a time, and retries failures with backoff.
 type Pool[K comparable] struct {
@@ -40,6 +48,8 @@ type Options[K comparable] struct {
 
 // New returns a pool that accepts keys at once, and works on them when it is run.
 func New[K comparable](options Options[K]) *Pool[K] {
+	// The series starts at zero, so that its first rise shows.
+	failures.WithLabelValues(options.Name)
 	config := workqueue.TypedQueueConfig[K]{Name: options.Name}
 	if options.Group != nil {
 		config.Queue = newRoundRobin(options.Group)
@@ -101,6 +111,7 @@ func (p *Pool[K]) process(ctx context.Context, key K) {
 		p.queue.AddRateLimited(key)
 	default:
 		log.Error(err, "Retrying after an error")
+		failures.WithLabelValues(p.options.Name).Inc()
 		p.queue.AddRateLimited(key)
 	}
 }

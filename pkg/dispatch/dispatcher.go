@@ -20,6 +20,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -168,6 +169,9 @@ func (d *dispatcher) Start(ctx context.Context) error {
 	running.Go(func() { d.clusterQueues.Run(ctx) })
 	running.Go(func() { d.localQueues.Run(ctx) })
 
+	if ctx.Err() == nil {
+		metrics.Registry.MustRegister(gauges{d})
+	}
 	log.Info("Dispatching", "term", d.term)
 	d.scheduler.run(ctx, listeners{
 		decided:      d.jobs.Add,

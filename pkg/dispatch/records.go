@@ -26,6 +26,10 @@ type record struct {
 	uid types.UID
 	// unresolved is a start whose write may or may not have happened.
 	unresolved *workload.Assignment
+	// fencedUntil is when no copy of an unresolved start can be on its way to kcp any more.
+	fencedUntil time.Time
+	// admittedAt is set from the write of a run until its start is reported.
+	admittedAt time.Time
 	// inactive is what the job's Workload said last.
 	inactive bool
 	// setbacks holds, by target, why the job is not to go there for now.

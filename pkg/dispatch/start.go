@@ -19,6 +19,9 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
+// lateWriteLimit is twice the time after which kcp gives up a request.
+const lateWriteLimit = 2 * time.Minute
+
 // await queues a job that holds nothing, and starts it if the engine has admitted it.
 func (p *pass) await(ctx context.Context, r *request, predecessorRuns bool) error {
 	job := queue.Job{ID: p.key.id(p.job.GetUID()), QueuedAt: p.queuedAt(), PodSets: r.podSets, Spread: queue.Spread(kinds.JobSpread(r.job))}
@@ -120,7 +123,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	}
 
 	p.record.unresolved = next
-	written, err := p.ledger.write(ctx, next)
+	written, err := p.writeStart(ctx)
 	if err == nil || rejected(err) {
 		p.record.unresolved = nil
 	}
@@ -128,6 +131,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		return fmt.Errorf("writing Assignment %s: %w", next.Name, err)
 	}
 	p.current = written
+	p.noteAdmitted()
 	p.charge(p.key, written)
 	return nil
 }
@@ -152,13 +156,23 @@ func (p *pass) resolve(ctx context.Context) error {
 	if p.record.unresolved == nil {
 		return nil
 	}
-	_, err := p.ledger.write(ctx, p.record.unresolved)
+	_, err := p.writeStart(ctx)
 	// A passing refusal of the repeat says nothing about the first write.
 	if err != nil && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) && p.fleet.of(p.record.unresolved) != nil {
 		return fmt.Errorf("resolving the write of Assignment %s: %w", p.record.unresolved.Name, err)
 	}
 	p.record.unresolved = nil
 	return nil
+}
+
+// writeStart writes the unresolved start. A creation that goes unanswered may still be on its way, and
+// only the Assignment of that name keeps it from starting the job again, so that is not erased for a while.
+func (p *pass) writeStart(ctx context.Context) (*workload.Assignment, error) {
+	written, err := p.ledger.write(ctx, p.record.unresolved)
+	if err != nil && !rejected(err) && p.record.unresolved.ResourceVersion == "" {
+		p.record.fencedUntil = time.Now().Add(lateWriteLimit)
+	}
+	return written, err
 }
 
 func (p *pass) nextAttempt(t *target) *workload.Assignment {

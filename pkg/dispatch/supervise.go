@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/attempt"
@@ -26,6 +27,9 @@ func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Pree
 		return err
 	}
 	a, t := p.current, p.fleet.of(p.current)
+	if attempt.Started(a) {
+		p.noteStarted()
+	}
 	if attempt.Retired(a) || !attempt.Holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !attempt.Ended(a)) {
 		return p.retire(ctx, a)
 	}
@@ -85,6 +89,9 @@ func (p *pass) stop(ctx context.Context, stop *workload.Stop) error {
 	if err != nil {
 		return err
 	}
+	if stop.Reason == kueue.WorkloadEvictedByPreemption {
+		preemptions.WithLabelValues(queueOf(written), stop.Cause).Inc()
+	}
 	p.current = written
 	p.charge(p.key, written)
 	return nil
@@ -122,7 +129,7 @@ func (p *pass) retire(ctx context.Context, a *workload.Assignment) (err error) {
 	if !attempt.Retired(a) {
 		return p.ledger.setState(ctx, a, workload.StateRemoved)
 	}
-	if attempt.Holds(a) {
+	if attempt.Holds(a) || !p.due(p.record.fencedUntil) {
 		return nil
 	}
 	// Until the tenant's job shows that it has ended, the Assignment is the only proof.

@@ -49,7 +49,7 @@ func namesMissingObject(err error, resource schema.GroupVersionResource, key Key
 func (t *Tenants) unbound(ctx context.Context, workspace string) bool {
 	shards := t.allShards()
 	for _, shard := range shards {
-		everywhere, err := shard.client(logicalcluster.Wildcard)
+		everywhere, err := shard.client(logicalcluster.Wildcard, shard.guarded)
 		if err != nil {
 			return false
 		}
@@ -112,7 +112,7 @@ func (t *Tenants) client(resource schema.GroupVersionResource, key Key) (dynamic
 	if shard == nil {
 		return nil, fmt.Errorf("no shard has shown a binding in workspace %s", key.Workspace)
 	}
-	client, err := shard.client(logicalcluster.NewPath(key.Workspace))
+	client, err := shard.client(logicalcluster.NewPath(key.Workspace), shard.guarded)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package kcp
 import (
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -22,13 +23,17 @@ var bindingResource = apisv1alpha1.SchemeGroupVersion.WithResource("apibindings"
 type shard struct {
 	tenants *Tenants
 	url     string
+	// guarded is for the requests that workers wait for.
+	guarded *http.Client
 
 	mu    sync.Mutex
 	feeds map[schema.GroupVersionResource]*feed
 }
 
 func newShard(tenants *Tenants, url string) *shard {
-	return &shard{tenants: tenants, url: url, feeds: map[schema.GroupVersionResource]*feed{}}
+	guarded := *tenants.httpClient
+	guarded.Transport = &breaker{next: guarded.Transport, patience: shardPatience}
+	return &shard{tenants: tenants, url: url, guarded: &guarded, feeds: map[schema.GroupVersionResource]*feed{}}
 }
 
 // feed returns a resource's feed, which is empty until followBindings starts it.
@@ -47,19 +52,19 @@ func (s *shard) feed(resource schema.GroupVersionResource) *feed {
 }
 
 // client reaches one workspace, or all of them with the wildcard.
-func (s *shard) client(workspace logicalcluster.Path) (dynamic.Interface, error) {
+func (s *shard) client(workspace logicalcluster.Path, through *http.Client) (dynamic.Interface, error) {
 	config := rest.CopyConfig(s.tenants.config)
 	config.Host = s.url + workspace.RequestPath()
 	// These clients are short-lived, so a limiter of their own would limit nothing.
 	config.QPS = -1
-	return dynamic.NewForConfigAndClient(config, s.tenants.httpClient)
+	return dynamic.NewForConfigAndClient(config, through)
 }
 
 // followBindings watches each resource that some workspace has bound. kcp serves a wildcard watch
 // with the schema of an arbitrary binding and prunes to it, so a watch starts afresh whenever the
 // set of bound schemas changes.
 func (s *shard) followBindings(ctx context.Context, watches []Watch) {
-	everywhere, err := s.client(logicalcluster.Wildcard)
+	everywhere, err := s.client(logicalcluster.Wildcard, s.tenants.httpClient)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot use a shard's virtual workspace", "url", s.url)
 		return

@@ -8,6 +8,7 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	tenancyv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/tenancy/v1alpha1"
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -136,6 +137,7 @@ func (o *onboarding) syncerIsConfined(t *testing.T) {
 			"list Assignments":          syncer.List(ctx, &workload.AssignmentList{}, client.InNamespace(target.namespace)),
 			"write Assignment's status": syncer.Status().Patch(ctx, target.assignment, rawMergePatch(`{"status": {"phase": "Running"}, "spec": {"state": "Running"}}`)),
 			"read a Secret":             get(target.envelope),
+			"renew the token":           syncer.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: target.namespace, Name: names.SyncerServiceAccount}}, &authenticationv1.TokenRequest{}),
 			"renew the heartbeat":       syncer.Patch(ctx, target.heartbeat, hold),
 			"create an import":          syncer.Create(ctx, widgetImport("gadgets", target.Name)),
 			"change an import":          syncer.Patch(ctx, target.imported, rawMergePatch(`{"spec": {"singular": "widget"}}`)),

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -115,7 +116,7 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 		requirePluginFails(t, provider.TryPlugin(t, "cordon", "north"), `no SyncTarget "north"`)
 	})
 
-	t.Run("running sync again writes nothing to kcp, and the same manifest", func(t *testing.T) {
+	t.Run("running sync again stores nothing in kcp, and writes the manifest with a new token", func(t *testing.T) {
 		versions := func() string {
 			return provider.Kubectl(t, "get", "--all-namespaces", "-o", `jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.resourceVersion}{"\n"}{end}`,
 				"crds,synctargets,namespaces,secrets,clusterroles,clusterrolebindings,roles,rolebindings,validatingadmissionpolicybindings")
@@ -131,7 +132,8 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 		}
 		written, err := os.ReadFile(file)
 		harness.Must(t, err)
-		if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || string(written) != first.manifest {
+		token := regexp.MustCompile(`kubeconfig(-hash)?: .*`)
+		if info, err := os.Stat(file); err != nil || info.Mode() != 0o600 || token.ReplaceAllString(string(written), "") != token.ReplaceAllString(first.manifest, "") {
 			t.Errorf("the file is not the first manifest with mode 0600: %+v, %v", info, err)
 		}
 		if first.Labels["region"] != "east" || !first.Spec.Unschedulable {
@@ -208,9 +210,9 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 		})
 	}
 
-	t.Run("deleting the token's Secret and running sync again replaces the token", func(t *testing.T) {
+	t.Run("deleting the ServiceAccount revokes its tokens, and running sync again gives a new one", func(t *testing.T) {
 		old := east(t)
-		provider.Kubectl(t, "delete", "secret", "syncer-token", "--namespace", old.namespace)
+		provider.Kubectl(t, "delete", "serviceaccount", "syncer", "--namespace", old.namespace)
 		waitUntilRefused(t, old)
 		harness.Must(t, east(t).syncer.Client.Get(t.Context(), client.ObjectKey{Name: "east"}, &workload.SyncTarget{}))
 		waitUntilRefused(t, old)

@@ -125,7 +125,7 @@ func auditWatches(t *testing.T) (flags []string, log string) {
 	t.Helper()
 	dir := t.TempDir()
 	policy, log := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
-	harness.Must(t, os.WriteFile(policy, []byte("{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata, verbs: [watch]}]}"), 0o600))
+	harness.Must(t, os.WriteFile(policy, []byte(`{"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "Metadata", "verbs": ["watch"]}]}`), 0o600))
 	return []string{"--audit-policy-file=" + policy, "--audit-log-path=" + log}, log
 }
 

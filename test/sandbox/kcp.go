@@ -16,11 +16,11 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox/internal/pki"
 )
 
-// KCP is a running kcp with one shard.
+// KCP is a running shard of kcp.
 type KCP struct {
 	*Process
 	Address Address
-	// Root is the root workspace.
+	// Root is the root workspace, or nil on any other shard than the first.
 	Root *Workspace
 
 	sandbox   *Sandbox
@@ -51,20 +51,29 @@ func (s *Sandbox) StartKCP(ctx context.Context) (*KCP, error) {
 	if k.authority, err = pki.Open(s.state("kcp", "pki")); err != nil {
 		return nil, err
 	}
-	if k.Address, err = s.Address("kcp"); err != nil {
+	if err := k.start(ctx, "kcp", path); err != nil {
 		return nil, err
+	}
+	k.Root, err = k.workspace("root", "root")
+	return k, err
+}
+
+func (k *KCP) start(ctx context.Context, name, path string, flags ...string) (err error) {
+	s := k.sandbox
+	if k.Address, err = s.Address(name); err != nil {
+		return err
 	}
 	// An etcd of its own, not the embedded one, so that killing kcp is like losing a real shard's pod.
-	etcd, err := s.startEtcd(ctx, "kcp")
+	etcd, err := s.startEtcd(ctx, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	k.Process, err = s.startServer(ctx, Command{
-		Name: "kcp",
+		Name: name,
 		Path: path,
-		Args: []string{
+		Args: append([]string{
 			"start",
-			"--root-directory=" + s.state("kcp"),
+			"--root-directory=" + s.state(name),
 			"--etcd-servers=" + etcd,
 			"--bind-address=" + loopback,
 			fmt.Sprint("--secure-port=", k.Address.Port),
@@ -78,15 +87,11 @@ func (s *Sandbox) StartKCP(ctx context.Context) (*KCP, error) {
 			"--shutdown-send-retry-after",
 			// Its default logs every reconciliation.
 			"--v=1",
-		},
+		}, flags...),
 		ReadyURL: k.Address.HTTPS() + "/readyz",
 		CAFile:   k.authority.CAFile(),
 	})
-	if err != nil {
-		return nil, err
-	}
-	k.Root, err = k.workspace("root", "root")
-	return k, err
+	return err
 }
 
 func (k *KCP) workspace(path, cluster string) (w *Workspace, err error) {
