@@ -16,6 +16,8 @@ import (
 	"github.com/jobferry/jobferry/internal/names"
 )
 
+const computeArgument = "COMPUTE, the path of the compute workspace, such as root:compute"
+
 func newBindCommand(env *environment) *cobra.Command {
 	var queue string
 	command := &cobra.Command{
@@ -31,7 +33,7 @@ ConfigMaps, Secrets, ServiceAccounts and events.`,
 
   # Also send the jobs of namespace research to the ClusterQueue team-a
   kubectl kcp workload bind root:compute --queue team-a -n research`,
-		Args: arguments("COMPUTE, the path of the compute workspace, such as root:compute"),
+		Args: arguments(computeArgument),
 		RunE: func(command *cobra.Command, args []string) error {
 			compute, err := parseWorkspace(args[0])
 			if err != nil {
@@ -46,6 +48,7 @@ ConfigMaps, Secrets, ServiceAccounts and events.`,
 		},
 	}
 	command.Flags().StringVar(&queue, "queue", "", "Also create the LocalQueue default, pointing to this ClusterQueue")
+	command.AddCommand(newBindComputeCommand(env))
 	return command
 }
 

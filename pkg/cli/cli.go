@@ -35,10 +35,12 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.PersistentFlags().DurationVar(&env.timeout, "timeout", 2*time.Minute, "How long the whole command may take")
 
 	addGroup(root, "In the compute workspace:",
-		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env))
+		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env),
+		newStatusCommand(env), newDoctorCommand(env))
 	addGroup(root, "For clusters, in the compute workspace:", clusterCommands(env)...)
 	addGroup(root, "In a tenant workspace:", tenantCommands(env)...)
-	addGroup(root, "Without kcp:", newConvertCommand(env.terminal))
+	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))
+	env.addCompletions(root)
 	return root
 }
 

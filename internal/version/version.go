@@ -1,0 +1,43 @@
+// Package version says which release a program belongs to.
+package version
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+// release is set by the linker, for make dist and make image.
+var release string
+
+// Info describes a build.
+type Info struct {
+	Version   string `json:"version"`
+	GoVersion string `json:"goVersion"`
+	Platform  string `json:"platform"`
+}
+
+// Get describes this program. After go install, the version is the module's.
+func Get() Info {
+	info := Info{Version: "devel", GoVersion: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
+	if release != "" {
+		info.Version = release
+	} else if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
+		info.Version = build.Main.Version
+	}
+	return info
+}
+
+func (i Info) String() string {
+	return fmt.Sprintf("jobferry %s (%s, %s)", i.Version, i.GoVersion, i.Platform)
+}
+
+// AddFlag gives a program --version.
+func AddFlag(command *cobra.Command) {
+	command.Version = Get().String()
+	command.SetVersionTemplate("{{.Version}}\n")
+	// Cobra's own flag would also take -v, which means verbosity in Kubernetes.
+	command.Flags().Bool("version", false, "Print the version and exit.")
+}

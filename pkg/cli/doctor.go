@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+func newDoctorCommand(env *environment) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find the first broken link between the clusters and the workspaces",
+		Long: `Find the first broken link between the clusters and the workspaces.
+
+In the compute workspace it checks the hub, each cluster's heartbeat, permissions
+and imports, negotiation, the export, every workspace's binding and claims, the
+webhook, the logs endpoint, and the addresses that the hub publishes. In a tenant
+workspace it checks that workspace's binding, claims and webhook.
+
+It changes nothing. It exits with 1 if a link is broken, but not for a warning.`,
+		Example: `  # Check everything, as the provider
+  kubectl kcp workload doctor
+
+  # Print the name of the first broken link
+  kubectl kcp workload doctor -o json | jq -r .firstBroken`,
+		Args: arguments(),
+	}
+	format := addReportFormat(command, reportJSON, reportYAML)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
+			return env.doctor(ctx, ws, format)
+		})
+	}
+	return command
+}
+
+// health is the state of a link, or the weight of a finding.
+type health string
+
+const (
+	healthOK      health = "ok"
+	healthWarning health = "warning"
+	healthBroken  health = "broken"
+	healthSkipped health = "skipped"
+)
+
+// diagnosis is what doctor prints. Scripts read its JSON, so fields are only ever added.
+type diagnosis struct {
+	FirstBroken string       `json:"firstBroken,omitempty"`
+	Links       []linkReport `json:"links"`
+}
+
+type linkReport struct {
+	Name  string `json:"name"`
+	State health `json:"state"`
+	// Summary says what was seen of a link that has no findings, or why it was skipped.
+	Summary  string        `json:"summary,omitempty"`
+	Findings []linkFinding `json:"findings,omitempty"`
+}
+
+type linkFinding struct {
+	State   health `json:"state"`
+	Problem string `json:"problem"`
+	Fix     string `json:"fix"`
+}
+
+func (r *linkReport) broken(problem, fix string) { r.add(healthBroken, problem, fix) }
+func (r *linkReport) warn(problem, fix string)   { r.add(healthWarning, problem, fix) }
+
+// add keeps what is broken ahead of the warnings.
+func (r *linkReport) add(state health, problem, fix string) {
+	at := len(r.Findings)
+	if i := slices.IndexFunc(r.Findings, func(f linkFinding) bool { return f.State == healthWarning }); i >= 0 && state == healthBroken {
+		at = i
+	}
+	r.Findings = slices.Insert(r.Findings, at, linkFinding{State: state, Problem: problem, Fix: fix})
+	r.State = r.Findings[0].State
+}
+
+func (r *linkReport) skip(why string) { r.State, r.Summary = healthSkipped, why }
+
+// chainLink is one check. It is skipped unless the link that it needs holds.
+type chainLink struct {
+	name, needs string
+	check       func(context.Context, *linkReport) error
+}
+
+// examination holds what earlier links have read for later ones.
+type examination struct {
+	ws *workspace
+	// namespace is where a job can be tried.
+	namespace string
+
+	// targets are those that are ready: what the others last reported may no longer hold.
+	targets []workload.SyncTarget
+	// unaccepted are the imports that exist, but whose clusters get no objects of the resource.
+	unaccepted []apiresource.APIResourceImport
+	negotiated []apiresource.NegotiatedAPIResource
+	// export and slice are nil in a tenant workspace.
+	export *apisv1alpha1.APIExport
+	slice  *apisv1alpha1.APIExportEndpointSlice
+	// bindings start with the workspace's own.
+	bindings []apisv1alpha1.APIBinding
+	// webhookURL lacks its path, which is secret.
+	webhookURL, logsURL string
+}
+
+func (x *examination) providerChain() []chainLink {
+	return []chainLink{
+		{"hub", "", x.checkHub},
+		{"heartbeat", "hub", x.checkHeartbeats},
+		{"permissions", "hub", x.checkPermissions},
+		{"import", "hub", x.checkImports},
+		{"negotiation", "hub", x.checkNegotiation},
+		{"export", "hub", x.checkExport},
+		{"binding", "export", x.checkBindings},
+		{"claims", "export", x.checkClaims},
+		{"webhook", "export", x.checkWebhook},
+		{"logs", "hub", x.checkLogs},
+		{"addresses", "hub", x.checkAddresses},
+	}
+}
+
+func (x *examination) tenantChain() []chainLink {
+	return []chainLink{
+		{"binding", "", x.checkBindings},
+		{"claims", "binding", x.checkClaims},
+		{"webhook", "binding", x.tryWebhook},
+	}
+}
+
+func (e *environment) doctor(ctx context.Context, ws *workspace, format *reportFormat) error {
+	x := &examination{ws: ws, namespace: names.HubNamespace}
+	chain := x.providerChain()
+	err := ws.requireCompute()
+	if meta.IsNoMatchError(err) {
+		e.note("%s is not a compute workspace, so only a tenant's links are checked.", ws.path)
+		chain = x.tenantChain()
+		x.namespace, _, err = e.connection.ToRawKubeConfigLoader().Namespace()
+	}
+	if err != nil {
+		return err
+	}
+
+	var result diagnosis
+	var first linkFinding
+	states := map[string]health{"": healthOK}
+	for _, link := range chain {
+		report := link.run(ctx, states[link.needs])
+		if ctx.Err() != nil {
+			return fmt.Errorf("timed out checking the link %s", link.name)
+		}
+		states[link.name] = report.State
+		result.Links = append(result.Links, report)
+		if report.State == healthBroken && result.FirstBroken == "" {
+			result.FirstBroken, first = link.name, report.Findings[0]
+		}
+		if !format.forPrograms() {
+			e.printLink(report)
+		}
+	}
+	if format.forPrograms() {
+		if err := encodeReport(e.Out, format, result); err != nil {
+			return err
+		}
+	}
+	if result.FirstBroken != "" {
+		return fmt.Errorf("the first broken link is %s. %s\nFix: %s", result.FirstBroken, first.Problem, first.Fix)
+	}
+	return nil
+}
+
+func (l chainLink) run(ctx context.Context, needed health) linkReport {
+	report := linkReport{Name: l.name, State: healthOK}
+	if needed == healthBroken || needed == healthSkipped {
+		report.skip(fmt.Sprintf("It depends on the link %s.", l.needs))
+		return report
+	}
+	if err := l.check(ctx, &report); err != nil {
+		report.broken(fmt.Sprintf("It cannot be checked: %v.", err), "Check that kcp is up, and that you are an admin of this workspace.")
+	}
+	if len(report.Findings) > 0 {
+		report.Summary = ""
+	}
+	return report
+}
+
+// maxShownFindings keeps a fault that every workspace shares from filling the screen.
+const maxShownFindings = 5
+
+func (t terminal) printLink(report linkReport) {
+	line := func(state health, name, text string) {
+		t.result("%-8s %-12s %s", state, name, strings.Join(strings.Fields(text), " "))
+	}
+	if len(report.Findings) == 0 {
+		line(report.State, report.Name, report.Summary)
+	}
+	for i, finding := range report.Findings {
+		if i == maxShownFindings {
+			line("", "", fmt.Sprintf("%d more are listed by -o yaml.", len(report.Findings)-i))
+			break
+		}
+		line(finding.State, report.Name, finding.Problem)
+		line("", "", "Fix: "+finding.Fix)
+	}
+}
+
+// counted returns a phrase such as "1 cluster" or "2 clusters".
+func counted(count int, noun string) string {
+	if count == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", count, noun)
+}
+
+// asSentence ends a message from elsewhere, so that another sentence can follow it.
+func asSentence(message string) string {
+	return strings.TrimRight(message, ". \n") + "."
+}

@@ -1,0 +1,233 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	kcpconditions "github.com/kcp-dev/kcp/sdk/apis/third_party/conditions/util/conditions"
+	"github.com/kcp-dev/logicalcluster/v3"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+const hubShouldRepair = "The hub keeps this right by itself. If it is still so in a minute, read the hub's log."
+
+func (x *examination) checkNegotiation(ctx context.Context, r *linkReport) error {
+	var negotiated apiresource.NegotiatedAPIResourceList
+	if err := x.ws.List(ctx, &negotiated); err != nil {
+		return err
+	}
+	x.negotiated = negotiated.Items
+	for i := range x.unaccepted {
+		checkUnaccepted(r, &x.unaccepted[i])
+	}
+	var published []string
+	for _, resource := range x.negotiated {
+		if resource.Status.SchemaName != "" {
+			published = append(published, resource.Spec.GroupVersionResource().GroupResource().String())
+		}
+	}
+	r.Summary = "Published " + cmp.Or(strings.Join(published, ", "), "nothing") + "."
+	return nil
+}
+
+// checkUnaccepted says why a cluster gets no objects of a resource that it has imported.
+func checkUnaccepted(r *linkReport, imported *apiresource.APIResourceImport) {
+	available := meta.FindStatusCondition(imported.Status.Conditions, apiresource.ImportAvailable)
+	if available == nil || available.ObservedGeneration != imported.Generation {
+		r.broken("APIResourceImport "+imported.Name+" has not been negotiated yet.", hubShouldRepair)
+		return
+	}
+	resource := imported.Spec.GroupVersionResource()
+	negotiated := apiresource.NegotiatedName(resource)
+	problem := fmt.Sprintf("%s gets no %s: %s", imported.Spec.Location, resource.GroupResource(), asSentence(available.Message))
+	switch {
+	case available.Status == metav1.ConditionTrue || available.Reason == apiresource.ReasonNotBound:
+		// The rest is up to the export and the binding.
+	case available.Reason == apiresource.ReasonPublishDisabled:
+		// That is the provider's choice, but without Jobs nothing runs.
+		state := healthWarning
+		if resource.GroupResource().String() == jobsResource {
+			state = healthBroken
+		}
+		r.add(state, problem, fmt.Sprintf(`Run: kubectl patch negotiatedapiresource %s --type=merge -p '{"spec":{"publish":true}}'`, negotiated))
+	default:
+		r.broken(problem, fmt.Sprintf("Change the cluster's API, or NegotiatedAPIResource %s, so that the conditions of APIResourceImport %s hold.", negotiated, imported.Name))
+	}
+}
+
+func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
+	export, slice := &apisv1alpha1.APIExport{}, &apisv1alpha1.APIExportEndpointSlice{}
+	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.Export}, export); apierrors.IsNotFound(err) {
+		r.broken("There is no APIExport "+names.Export+".", hubShouldRepair)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.Export}, slice); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	x.export, x.slice = export, slice
+
+	if err := x.checkIdentity(ctx, r); err != nil {
+		return err
+	}
+	for _, resource := range x.negotiated {
+		if name := resource.Status.SchemaName; name != "" && !slices.Contains(export.Spec.LatestResourceSchemas, name) {
+			r.broken(fmt.Sprintf("APIExport %s does not list APIResourceSchema %s.", names.Export, name), hubShouldRepair)
+		}
+	}
+	// A newer kcp lists a shard only once a workspace there has bound the export, and the hub binds its own.
+	if len(slice.Status.APIExportEndpoints) == 0 {
+		r.broken("APIExportEndpointSlice "+names.Export+" has no endpoint, so the hub sees no workspace.",
+			"Read its conditions, and check that kcp's Shard objects have a spec.virtualWorkspaceURL.")
+	}
+	r.Summary = fmt.Sprintf("APIExport %s offers %s on %s.", names.Export,
+		counted(len(export.Spec.LatestResourceSchemas), "resource"), counted(len(slice.Status.APIExportEndpoints), "shard"))
+	return nil
+}
+
+// checkIdentity looks for the Secret too, because kcp may not notice its loss until it next
+// handles the export.
+func (x *examination) checkIdentity(ctx context.Context, r *linkReport) error {
+	identity := x.export.Spec.Identity
+	if identity == nil || identity.SecretRef == nil {
+		r.broken("kcp has not given APIExport "+names.Export+" an identity.", "Try again in a moment. If this lasts, read kcp's log.")
+		return nil
+	}
+	key := client.ObjectKey{Namespace: identity.SecretRef.Namespace, Name: identity.SecretRef.Name}
+	fix := fmt.Sprintf("Restore Secret %s from your backup. Every workspace's jobs are stored under that identity.", key)
+	secret := &metav1.PartialObjectMetadata{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	switch err := x.ws.Get(ctx, key, secret); {
+	case apierrors.IsNotFound(err):
+		r.broken("The identity Secret of APIExport "+names.Export+" is missing.", fix)
+	case err != nil && !apierrors.IsForbidden(err):
+		return err
+	case kcpconditions.IsFalse(x.export, apisv1alpha1.APIExportIdentityValid):
+		r.broken("kcp refuses the identity of APIExport "+names.Export+": "+asSentence(kcpconditions.GetMessage(x.export, apisv1alpha1.APIExportIdentityValid)), fix)
+	}
+	return nil
+}
+
+func (x *examination) checkBindings(ctx context.Context, r *linkReport) error {
+	var own apisv1alpha1.APIBindingList
+	if err := x.ws.List(ctx, &own); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(own.Items, func(binding apisv1alpha1.APIBinding) bool {
+		return binding.Spec.Reference.Export != nil && binding.Spec.Reference.Export.Name == names.Export
+	})
+	switch {
+	case i >= 0:
+		x.bindings = append(x.bindings, own.Items[i])
+	case x.export != nil:
+		r.broken("The compute workspace does not bind its own export.", hubShouldRepair)
+		return nil
+	default:
+		r.broken("This workspace binds no compute workspace.",
+			fmt.Sprintf("Run '%s bind COMPUTE'. To make this one a compute workspace, run '%[1]s init'.", plugin))
+		return nil
+	}
+	if x.slice != nil {
+		x.addTenantBindings(ctx, r)
+	}
+	for i := range x.bindings {
+		x.checkBinding(r, &x.bindings[i])
+	}
+	r.Summary = "Bound and up to date in " + counted(len(x.bindings), "workspace") + "."
+	return nil
+}
+
+func (x *examination) addTenantBindings(ctx context.Context, r *linkReport) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	all, err := kcp.ListBindings(ctx, x.ws.config, x.slice)
+	if err != nil {
+		r.warn(fmt.Sprintf("The tenants' bindings cannot be checked from here: %v.", err),
+			"Run doctor as an admin, from where the hub runs, or in a tenant's workspace. The hub must reach that address too.")
+	}
+	own := x.bindings[0].UID
+	x.bindings = append(x.bindings, slices.DeleteFunc(all, func(binding apisv1alpha1.APIBinding) bool {
+		return binding.UID == own || binding.DeletionTimestamp != nil
+	})...)
+}
+
+func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
+	for _, condition := range binding.Status.Conditions {
+		aboutClaims := condition.Type == apisv1alpha1.PermissionClaimsValid || condition.Type == apisv1alpha1.PermissionClaimsApplied
+		if condition.Status != corev1.ConditionFalse || aboutClaims {
+			continue
+		}
+		fix := "Try again in a moment. If this lasts, check that the APIExport exists, and read kcp's log."
+		if condition.Reason == apisv1alpha1.NamingConflictsReason {
+			fix = "In that workspace, remove the CRD or the APIBinding that has the same name."
+		}
+		r.broken(fmt.Sprintf("%s has %s: %s", x.nameBinding(binding), condition.Reason, asSentence(condition.Message)), fix)
+		return
+	}
+	if binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound {
+		r.broken(x.nameBinding(binding)+" is not bound yet.", "Try again in a moment. If this lasts, read kcp's log.")
+		return
+	}
+	if x.export == nil {
+		return
+	}
+	for _, latest := range x.export.Spec.LatestResourceSchemas {
+		if !slices.ContainsFunc(binding.Status.BoundResources, func(bound apisv1alpha1.BoundAPIResource) bool { return bound.Schema.Name == latest }) {
+			r.broken(fmt.Sprintf("%s does not serve APIResourceSchema %s yet.", x.nameBinding(binding), latest),
+				"Try again in a moment. If this lasts, read kcp's log.")
+			return
+		}
+	}
+}
+
+func (x *examination) nameBinding(binding *apisv1alpha1.APIBinding) string {
+	if binding.UID == x.bindings[0].UID {
+		return "This workspace's APIBinding " + binding.Name
+	}
+	return fmt.Sprintf("APIBinding %s in workspace %s", binding.Name, logicalcluster.From(binding))
+}
+
+func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
+	for i := range x.bindings {
+		binding := &x.bindings[i]
+		var refused, pending []string
+		for _, claim := range binding.Status.ExportPermissionClaims {
+			name := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String()
+			accepted := func(c apisv1alpha1.AcceptablePermissionClaim) bool {
+				return c.State == apisv1alpha1.ClaimAccepted && claim.Equal(c.PermissionClaim)
+			}
+			if !slices.ContainsFunc(binding.Spec.PermissionClaims, accepted) {
+				refused = append(refused, name)
+			} else if !slices.ContainsFunc(binding.Status.AppliedPermissionClaims, claim.Equal) {
+				pending = append(pending, name)
+			}
+		}
+		if len(refused) > 0 {
+			compute := x.ws.path.String()
+			if x.export == nil {
+				compute = cmp.Or(binding.Spec.Reference.Export.Path, compute)
+			}
+			r.broken(fmt.Sprintf("%s does not accept the claims on %s, so the hub cannot see them.", x.nameBinding(binding), strings.Join(refused, ", ")),
+				fmt.Sprintf("An admin of that workspace runs, there: %s bind %s", plugin, shellWord(compute)))
+		} else if len(pending) > 0 {
+			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(binding), strings.Join(pending, ", ")),
+				"Try again in a moment. If this lasts, read the binding's condition PermissionClaimsApplied.")
+		}
+	}
+	r.Summary = "Accepted in " + counted(len(x.bindings), "workspace") + "."
+	return nil
+}

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/names"
+)
+
+// probeTimeout bounds a request to an address that may swallow it.
+const probeTimeout = 15 * time.Second
+
+func (x *examination) checkWebhook(ctx context.Context, r *linkReport) error {
+	var configuration registrationv1.ValidatingWebhookConfiguration
+	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.WebhookConfiguration}, &configuration); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if len(configuration.Webhooks) == 0 {
+		r.broken("The webhook is not registered.", hubShouldRepair)
+		return nil
+	}
+	if address, err := url.Parse(ptr.Deref(configuration.Webhooks[0].ClientConfig.URL, "")); err == nil {
+		x.webhookURL = address.Scheme + "://" + address.Host
+	}
+	return x.tryWebhook(ctx, r)
+}
+
+// tryWebhook submits, in a dry run, a Job that only the webhook refuses. As that fails open, nothing
+// else shows whether kcp, and not merely the user, can reach it.
+func (x *examination) tryWebhook(ctx context.Context, r *linkReport) error {
+	probe := &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Namespace: x.namespace, GenerateName: "doctor-"},
+		Spec: batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+			NodeName:      "forbidden",
+			RestartPolicy: corev1.RestartPolicyNever,
+			Containers:    []corev1.Container{{Name: "probe", Image: "probe"}},
+		}}},
+	}
+	switch err := x.ws.Create(ctx, probe, client.DryRunAll); {
+	case apierrors.IsInvalid(err) && strings.Contains(err.Error(), "nodeName"):
+		r.Summary = "kcp calls it: a bad Job was refused in a dry run."
+	case meta.IsNoMatchError(err):
+		r.skip("The workspace serves no Jobs until a cluster has joined.")
+	case err != nil:
+		return fmt.Errorf("submitting a Job in a dry run: %w", err)
+	case x.export == nil:
+		r.broken("kcp gets no answer from the webhook, so bad jobs are stored, and fail later.", "Ask the provider to run doctor in the compute workspace.")
+	default:
+		r.broken(fmt.Sprintf("kcp gets no answer from the webhook at %s, so bad jobs are stored, and fail later.", x.webhookURL),
+			"Give the hub a --webhook-url at which kcp reaches its --webhook-bind-address, through nothing that ends TLS.")
+	}
+	return nil
+}
+
+func (x *examination) checkLogs(ctx context.Context, r *linkReport) error {
+	var published corev1.ConfigMap
+	if err := x.ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: "jobferry-logs"}, &published); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if x.logsURL = published.Data["url"]; x.logsURL == "" {
+		r.broken("The hub has not published its logs endpoint.", hubShouldRepair)
+	} else if err := getHealth(ctx, x.logsURL, published.Data["ca.crt"]); err != nil {
+		r.broken(fmt.Sprintf("The logs endpoint %s cannot be used from here: %v.", x.logsURL, err),
+			"Give the hub a --logs-url at which users and clusters reach its --logs-bind-address, through nothing that ends TLS.")
+	}
+	r.Summary = x.logsURL + " answers, with the hub's certificate."
+	return nil
+}
+
+// getHealth trusts only the given authority, and sends no credential.
+func getHealth(ctx context.Context, endpoint, authority string) error {
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM([]byte(authority)) {
+		return errors.New("no certificate authority is published with it")
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(endpoint, "/")+"/healthz", nil)
+	if err != nil {
+		return err
+	}
+	httpClient := http.Client{
+		Timeout:       probeTimeout,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport:     &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true},
+	}
+	response, err := httpClient.Do(request)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	} else if err != nil {
+		return err
+	}
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("it answers %s", response.Status)
+	}
+	return errors.Join(err, response.Body.Close())
+}
+
+// checkAddresses finds what the other links cannot: an address that works only because doctor, kcp
+// and the hub share a machine or a cluster.
+func (x *examination) checkAddresses(_ context.Context, r *linkReport) error {
+	r.Summary = "None works only on loopback."
+	const logsFix = "Give the hub a --logs-url that users and clusters can reach."
+	var local []string
+	if isLocalAddress(x.webhookURL) {
+		local = append(local, "the webhook ("+x.webhookURL+")")
+	}
+	if x.slice != nil {
+		for _, endpoint := range x.slice.Status.APIExportEndpoints {
+			if address, err := url.Parse(endpoint.URL); err == nil && isLocalAddress(endpoint.URL) {
+				local = append(local, "the export's endpoint (https://"+address.Host+")")
+			}
+		}
+	}
+	switch {
+	case isLocalAddress(x.logsURL) && isLocalAddress(x.ws.server):
+		r.warn(fmt.Sprintf("kcp (%s) and the logs endpoint (%s) are on loopback, which suits only syncers and users on this machine.", x.ws.server, x.logsURL),
+			logsFix+" Give sync such a --kcp-url.")
+	case isLocalAddress(x.logsURL):
+		r.broken(fmt.Sprintf("The logs endpoint %s works only on the hub's machine, and kcp (%s) is used from others.", x.logsURL, x.ws.server), logsFix)
+	case isServiceAddress(x.logsURL):
+		r.warn(fmt.Sprintf("The logs endpoint %s works only inside the hub's cluster.", x.logsURL), logsFix)
+	}
+	if len(local) > 0 {
+		r.warn(fmt.Sprintf("The hub must stay on kcp's machine, since loopback is the address of %s.", strings.Join(local, " and of ")),
+			"Before you part them, set the hub's --webhook-url and kcp's --shard-base-url.")
+	}
+	return nil
+}
+
+// isServiceAddress reports whether only a cluster's own DNS knows the URL's host.
+func isServiceAddress(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
+	return strings.HasSuffix(host, ".svc") || strings.HasSuffix(host, ".cluster.local")
+}
