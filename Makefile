@@ -8,6 +8,12 @@ UNIT_PACKAGES = $$(go list ./... | grep -v '/test/e2e$$')
 # RUN picks tests by name, as in: make test-e2e RUN=TestQuota
 RUN ?= .
 
+# For make image and make dist. A commit that no release tag precedes is v0.0.0-g<commit>.
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo "v0.0.0-g$$(git describe --always --dirty 2>/dev/null || echo unknown)")
+IMAGE ?= jobferry:$(VERSION)
+ARCH ?= $(shell go env GOARCH)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
 ##@ Try it
 
 .PHONY: demo
@@ -32,21 +38,37 @@ build: ## Build the programs into bin/
 	go build -buildvcs=false -ldflags=-w -o bin/ ./cmd/... ./test/sandbox/cmd/sandbox
 
 .PHONY: generate
-generate: ## Regenerate deep copies and CRDs
-	@hack/install-tools.sh controller-gen
+generate: ## Regenerate deep copies, CRDs and the reference pages
 	hack/generate.sh
+	@$(MAKE) --no-print-directory build
+	go run ./hack/reference
 
 .PHONY: tools
 tools: ## Install the sandbox's servers, once, into the user's cache directory
 	@hack/install-tools.sh $(SANDBOX_TOOLS)
 
 .PHONY: test-tools
-test-tools: tools ## Also install the older Kubernetes versions, which needs micromamba
-	@hack/install-tools.sh $(OLD_KUBERNETES)
+test-tools: tools ## Also install Helm and the older Kubernetes versions, which needs micromamba
+	@hack/install-tools.sh helm $(OLD_KUBERNETES)
 
 .PHONY: clean
-clean: down ## Stop the sandbox, and remove bin/ and .sandbox/
-	rm -rf bin .sandbox
+clean: down ## Stop the sandbox, and remove bin/, dist/ and .sandbox/
+	rm -rf bin dist .sandbox
+
+##@ Release
+
+.PHONY: image
+image: ## Write the container image into dist/, without a container runtime; IMAGE=, ARCH= and VERSION= name it
+	@go run ./hack/release image '$(VERSION)' '$(IMAGE)' '$(ARCH)'
+
+.PHONY: chart
+chart: ## Package the hub's Helm chart into dist/
+	@hack/install-tools.sh helm
+	@bin/helm package charts/jobferry-hub --version '$(VERSION:v%=%)' --app-version '$(VERSION)' --destination dist
+
+.PHONY: dist
+dist: chart ## Write the chart, an archive for each of PLATFORMS=, and checksums into dist/
+	@go run ./hack/release archives '$(VERSION)' $(PLATFORMS)
 
 ##@ Check
 
@@ -62,6 +84,10 @@ test-unit: ## Run the tests that need no server, with the race detector
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
 	go test -count=1 -timeout 40m -run '$(value RUN)' ./test/e2e
+
+.PHONY: test-alerts
+test-alerts: ## Test the example alert rules, which needs Prometheus's promtool on PATH
+	promtool test rules config/prometheus/alerts_test.yaml
 
 .PHONY: differential
 differential: ## Compare the queue engine's decisions with the real Kueue's
@@ -81,7 +107,6 @@ lint: ## Run go vet and golangci-lint on all code
 .PHONY: verify
 verify: ## Check that go.mod is tidy and the generated files are current
 	go mod tidy -diff
-	@hack/install-tools.sh controller-gen
 	hack/verify-generated.sh
 
 .PHONY: help

@@ -3,8 +3,8 @@
 #
 # Usage: hack/install-tools.sh TOOL...
 #
-# TOOL is a directory under hack/tools, whose go.mod pins the version, or
-# kubernetes-<version> for an older API server, which needs micromamba.
+# TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
+# conda-forge, with micromamba: helm, or kubernetes-<version> for an older API server.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -13,6 +13,7 @@ bin=$root/bin
 
 # conda-forge's build takes seconds to install; building Kubernetes takes a quarter of an hour.
 conda_kubernetes=1.34.3
+conda_helm=4.2.0
 
 # pinned_version TOOL MODULE
 pinned_version() {
@@ -79,6 +80,18 @@ from_conda() {
 # link PROGRAM [NAME] links a program of the tool just installed into bin/.
 link() { ln -sfn "$installed/$1" "$bin/${2:-$1}"; }
 
+# conda_or_own PROGRAM PACKAGE VERSION links the pinned program, or else the user's own.
+conda_or_own() {
+  local own
+  if from_conda "$2" "$3" "$2"; then
+    link "$1"
+  elif own=$(command -v "$1"); then
+    [[ $own -ef $bin/$1 ]] || ln -sfn "$own" "$bin/$1"
+  else
+    echo "Leaving out $1: put it, or micromamba, on PATH. The tests that use it will be skipped." >&2
+  fi
+}
+
 install() {
   case $1 in
   kcp)
@@ -96,6 +109,7 @@ install() {
       from_source golangci-lint github.com/golangci/golangci-lint/v2 4
     link golangci-lint
     ;;
+  helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
   kubernetes)
     from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
       from_source kubernetes k8s.io/kubernetes 13 "$(version_flags "$(pinned_version kubernetes k8s.io/kubernetes)")"
@@ -109,7 +123,7 @@ install() {
     fi
     ;;
   *)
-    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) kubernetes-<version>" >&2
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm kubernetes-<version>" >&2
     exit 2
     ;;
   esac

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificate authorities of its own.
 	"k8s.io/cli-runtime/pkg/printers"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // The kubeconfigs that kubectl takes work here too.
 	"k8s.io/client-go/rest"
@@ -16,6 +17,8 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
+
+	"github.com/jobferry/jobferry/internal/version"
 )
 
 // errDiffer ends the program with 1, as diff(1) does. Any other error ends it with 2.
@@ -29,6 +32,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	version.AddFlag(root)
 	root.AddCommand(importCommand(), printCommand(), repairCommand(), diffCommand())
 	switch err := root.ExecuteContext(signals.SetupSignalHandler()); {
 	case errors.Is(err, errDiffer):

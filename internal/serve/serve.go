@@ -2,13 +2,13 @@
 package serve
 
 import (
-	"flag"
 	"fmt"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificate authorities of its own.
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
@@ -17,21 +17,22 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/internal/version"
 	"github.com/jobferry/jobferry/internal/watchdog"
 )
 
 // Main runs a command until it ends or the process is told to stop, and exits.
 func Main(command *cobra.Command) {
-	logFlags := flag.NewFlagSet("klog", flag.ExitOnError)
-	klog.InitFlags(logFlags)
-	command.Flags().AddGoFlag(logFlags.Lookup("v"))
-	ctrl.SetLogger(klog.NewKlogr())
+	var logs logging
+	logs.addFlags(command.Flags())
+	command.PreRunE = func(*cobra.Command, []string) error { return logs.start(os.Stderr) }
+	version.AddFlag(command)
 
 	command.SilenceUsage, command.SilenceErrors = true, true
 	err := command.ExecuteContext(ctrl.SetupSignalHandler())
 	klog.Flush()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "error:", err)
+		logs.reportExit(os.Stderr, err)
 		os.Exit(1)
 	}
 }
@@ -72,6 +73,7 @@ func (f *Flags) Guard(config *rest.Config) *rest.Config {
 
 // NewManager returns a leader-elected manager with probes. The caller says where its Lease is.
 func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
+	ctrl.Log.Info("Starting", "version", version.Get().Version)
 	options.Scheme = scheme.New()
 	options.HealthProbeBindAddress = f.ProbeAddress
 	options.Metrics = metricsserver.Options{BindAddress: f.MetricsAddress}

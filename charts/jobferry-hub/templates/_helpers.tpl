@@ -1,0 +1,39 @@
+{{/* Helm keeps a release's name within 53 characters, which leaves room for a suffix. */}}
+{{- define "hub.name" -}}
+{{ .Release.Name | replace "." "-" }}
+{{- end }}
+
+{{- define "hub.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "hub.labels" -}}
+{{ include "hub.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{- define "hub.image" -}}
+{{- $repository := required "set image.repository to where you pushed the result of `make image`" .Values.image.repository -}}
+{{- if .Values.image.digest -}}
+{{ $repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ $repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end }}
+
+{{- define "hub.kubeconfigSecret" -}}
+{{- if eq (empty .Values.kubeconfig.contents) (empty .Values.kubeconfig.existingSecret) -}}
+{{- fail "give either --set-file kubeconfig.contents=FILE, with the file that `kubectl kcp workload init` wrote, or kubeconfig.existingSecret" -}}
+{{- end -}}
+{{ .Values.kubeconfig.existingSecret | default (include "hub.name" .) }}
+{{- end }}
+
+{{- define "hub.webhookURL" -}}
+{{ .Values.webhook.url | default (printf "https://%s-webhook.%s.svc:%d" (include "hub.name" .) .Release.Namespace (int .Values.webhook.service.port)) }}
+{{- end }}
+
+{{- define "hub.logsURL" -}}
+{{ required "set logs.url to the https://HOST:PORT at which users and clusters will reach the hub's logs Service" .Values.logs.url }}
+{{- end }}

@@ -1,0 +1,77 @@
+image:
+  # Required. Where you pushed the result of `make image`.
+  repository: ""
+  # The default is the chart's appVersion.
+  tag: ""
+  # If set, it is used instead of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# The kubeconfig that `kubectl kcp workload init` wrote. Give exactly one of these.
+kubeconfig:
+  # The file's text: --set-file kubeconfig.contents=hub.kubeconfig
+  contents: ""
+  # A Secret in the release's namespace that has it under the key "kubeconfig".
+  existingSecret: ""
+
+# One replica leads, and the others stand by.
+replicas: 1
+
+# The hub serves both endpoints over TLS, with certificates that it issues for these URLs.
+# Whatever stands in between must pass TLS through.
+webhook:
+  # The https://HOST:PORT at which kcp reaches the webhook. The default is the Service's name,
+  # which suits a kcp in the same cluster.
+  url: ""
+  containerPort: 9443
+  service:
+    type: ClusterIP
+    port: 443
+    nodePort: null
+    annotations: {}
+logs:
+  # Required. The https://HOST:PORT at which users and every cluster reach the logs endpoint.
+  url: ""
+  containerPort: 8443
+  service:
+    type: LoadBalancer
+    port: 443
+    nodePort: null
+    annotations: {}
+
+# Plain HTTP without authentication. No Service leads to these ports.
+metrics:
+  containerPort: 8080
+health:
+  containerPort: 8081
+
+# The format of the hub's own log: json or text.
+logFormat: json
+# More flags for the hub, such as --fair-sharing.
+extraArgs: []
+extraEnv: []
+
+# There is no limit, because the hub's memory grows with the number of jobs.
+resources:
+  requests:
+    cpu: 250m
+    memory: 256Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}
