@@ -6,22 +6,19 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 
 	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/endpoint"
+	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
-
-const defaultBindAddress = "127.0.0.1:0"
 
 // Options configures the webhooks.
 type Options struct {
@@ -43,14 +40,6 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if options.Tenants == nil {
 		return errors.New("admission needs Tenants")
 	}
-	options.BindAddress = cmp.Or(options.BindAddress, defaultBindAddress)
-	if _, _, err := net.SplitHostPort(options.BindAddress); err != nil {
-		return fmt.Errorf("the webhook bind address must be HOST:PORT: %w", err)
-	}
-	endpoint, err := parseEndpoint(options.URL)
-	if err != nil {
-		return err
-	}
 	// The manager's client would cache every Secret, ConfigMap and webhook in the workspace.
 	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
@@ -63,38 +52,22 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		}
 	}
 
-	s := &server{
-		bindAddress: options.BindAddress,
-		endpoint:    endpoint,
-		client:      live,
-		elected:     mgr.Elected(),
-		reviewer: &reviewer{
-			tenants:                    options.Tenants,
-			cached:                     mgr.GetCache(),
-			live:                       live,
-			manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
-		},
+	server, err := endpoint.New(mgr, live, endpoint.Options{
+		Name:        "webhook",
+		BindAddress: options.BindAddress,
+		URL:         options.URL,
+		Secret:      names.WebhookSecret,
+		Amend:       ensureToken,
+		Publish:     register,
+		Published:   checkRegistered,
+	})
+	if err != nil {
+		return err
 	}
-	return errors.Join(mgr.AddReadyzCheck("webhooks", s.checkReady), mgr.Add(s))
-}
-
-// parseEndpoint returns nil for an empty URL.
-func parseEndpoint(text string) (*url.URL, error) {
-	if text == "" {
-		return nil, nil
-	}
-	endpoint, err := url.Parse(text)
-	if err != nil || endpoint.Hostname() == "" || text != "https://"+endpoint.Host && text != "https://"+endpoint.Host+"/" {
-		return nil, fmt.Errorf("the webhook URL %q must have the form https://HOST:PORT", text)
-	}
-	return &url.URL{Scheme: "https", Host: endpoint.Host}, nil
-}
-
-// endpointOf returns the URL of a listener, as seen from the same machine.
-func endpointOf(bound *net.TCPAddr) *url.URL {
-	address := *bound
-	if address.IP.IsUnspecified() {
-		address.IP = net.IPv4(127, 0, 0, 1)
-	}
-	return &url.URL{Scheme: "https", Host: address.String()}
+	return server.Serve(routes(server, &reviewer{
+		tenants:                    options.Tenants,
+		cached:                     mgr.GetCache(),
+		live:                       live,
+		manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
+	}))
 }

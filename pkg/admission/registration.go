@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/jobferry/jobferry/internal/endpoint"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -25,7 +26,7 @@ func configurations() (*registrationv1.MutatingWebhookConfiguration, *registrati
 
 // register creates or repairs the webhook configurations, which kcp applies to every workspace that
 // binds the export. They spell out their defaults, so that one that is right is not written again.
-func register(ctx context.Context, c client.Client, endpoint *url.URL, id *identity) error {
+func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.Identity) error {
 	var rules []registrationv1.RuleWithOperations
 	for _, kind := range kinds.All() {
 		resource := kind.Resource()
@@ -38,7 +39,7 @@ func register(ctx context.Context, c client.Client, endpoint *url.URL, id *ident
 		})
 	}
 	clientConfig := func(path string) registrationv1.WebhookClientConfig {
-		return registrationv1.WebhookClientConfig{URL: new(endpoint.JoinPath(id.token, path).String()), CABundle: id.caBundle}
+		return registrationv1.WebhookClientConfig{URL: new(base.JoinPath(string(id.Data[tokenKey]), path).String()), CABundle: id.CABundle}
 	}
 	check := registrationv1.ValidatingWebhook{
 		Name:                    "validate.workload.kcp.io",

@@ -1,4 +1,4 @@
-package admission
+package endpoint
 
 import (
 	"crypto/ecdsa"
@@ -7,10 +7,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"maps"
 	"net"
-	"regexp"
 	"slices"
 	"time"
 
@@ -25,9 +23,6 @@ const (
 	caBundleKey = "ca.crt"
 	// caKeyKey holds the key of the newest.
 	caKeyKey = "ca.key"
-	// tokenKey holds the secret part of the webhooks' URLs. kcp presents no client certificate, and
-	// the warnings would tell anyone who can connect which Secrets a workspace has.
-	tokenKey = "token"
 )
 
 const (
@@ -37,30 +32,28 @@ const (
 	caRenewal       = 2 * year
 	servingLifetime = year
 	servingRenewal  = year / 3
-	// caSettling is how long a new authority is only trusted, and does not sign, so that every shard
+	// caSettling is how long a new authority is only trusted, and does not sign, so that every client
 	// has it by the time a replica serves a certificate of its.
 	caSettling = time.Hour
 	clockSkew  = time.Hour
 )
 
-var validToken = regexp.MustCompile(`^[A-Za-z0-9]{16,}$`)
+// Identity is what the replicas share through a Secret.
+type Identity struct {
+	// CABundle is what clients must trust, as PEM.
+	CABundle []byte
+	// Data is the whole content of the Secret.
+	Data map[string][]byte
 
-// identity is what the replicas share through a Secret.
-type identity struct {
-	caBundle []byte
-	serving  tls.Certificate
-	token    string
+	serving tls.Certificate
 }
 
-func loadIdentity(data map[string][]byte) (*identity, error) {
-	if !validToken.Match(data[tokenKey]) {
-		return nil, errors.New("it has no valid token")
-	}
+func loadIdentity(data map[string][]byte) (*Identity, error) {
 	serving, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
 	if err != nil {
 		return nil, err
 	}
-	return &identity{caBundle: data[caBundleKey], serving: serving, token: string(data[tokenKey])}, nil
+	return &Identity{CABundle: data[caBundleKey], Data: data, serving: serving}, nil
 }
 
 // renew returns the Secret's data with whatever is missing, damaged or near its end replaced. Short
@@ -68,9 +61,6 @@ func loadIdentity(data map[string][]byte) (*identity, error) {
 func renew(old map[string][]byte, host string, now time.Time) (map[string][]byte, error) {
 	data := map[string][]byte{}
 	maps.Copy(data, old)
-	if !validToken.Match(data[tokenKey]) {
-		data[tokenKey] = []byte(rand.Text())
-	}
 
 	// A bundle that does not parse is replaced.
 	authorities, _ := certutil.ParseCertsPEM(data[caBundleKey])
@@ -78,7 +68,7 @@ func renew(old map[string][]byte, host string, now time.Time) (map[string][]byte
 	ca, err := tls.X509KeyPair(data[caBundleKey], data[caKeyKey])
 	if err != nil || !ca.Leaf.IsCA || ca.Leaf.NotAfter.Sub(now) < caRenewal {
 		template := &x509.Certificate{
-			Subject:  pkix.Name{CommonName: "jobferry webhook CA"},
+			Subject:  pkix.Name{CommonName: "jobferry hub CA"},
 			KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true,
 		}
 		if ca, data[caKeyKey], err = issue(template, nil, now, caLifetime); err != nil {
@@ -95,7 +85,7 @@ func renew(old map[string][]byte, host string, now time.Time) (map[string][]byte
 		return data, nil
 	}
 	template := &x509.Certificate{
-		Subject:  pkix.Name{CommonName: "jobferry webhook"},
+		Subject:  pkix.Name{CommonName: "jobferry hub"},
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	}
 	if ip := net.ParseIP(host); ip != nil {
@@ -112,7 +102,7 @@ func renew(old map[string][]byte, host string, now time.Time) (map[string][]byte
 	return data, err
 }
 
-// remainingValidity is zero if kcp would not accept the serving certificate now.
+// remainingValidity is zero if a client would not accept the serving certificate now.
 func remainingValidity(data map[string][]byte, authorities []*x509.Certificate, host string, now time.Time) time.Duration {
 	serving, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
 	if err != nil {

@@ -1,4 +1,4 @@
-package admission
+package endpoint
 
 import (
 	"bytes"
@@ -39,7 +39,7 @@ func handshake(t *testing.T, trusting, serving map[string][]byte, host string, n
 
 func TestRenewalLeavesNoGap(t *testing.T) {
 	const host = "hub.example"
-	first := mustRenew(t, nil, host, start)
+	first := mustRenew(t, map[string][]byte{"other": []byte("kept")}, host, start)
 	data, certificates, authorities := first, 0, 0
 	for now := start; now.Before(start.Add(20 * year)); now = now.Add(30 * 24 * time.Hour) {
 		next := mustRenew(t, data, host, now)
@@ -55,9 +55,9 @@ func TestRenewalLeavesNoGap(t *testing.T) {
 		data = next
 	}
 	bundle, _ := certutil.ParseCertsPEM(data[caBundleKey])
-	if certificates < 20 || certificates > 30 || authorities != 2 || len(bundle) != 1 || !bytes.Equal(first[tokenKey], data[tokenKey]) {
-		t.Errorf("20 years took %d certificates and %d authorities, left %d in the bundle, and the token %s became %s",
-			certificates, authorities, len(bundle), first[tokenKey], data[tokenKey])
+	if certificates < 20 || certificates > 30 || authorities != 2 || len(bundle) != 1 || string(data["other"]) != "kept" {
+		t.Errorf("20 years took %d certificates and %d authorities, left %d in the bundle, and another key became %q",
+			certificates, authorities, len(bundle), data["other"])
 	}
 }
 
