@@ -41,6 +41,9 @@ func main() {
 	flags.StringVar(&kubeContext, "context", "", "Context to use instead of the kubeconfig's current one.")
 	flags.StringVar(&options.Admission.BindAddress, "webhook-bind-address", "", "HOST:PORT to serve workspace admission on. By default, a free port on loopback.")
 	flags.StringVar(&options.Admission.URL, "webhook-url", "", "https://HOST:PORT at which kcp reaches workspace admission. By default, the address that was bound.")
+	flags.StringVar(&options.Logs.BindAddress, "logs-bind-address", "", "HOST:PORT to serve logs, pods and queue positions on. By default, a free port on loopback.")
+	flags.StringVar(&options.Logs.URL, "logs-url", "", "https://HOST:PORT at which users and syncers reach --logs-bind-address. By default, the address that was bound.")
+	flags.IntVar(&options.Logs.MaxStreams, "logs-max-streams", 32, "How many log streams one workspace may have open at once.")
 	flags.BoolVar(&options.Dispatch.ManageJobsWithoutQueueName, "manage-jobs-without-queue-name", true,
 		`While queueing is on, send a job that names no queue to the LocalQueue "default". If false, such a job bypasses quota.`)
 	flags.BoolVar(&options.Dispatch.FairSharing, "fair-sharing", false, "Share a cohort's spare quota by the queues' weights, and preempt to that end.")
@@ -56,6 +59,9 @@ func validate(options hub.Options) error {
 	}
 	if timeout := options.Dispatch.PodsReadyTimeout; timeout < 0 {
 		return fmt.Errorf("--pods-ready-timeout is %s; use a positive duration, or 0 to turn it off", timeout)
+	}
+	if streams := options.Logs.MaxStreams; streams < 1 {
+		return fmt.Errorf("--logs-max-streams is %d; use at least 1", streams)
 	}
 	return options.Manager.Validate()
 }

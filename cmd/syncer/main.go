@@ -18,6 +18,7 @@ import (
 	"github.com/jobferry/jobferry/internal/credential"
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/relay/agent"
 	"github.com/jobferry/jobferry/internal/serve"
 	"github.com/jobferry/jobferry/pkg/importer"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -113,6 +114,9 @@ func run(ctx context.Context, f *flags) error {
 		KCP: kcp, Target: f.target, TargetUID: uid, Namespace: home,
 		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay,
 	}); err != nil {
+		return err
+	}
+	if err := agent.Setup(mgr, agent.Options{KCP: kcp, Namespace: name}); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -32,7 +32,7 @@ const (
 	servedWithin = 2 * time.Minute
 )
 
-// Exported returns LocalQueue and Workload, which reach workspaces only through the APIExport.
+// Exported returns the kinds that reach workspaces only through the APIExport.
 // The caller may modify them.
 func Exported() []*apiextensionsv1.CustomResourceDefinition {
 	return load("exported")

@@ -20,7 +20,11 @@ func TestExported(t *testing.T) {
 	for _, crd := range Exported() {
 		got = append(got, crd.Name+"/"+crd.Spec.Versions[0].Name)
 	}
-	if diff := cmp.Diff([]string{"localqueues.kueue.x-k8s.io/v1beta2", "workloads.kueue.x-k8s.io/v1beta2"}, got); diff != "" {
+	want := []string{
+		"localqueues.kueue.x-k8s.io/v1beta2", "workloads.kueue.x-k8s.io/v1beta2",
+		"logrequests.workload.kcp.io/v1alpha1", "statusrequests.workload.kcp.io/v1alpha1",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/jobferry/jobferry/config/crds"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/relay/broker"
 	"github.com/jobferry/jobferry/internal/serve"
 	"github.com/jobferry/jobferry/internal/term"
 	"github.com/jobferry/jobferry/pkg/admission"
@@ -31,6 +32,7 @@ type Options struct {
 	Manager   serve.Flags
 	Admission admission.Options
 	Dispatch  dispatch.Options
+	Logs      broker.Options
 }
 
 // Run runs the hub until the context ends, or its leadership does. A leader's state is good for one
@@ -71,7 +73,12 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 		return err
 	}
 	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
-	if _, err := dispatch.Setup(mgr, options.Dispatch); err != nil {
+	inspector, err := dispatch.Setup(mgr, options.Dispatch)
+	if err != nil {
+		return err
+	}
+	options.Logs.Tenants, options.Logs.Inspector = tenants, inspector
+	if err := broker.Setup(mgr, options.Logs); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)

@@ -105,6 +105,7 @@ func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.Policy
 		allow(readWrite, corev1.GroupName, "namespaces"),
 		allow([]string{"get", "list", "create", "update", "delete"}, corev1.GroupName, "configmaps", "secrets", "serviceaccounts"),
 		allow(read, corev1.GroupName, "nodes", "pods", "events"),
+		allow([]string{"get"}, corev1.GroupName, "pods/log"),
 		// For the pods that are left when someone deletes a job and orphans them.
 		allow([]string{"delete"}, corev1.GroupName, "pods"),
 		// For offered storage, and to know which namespaces hold data.

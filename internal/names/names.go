@@ -31,6 +31,14 @@ const (
 	WebhookSecret = "webhook"
 	// WebhookConfiguration names both the mutating and the validating webhook configuration.
 	WebhookConfiguration = "jobferry"
+	// LogsSecret, in HubNamespace, holds the certificates of the logs endpoint.
+	LogsSecret = "logs"
+	// LogsConfigMap, in HubNamespace, says where the logs endpoint is and how to trust it.
+	LogsConfigMap = "jobferry-logs"
+	// LogsURLKey holds https://HOST:PORT.
+	LogsURLKey = "url"
+	// LogsCAKey holds the authorities, as PEM.
+	LogsCAKey = "ca.crt"
 	// QueueingConfigMap, in HubNamespace, records under QueueingKey whether queueing is on.
 	QueueingConfigMap = "queueing"
 	// QueueingKey holds "true" or "false".

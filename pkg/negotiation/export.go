@@ -27,10 +27,10 @@ func claims() []apisv1alpha1.PermissionClaim {
 }
 
 // An exportReconciler keeps what does not depend on any cluster: the export with its claims and
-// the queue kinds, the endpoint slice, and the compute workspace's own binding.
+// the queue and request kinds, the endpoint slice, and the compute workspace's own binding.
 type exportReconciler struct {
 	*publisher
-	queueKinds []*apiresourcev1alpha1.Resource
+	ownKinds []*apiresourcev1alpha1.Resource
 }
 
 func newExportReconciler(p *publisher) (*exportReconciler, error) {
@@ -40,14 +40,14 @@ func newExportReconciler(p *publisher) (*exportReconciler, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading CRD %s: %w", crd.Name, err)
 		}
-		r.queueKinds = append(r.queueKinds, resource)
+		r.ownKinds = append(r.ownKinds, resource)
 	}
 	return r, nil
 }
 
 func (r *exportReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	var schemas []string
-	for _, resource := range r.queueKinds {
+	for _, resource := range r.ownKinds {
 		name, _, err := r.submit(ctx, offer{resource: resource})
 		if err != nil {
 			return reconcile.Result{}, fmt.Errorf("publishing %s: %w", resource.Plural, err)

@@ -11,7 +11,10 @@ const jobSets = "jobsets.jobset.x-k8s.io"
 // bindingRank orders the export's schemas. kcp v0.26 stops binding at the first name that a workspace
 // already uses, so the resources that jobs need come before any that could get in their way.
 func bindingRank(resource string) int {
-	first := []string{"jobs.batch", jobSets, "localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io"}
+	first := []string{
+		"jobs.batch", jobSets, "localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io",
+		"logrequests.workload.kcp.io", "statusrequests.workload.kcp.io",
+	}
 	if i := slices.Index(first, resource); i >= 0 {
 		return i
 	}

@@ -66,7 +66,9 @@ func (n *negotiator) exportExists(t *testing.T) {
 	if diff := cmp.Diff([]string{"namespaces", "configmaps", "secrets", "serviceaccounts", "events"}, claimed); diff != "" {
 		t.Errorf("claims (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff([]string{"localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io"}, n.exported(t)); diff != "" {
+	if diff := cmp.Diff([]string{
+		"localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io", "logrequests.workload.kcp.io", "statusrequests.workload.kcp.io",
+	}, n.exported(t)); diff != "" {
 		t.Errorf("exported (-want +got):\n%s", diff)
 	}
 	slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}

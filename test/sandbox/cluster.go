@@ -103,6 +103,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, options ClusterOptions) er
 		"--advertise-address="+loopback,
 		"--endpoint-reconciler-type=none",
 		"--client-ca-file="+authority.CAFile(),
+		"--kubelet-certificate-authority="+authority.CAFile(),
 		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+authority.ServiceAccountKeyFile(),

@@ -19,6 +19,7 @@ type Hub struct {
 	// Access is the credential that workload init wrote for it.
 	Access  Access
 	Metrics Address
+	Logs    Address
 }
 
 // StartHub makes this a compute workspace: it runs workload init, and the hub with that credential.
@@ -47,6 +48,9 @@ func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, err
 	if hub.Metrics, err = s.Address(name + "-metrics"); err != nil {
 		return nil, err
 	}
+	if hub.Logs, err = s.Address(name + "-logs"); err != nil {
+		return nil, err
+	}
 	hub.Process, err = s.Start(ctx, Command{
 		Name: name,
 		Path: path,
@@ -54,6 +58,8 @@ func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, err
 			"--kubeconfig=" + kubeconfig,
 			"--webhook-bind-address=" + webhook.String(),
 			"--webhook-url=" + webhook.HTTPS(),
+			"--logs-bind-address=" + hub.Logs.String(),
+			"--logs-url=" + hub.Logs.HTTPS(),
 			"--health-probe-bind-address=" + health.String(),
 			"--metrics-bind-address=" + hub.Metrics.String(),
 		}, options.Flags...),

@@ -55,10 +55,14 @@ func (c *Cluster) startNodes(ctx context.Context, nodes Nodes) error {
 	if err := writeFile(config, stages); err != nil {
 		return err
 	}
+	logFlags, err := c.prepareLogs(ctx)
+	if err != nil {
+		return err
+	}
 	_, err = c.sandbox.Start(ctx, Command{
 		Name: c.Name + "-kwok",
 		Path: path,
-		Args: []string{"--kubeconfig=" + c.Admin.Kubeconfig, "--config=" + config, "--manage-all-nodes", "--cidr=10.244.0.0/16"},
+		Args: append([]string{"--kubeconfig=" + c.Admin.Kubeconfig, "--config=" + config, "--manage-all-nodes", "--cidr=10.244.0.0/16"}, logFlags...),
 		// Keeps the user's own kwok configuration out.
 		Env: []string{"KWOK_WORKDIR=" + c.sandbox.state(c.Name, "kwok")},
 	})
@@ -71,8 +75,14 @@ func (c *Cluster) startNodes(ctx context.Context, nodes Nodes) error {
 // AddNodes creates the nodes PREFIX-0, PREFIX-1 and so on, and waits until they are ready. The
 // cluster must have been started with nodes.
 func (c *Cluster) AddNodes(ctx context.Context, prefix string, nodes Nodes) error {
+	kubelet, err := c.kubeletAddress()
+	if err != nil {
+		return err
+	}
 	for i := range nodes.Count {
 		node := nodes.build(fmt.Sprintf("%s-%d", prefix, i), fmt.Sprintf("%s-%c", c.Name, 'a'+i%2))
+		node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: loopback}}
+		node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(kubelet.Port)
 		if err := c.Admin.Client.Create(ctx, node); client.IgnoreAlreadyExists(err) != nil {
 			return fmt.Errorf("creating node %s: %w", node.Name, err)
 		}

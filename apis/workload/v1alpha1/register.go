@@ -1,5 +1,5 @@
-// Package v1alpha1 is the workload.kcp.io API: the clusters that run jobs, and the record of what
-// runs where.
+// Package v1alpha1 is the workload.kcp.io API: the clusters that run jobs, the record of what
+// runs where, and the requests by which tenants ask about it.
 //
 // +kubebuilder:object:generate=true
 // +groupName=workload.kcp.io
@@ -20,6 +20,8 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&SyncTarget{}, &SyncTargetList{},
 		&Assignment{}, &AssignmentList{},
 		&WorkspacePolicy{}, &WorkspacePolicyList{},
+		&LogRequest{}, &LogRequestList{},
+		&StatusRequest{}, &StatusRequestList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

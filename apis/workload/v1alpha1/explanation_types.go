@@ -1,0 +1,45 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Explanation is what the hub knows about a job now, and does not write onto it. It answers a
+// StatusRequest and is never stored. Of other jobs it tells only how many are ahead.
+type Explanation struct {
+	// ClusterQueue is empty if the job is not queued, or its LocalQueue leads to none.
+	ClusterQueue string `json:"clusterQueue,omitempty"`
+	// Priority is the job's priority in that queue.
+	Priority int32 `json:"priority,omitempty"`
+	// Position counts from 1, the next in line. It is 0 for a job that is not in line.
+	Position int32 `json:"position,omitempty"`
+	// Reason and Message say why the job is not running.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Quota is what a waiting job would be charged, in each flavor that could serve it.
+	Quota []QuotaNeed `json:"quota,omitempty"`
+	// Targets says how each cluster stands to a waiting job.
+	Targets []TargetVerdict `json:"targets,omitempty"`
+	// Warnings are the latest of a placed job and its pods.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// QuotaNeed is what one pod set needs of one resource, if it takes one flavor.
+type QuotaNeed struct {
+	PodSet   string              `json:"podSet"`
+	Flavor   string              `json:"flavor"`
+	Resource corev1.ResourceName `json:"resource"`
+	// Requested is the sum over the set's pods.
+	Requested resource.Quantity `json:"requested"`
+	// Lacking is the part of that which the queue neither has nor can borrow now.
+	Lacking resource.Quantity `json:"lacking"`
+}
+
+// TargetVerdict says whether a cluster could take a job now.
+type TargetVerdict struct {
+	Name    string `json:"name"`
+	HasRoom bool   `json:"hasRoom"`
+	// Reason is worded to follow the name: "is cordoned".
+	Reason string `json:"reason"`
+}

@@ -1,0 +1,133 @@
+// Package broker is the hub's part of the relay. It answers LogRequests and StatusRequests, tells
+// their creators what the dispatcher knows, and joins them with syncers.
+//
+// Tickets and streams live in the leader's memory only, so no token outlasts a term. The other
+// replicas turn clients away, who then try another connection.
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/jobferry/jobferry/internal/endpoint"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/worker"
+	"github.com/jobferry/jobferry/pkg/dispatch"
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+// Options configure the logs endpoint.
+type Options struct {
+	// BindAddress is the HOST:PORT to listen on. It defaults to a free port on loopback.
+	BindAddress string
+	// URL is the https://HOST:PORT at which users and syncers reach it. It defaults to the address that was bound.
+	URL string
+	// MaxStreams is how many streams of logs, and how many of pods, one workspace may have at once.
+	MaxStreams int
+
+	Tenants   *kcp.Tenants
+	Inspector *dispatch.Inspector
+}
+
+// Setup adds the endpoint to the manager of the compute workspace.
+func Setup(mgr ctrl.Manager, options Options) error {
+	// The manager's client would cache every Secret in the workspace.
+	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return fmt.Errorf("creating the logs endpoint's client: %w", err)
+	}
+	b := &broker{
+		tenants:   options.Tenants,
+		inspector: options.Inspector,
+		live:      live,
+		tickets:   newTickets(),
+		streams:   newAllowance[streamKey](options.MaxStreams),
+		stopped:   make(chan struct{}),
+	}
+	b.server, err = endpoint.New(mgr, live, endpoint.Options{
+		Name:        "logs",
+		BindAddress: options.BindAddress,
+		URL:         options.URL,
+		Secret:      names.LogsSecret,
+		Publish:     publish,
+		Published:   checkPublished,
+	})
+	if err != nil {
+		return err
+	}
+	b.requests = worker.New(worker.Options[requestKey]{Name: "request", Workers: 4, Reconcile: b.reconcileRequest, Group: func(key requestKey) string { return key.Workspace }})
+	b.spent = worker.New(worker.Options[client.ObjectKey]{Name: "invitation", Workers: 1, Reconcile: b.deleteInvitation})
+	for _, resource := range requestResources() {
+		b.tenants.Watch(kcp.Watch{Resource: resource})
+	}
+	return errors.Join(b.server.Serve(b.routes()), mgr.Add(b))
+}
+
+type broker struct {
+	tenants   *kcp.Tenants
+	inspector *dispatch.Inspector
+	live      client.Client
+	server    *endpoint.Server
+
+	leading atomic.Bool
+	// stopped is closed when the term ends. A server's shutdown does not reach upgraded connections.
+	stopped chan struct{}
+
+	tickets *tickets
+	streams *allowance[streamKey]
+	// meetings holds a *meeting, by ID, for each tenant who waits for a syncer.
+	meetings sync.Map
+
+	requests *worker.Pool[requestKey]
+	// spent is the invitations to delete.
+	spent *worker.Pool[client.ObjectKey]
+}
+
+// Start implements manager.Runnable. It runs for one term.
+func (b *broker) Start(ctx context.Context) error {
+	defer close(b.stopped)
+	ctx = ctrl.LoggerInto(ctx, ctrl.Log.WithName("logs"))
+	if err := b.collectInvitations(ctx); err != nil && ctx.Err() == nil {
+		return err
+	}
+	b.leading.Store(true)
+	defer b.leading.Store(false)
+	b.watchRequests()
+
+	var running sync.WaitGroup
+	running.Go(func() { b.requests.Run(ctx) })
+	running.Go(func() { b.spent.Run(ctx) })
+	running.Wait()
+	return nil
+}
+
+func addressConfigMap() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.LogsConfigMap}}
+}
+
+// publish tells the provider's tools where the endpoint is. Users and syncers are told with each pass.
+func publish(ctx context.Context, c client.Client, address *url.URL, identity *endpoint.Identity) error {
+	configMap := addressConfigMap()
+	if _, err := controllerutil.CreateOrUpdate(ctx, c, configMap, func() error {
+		configMap.Data = map[string]string{names.LogsURLKey: address.String(), names.LogsCAKey: string(identity.CABundle)}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("writing ConfigMap %s: %w", client.ObjectKeyFromObject(configMap), err)
+	}
+	return nil
+}
+
+func checkPublished(ctx context.Context, reader client.Reader) error {
+	configMap := addressConfigMap()
+	return reader.Get(ctx, client.ObjectKeyFromObject(configMap), configMap)
+}

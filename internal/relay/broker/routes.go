@@ -1,0 +1,125 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/dispatch"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+const (
+	requestsPath    = "requests"
+	invitationsPath = "invitations"
+
+	// A request can overtake the job that it is about, and a new leader takes a moment to see all jobs.
+	jobPatience = 5 * time.Second
+	jobPoll     = 50 * time.Millisecond
+)
+
+var errBadPass = refusalf(http.StatusUnauthorized, "the token is wrong, used or expired; make a new request")
+
+func refusalf(status int, format string, args ...any) error {
+	return &relay.Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func (b *broker) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
+	mux.HandleFunc("POST /"+requestsPath+"/{id}/{subject}", b.asLeader(b.serveTenant))
+	mux.HandleFunc("POST /"+invitationsPath+"/{id}/{subject}", b.asLeader(b.serveSyncer))
+	return mux
+}
+
+// asLeader runs a handler that has written nothing if it returns an error.
+func (b *broker) asLeader(serve func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !b.leading.Load() {
+			http.Error(w, "only standby replicas of the hub answered; its load balancer must spread a client's connections over all replicas", relay.StatusStandby)
+			return
+		}
+		err := serve(w, r)
+		if refusal, refused := errors.AsType[*relay.Refusal](err); refused {
+			http.Error(w, refusal.Message, refusal.Status)
+		} else if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	}
+}
+
+func bearerToken(r *http.Request) string {
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
+	t := b.tickets.redeem(r.PathValue("id"), bearerToken(r), time.Now())
+	if t == nil {
+		return errBadPass
+	}
+	b.requests.Add(t.key)
+
+	subject := relay.Subject(r.PathValue("subject"))
+	if allowed := t.subjects(); !slices.Contains(allowed, subject) {
+		return refusalf(http.StatusForbidden, "this request is good only for %v", allowed)
+	}
+	if subject == relay.Positions {
+		return reply(w, b.inspector.Positions(t.key.Workspace, t.key.Namespace))
+	}
+	job, err := b.findJob(r.Context(), t)
+	if err != nil {
+		return err
+	}
+	if subject == relay.Explanation {
+		return reply(w, job.Explain())
+	}
+	return b.join(w, r, streamKey{t.key.Workspace, subject}, job)
+}
+
+// subjects returns what the right to create the ticket's request extends to.
+func (t *ticket) subjects() []relay.Subject {
+	switch {
+	case t.spec.Job == nil:
+		return []relay.Subject{relay.Positions}
+	case t.key.resource == logRequests:
+		return []relay.Subject{relay.Logs}
+	default:
+		return []relay.Subject{relay.Pods, relay.Explanation}
+	}
+}
+
+// findJob looks only in the workspace and namespace in which kcp let the request be created.
+func (b *broker) findJob(ctx context.Context, t *ticket) (*dispatch.JobView, error) {
+	var job *dispatch.JobView
+	for _, kind := range kinds.All() {
+		if kind.Name() == t.spec.Job.Kind {
+			// Running out of time leaves the job nil.
+			_ = wait.PollUntilContextTimeout(ctx, jobPoll, jobPatience, true, func(context.Context) (bool, error) {
+				job = b.inspector.Job(kind, t.key.Sibling(t.spec.Job.Name))
+				return job != nil, nil
+			})
+		}
+	}
+	if job == nil {
+		return nil, refusalf(http.StatusNotFound, "the hub knows no %s %s in namespace %s", t.spec.Job.Kind, t.spec.Job.Name, t.key.Namespace)
+	}
+	return job, nil
+}
+
+func reply(w http.ResponseWriter, answer any) error {
+	body, err := json.Marshal(answer)
+	if err == nil {
+		w.Header().Set("Content-Type", "application/json")
+		// A client that has left needs no answer.
+		_, _ = w.Write(body)
+	}
+	return err
+}

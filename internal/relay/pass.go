@@ -1,0 +1,145 @@
+// Package relay is the protocol by which a tenant, who cannot reach a cluster, reads from its pods.
+//
+// The tenant and the syncer both connect to the hub, each with a Pass that is good once. The hub, in
+// package broker, joins the two connections and copies bytes. Over them the tenant sends a Query, and
+// the syncer, in package agent, answers with Frames.
+package relay
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Protocol is what a joined connection is upgraded to.
+const Protocol = "jobferry.v1"
+
+// Subject is what a pass is presented for. It is the last element of the path.
+type Subject string
+
+const (
+	// Logs takes a LogRequest, and opens a Stream of lines.
+	Logs Subject = "logs"
+	// Pods takes a StatusRequest for a job, and opens a Stream of pods.
+	Pods Subject = "pods"
+	// Explanation takes a StatusRequest for a job, and returns its Explanation.
+	Explanation Subject = "explanation"
+	// Positions takes a StatusRequest for no job, and returns a PositionsByUID.
+	Positions Subject = "positions"
+)
+
+// PositionsByUID gives the jobs that are in line their places, from 1.
+type PositionsByUID map[types.UID]int32
+
+// StatusStandby is the answer of a replica that does not lead.
+const StatusStandby = http.StatusMisdirectedRequest
+
+const (
+	dialTimeout = 10 * time.Second
+	// A Service picks a replica for each connection. With three, all these tries miss the leader
+	// about once in ten million times.
+	standbyTries = 40
+	standbyPause = 50 * time.Millisecond
+
+	maxRefusal = 4 << 10
+	maxAnswer  = 32 << 20
+)
+
+// NewToken returns a secret for one pass.
+func NewToken() string { return rand.Text() }
+
+// HashToken returns what may be stored and shown in a token's place.
+func HashToken(token string) string {
+	sum := sha256.Sum256([]byte(token))
+	return hex.EncodeToString(sum[:])
+}
+
+// Pass admits its holder to the hub, once.
+type Pass struct {
+	URL      string
+	CABundle []byte
+	Token    string
+}
+
+// Refusal is the hub's answer when it does not serve a pass.
+type Refusal struct {
+	// Status is the HTTP status. It is 409 for a job that is on no cluster.
+	Status  int
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Get uses the pass for a subject that the hub answers itself, and decodes the answer.
+func (p Pass) Get(ctx context.Context, subject Subject, answer any) error {
+	body, err := p.present(ctx, subject, http.Header{}, http.StatusOK)
+	if err != nil {
+		return err
+	}
+	return errors.Join(json.NewDecoder(io.LimitReader(body, maxAnswer)).Decode(answer), body.Close())
+}
+
+// Open uses the pass to be joined with the other side. The stream outlasts the context.
+func (p Pass) Open(ctx context.Context, subject Subject) (*Stream, error) {
+	body, err := p.present(ctx, subject, http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}, http.StatusSwitchingProtocols)
+	if err != nil {
+		return nil, err
+	}
+	connection, upgraded := body.(io.ReadWriteCloser)
+	if !upgraded {
+		return nil, errors.Join(errors.New("the hub did not upgrade the connection"), body.Close())
+	}
+	return NewStream(connection), nil
+}
+
+// present tries new connections until one reaches the leader. It follows no redirect.
+func (p Pass) present(ctx context.Context, subject Subject, header http.Header, want int) (io.ReadCloser, error) {
+	roots := x509.NewCertPool()
+	if !strings.HasPrefix(p.URL, "https://") || !roots.AppendCertsFromPEM(p.CABundle) {
+		return nil, fmt.Errorf("the hub's address %q is not an https URL with a certificate authority", p.URL)
+	}
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots},
+		TLSHandshakeTimeout: dialTimeout,
+		DisableKeepAlives:   true,
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+"/"+string(subject), nil)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = header
+	request.Header.Set("Authorization", "Bearer "+p.Token)
+
+	for try := 1; ; try++ {
+		response, err := transport.RoundTrip(request)
+		if err != nil {
+			return nil, fmt.Errorf("cannot reach the hub at https://%s, which the provider sets with --logs-url: %w", request.URL.Host, err)
+		}
+		if response.StatusCode == want {
+			return response.Body, nil
+		}
+		// The status says enough if the text is lost.
+		message, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal))
+		_ = response.Body.Close()
+		if response.StatusCode != StatusStandby || try == standbyTries {
+			return nil, &Refusal{Status: response.StatusCode, Message: cmp.Or(strings.TrimSpace(string(message)), response.Status)}
+		}
+		time.Sleep(standbyPause)
+	}
+}
