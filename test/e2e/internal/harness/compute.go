@@ -93,6 +93,15 @@ func NewCompute(t testing.TB, hubFlags ...string) *Compute {
 	return &Compute{Session: As(workspace.Admin), Workspace: workspace, Hub: hub, Syncers: map[string]*sandbox.Syncer{}}
 }
 
+// AddHub starts another replica of the hub.
+func (c *Compute) AddHub(t testing.TB, flags ...string) *sandbox.Hub {
+	t.Helper()
+	hub, err := c.Workspace.StartHub(t.Context(), sandbox.HubOptions{ProcessName: "hub-" + UniqueName(t), Flags: flags})
+	Must(t, err)
+	adopt(t, hub.Process)
+	return hub
+}
+
 // Join adds a cluster under its own name, with these flags for workload sync, and waits until jobs
 // can go there. The syncer has Stop, Kill, Pause, Resume and Start, and its Link has Cut and Heal.
 func (c *Compute) Join(t testing.TB, cluster *sandbox.Cluster, syncFlags ...string) *sandbox.Syncer {

@@ -6,25 +6,44 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-// Metric returns the value of a series, such as `jobferry_target_ready{target="east"}`, or 0 if the
-// program has none.
-func Metric(t testing.TB, address sandbox.Address, series string) float64 {
+// Metric returns the sum of the series that start with a text, such as
+// `jobferry_target_ready{target="east"}`, or 0 if the program has none.
+func Metric(t testing.TB, address sandbox.Address, prefix string) float64 {
 	t.Helper()
-	response, err := http.Get(address.HTTP() + "/metrics")
+	sum, err := scrape(address, prefix, Timeout)
 	Must(t, err)
+	return sum
+}
+
+// Leads reports whether the hub or syncer with this metrics address answers, and holds its Lease.
+func Leads(address sandbox.Address) bool {
+	leading, _ := scrape(address, "leader_election_master_status", 2*time.Second)
+	return leading > 0
+}
+
+func scrape(address sandbox.Address, prefix string, timeout time.Duration) (sum float64, err error) {
+	response, err := (&http.Client{Timeout: timeout}).Get(address.HTTP() + "/metrics")
+	if err != nil {
+		return 0, err
+	}
+	defer response.Body.Close() //nolint:errcheck // It is only read.
 	text, err := io.ReadAll(response.Body)
-	Must(t, err)
-	Must(t, response.Body.Close())
+	if err != nil {
+		return 0, err
+	}
 	for line := range strings.Lines(string(text)) {
-		if value, found := strings.CutPrefix(line, series+" "); found {
-			number, err := strconv.ParseFloat(strings.TrimSpace(value), 64)
-			Must(t, err)
-			return number
+		if strings.HasPrefix(line, prefix) {
+			value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
+			if err != nil {
+				return 0, err
+			}
+			sum += value
 		}
 	}
-	return 0
+	return sum, nil
 }
