@@ -71,6 +71,7 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
 		records: newRecords(),
+		bursts:  newBursts(),
 		fleet:   newFleet(options.HeartbeatTimeout),
 		schemas: newSchemas(mgr.GetCache()),
 		pins:    &pins{targets: map[kcp.Key]string{}},
@@ -125,6 +126,7 @@ type dispatcher struct {
 	schemas   *schemas
 	scheduler *scheduler
 	records   *records
+	bursts    *bursts
 	pins      *pins
 	settings  atomic.Pointer[settings]
 	// others holds the published resources that are not jobs.

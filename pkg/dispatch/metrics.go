@@ -80,6 +80,7 @@ func (p *pass) noteAdmitted() {
 	}
 	admissionWait.WithLabelValues(queueOf(p.current)).Observe(max(0, p.now.Sub(since.Time).Seconds()))
 	p.record.admittedAt = p.now
+	p.bursts.note(p.key.Workspace, time.Now())
 }
 
 // noteStarted follows the report that the current run has started.
@@ -87,5 +88,6 @@ func (p *pass) noteStarted() {
 	if !p.record.admittedAt.IsZero() {
 		dispatchTime.WithLabelValues(p.current.Spec.Target).Observe(p.now.Sub(p.record.admittedAt).Seconds())
 		p.record.admittedAt = time.Time{}
+		p.bursts.note(p.key.Workspace, time.Now())
 	}
 }

@@ -28,6 +28,10 @@ type mirror struct {
 }
 
 func (d *dispatcher) reconcileMirror(ctx context.Context, key jobKey) error {
+	if pause := d.bursts.yield(key.Workspace, time.Now()); pause > 0 {
+		d.mirrors.AddAfter(key, pause)
+		return nil
+	}
 	record, standing := d.records.find(key)
 	job, cached := d.tenants.Get(key.kind.Resource(), key.Key)
 	if standing == nil || !cached || job.GetUID() != standing.uid || job.GetDeletionTimestamp() != nil {

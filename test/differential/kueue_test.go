@@ -3,40 +3,20 @@ package differential
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"sync"
 	"testing"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	"sigs.k8s.io/yaml"
 
 	qt "github.com/jobferry/jobferry/internal/queuetest"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
-
-// The webhooks are served but not registered: they take no part in scheduling. Kueue makes its own
-// certificate all the same, because it otherwise insists on one under /etc.
-const kueueConfig = `apiVersion: config.kueue.x-k8s.io/v1beta2
-kind: Configuration
-namespace: default
-webhook: {host: 127.0.0.1, port: %d, certDir: %q}
-health: {healthProbeBindAddress: %q}
-metrics: {bindAddress: "0"}
-leaderElection: {leaderElect: false}
-internalCertManagement: {webhookSecretName: kueue}
-clientConnection: {qps: 1000, burst: 1000}
-featureGates: {VisibilityOnDemand: false}
-`
 
 const fairSharingConfig = "fairSharing: {preemptionStrategies: [LessThanOrEqualToFinalShare, LessThanInitialShare]}\n"
 
@@ -72,56 +52,17 @@ func startKueue(t *testing.T, fairSharing bool) client.Client {
 	cluster, err := s.StartCluster(ctx, sandbox.ClusterOptions{Name: "cluster", APIServerFlags: []string{"--runtime-config=events.k8s.io/v1=false", "--enable-priority-and-fairness=false"}})
 	must(t, err)
 
-	webhook, err := s.Address("kueue-webhook")
-	must(t, err)
-	health, err := s.Address("kueue")
-	must(t, err)
-	installCRDs(t, s, cluster, webhook)
-	must(t, cluster.Admin.Client.Create(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "kueue"}}))
-	certificates, _ := cluster.ServingCertificate()
-	config := fmt.Sprintf(kueueConfig, webhook.Port, certificates, health)
-	if fairSharing {
-		config += fairSharingConfig
-	}
-	file := filepath.Join(s.Dir, "kueue.yaml")
-	must(t, os.WriteFile(file, []byte(config), 0o600))
-	_, err = s.Start(ctx, sandbox.Command{
-		Name:     "kueue",
-		Path:     s.Bin("kueue"),
-		Args:     []string{"--config=" + file, "--kubeconfig=" + cluster.Admin.Kubeconfig, "--zap-log-level=error"},
-		ReadyURL: health.HTTP() + "/readyz",
-	})
-	must(t, err)
-	return cluster.Admin.Client
-}
-
-// installCRDs installs Kueue's own CRDs, in their current version only.
-func installCRDs(t *testing.T, s *sandbox.Sandbox, cluster *sandbox.Cluster, webhook sandbox.Address) {
-	source, err := s.ModuleDir(t.Context(), "kueue", "sigs.k8s.io/kueue")
-	must(t, err)
-	files, err := filepath.Glob(filepath.Join(source, "config", "components", "crd", "bases", "*.yaml"))
-	must(t, err)
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		must(t, err)
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		must(t, yaml.Unmarshal(data, crd))
-		crd.Spec.Versions = slices.DeleteFunc(crd.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return !v.Storage })
+	// The webhooks take no part in scheduling.
+	options := sandbox.KueueOptions{EditCRD: func(crd *apiextensionsv1.CustomResourceDefinition) {
 		if kind := crd.Spec.Names.Kind; kind == "ClusterQueue" || kind == "LocalQueue" {
 			crd.Spec.Versions[0].Subresources = nil
 		}
-		// Nothing is ever converted, but Kueue does not start until it has put its certificate here.
-		crd.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{
-			Strategy: apiextensionsv1.WebhookConverter,
-			Webhook: &apiextensionsv1.WebhookConversion{
-				ClientConfig:             &apiextensionsv1.WebhookClientConfig{URL: new(webhook.HTTPS() + "/convert")},
-				ConversionReviewVersions: []string{"v1"},
-			},
-		}
-		must(t, cluster.Admin.Client.Create(t.Context(), crd))
+	}}
+	if fairSharing {
+		options.Config = fairSharingConfig
 	}
-	_, err = sandbox.Output(s.Kubectl(t.Context(), cluster.Admin, "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all"))
-	must(t, err)
+	must(t, cluster.StartKueue(ctx, options))
+	return cluster.Admin.Client
 }
 
 // playSideBySide takes one step in every scenario, waits until Kueue has settled, and so on.

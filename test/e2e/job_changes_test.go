@@ -62,7 +62,10 @@ func TestAllowedChangesReachTheRunningJob(t *testing.T) {
 	waitUntilSays(t, tenant.Session, job, "InSync=False", "one-pod-per")
 	cluster.WaitFor(t, copied, "follow the change that is allowed", func() bool { return copied.Labels["stage"] == "three" })
 
-	tenant.Edit(t, job, func() { job.Spec.ActiveDeadlineSeconds = new(int64(1)) })
+	tenant.Edit(t, job, func() {
+		delete(job.Annotations, workload.OnePodPerAnnotation)
+		job.Spec.ActiveDeadlineSeconds = new(int64(1))
+	})
 	if reason := tenant.WaitForCondition(t, job, "Failed").Reason; reason != batchv1.JobReasonDeadlineExceeded {
 		t.Errorf("the job failed with the reason %s", reason)
 	}

@@ -1,0 +1,88 @@
+// Command bench measures jobferry beside MultiKueue, and at scale. See docs/performance.md.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/jobferry/jobferry/test/sandbox"
+)
+
+const usage = "usage: bench [flags] compare | jobferry | hub | syncer"
+
+var (
+	outputDir = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
+	burstJobs = flag.Int("burst", 200, "Jobs in the burst.")
+	pacedJobs = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
+	profile   = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub and a syncer during a second burst.")
+)
+
+func main() {
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	ctrllog.SetLogger(logr.Discard())
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(ctx context.Context) error {
+	switch {
+	case runtime.GOOS != "linux":
+		return errors.New("the benchmarks read /proc, so they need Linux")
+	case flag.NArg() != 1 || *burstJobs < 1 || *pacedJobs < 1:
+		return errors.New(usage)
+	}
+	switch flag.Arg(0) {
+	case "compare":
+		return compare(ctx, jobferry, multiKueue)
+	case "jobferry":
+		return compare(ctx, jobferry)
+	case "hub":
+		return inSandbox(ctx, "hub", scaleHub)
+	case "syncer":
+		return inSandbox(ctx, "syncer", scaleSyncer)
+	}
+	return errors.New(usage)
+}
+
+// inSandbox gives a measurement servers of its own, and stops them afterwards.
+func inSandbox(ctx context.Context, name string, measure func(context.Context, *sandbox.Sandbox) error) error {
+	s, err := sandbox.Open(filepath.Join(*outputDir, name), sandbox.Options{})
+	if err != nil {
+		return err
+	}
+	// An interrupted run may have left its data.
+	if err := s.Down(); err != nil {
+		return err
+	}
+	if err := errors.Join(measure(ctx, s), s.Down()); err != nil {
+		return fmt.Errorf("%s: %w\nThe servers' logs are in %s", name, err, filepath.Join(s.Dir, "logs"))
+	}
+	return nil
+}
+
+func save[T any](name string, results T) error {
+	data, err := json.MarshalIndent(results, "", "  ")
+	if err != nil {
+		return err
+	}
+	file := filepath.Join(*outputDir, name)
+	fmt.Println("\nThe figures are in", file)
+	return os.WriteFile(file, append(data, '\n'), 0o644)
+}

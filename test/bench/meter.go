@@ -1,0 +1,149 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/client-go/discovery"
+
+	"github.com/jobferry/jobferry/test/sandbox"
+)
+
+// tally holds amounts by name.
+type tally map[string]float64
+
+func (t tally) sum() (total float64) {
+	for _, amount := range t {
+		total += amount
+	}
+	return total
+}
+
+// since returns what was added after an earlier reading, divided by a number of jobs.
+func (t tally) since(earlier tally, per int) tally {
+	added := tally{}
+	for name, amount := range t {
+		if amount != earlier[name] {
+			added[name] = (amount - earlier[name]) / float64(per)
+		}
+	}
+	return added
+}
+
+// meter reads what a sandbox's processes have used.
+type meter struct {
+	sandbox *sandbox.Sandbox
+	// servers reach the /metrics of every API server, by name.
+	servers map[string]sandbox.Access
+}
+
+// cpu returns each process's user and system time in milliseconds, and the benchmark's own.
+func (m meter) cpu() (tally, error) {
+	processes, err := m.sandbox.Processes()
+	if err != nil {
+		return nil, err
+	}
+	pids := map[string]int{"bench": os.Getpid()}
+	for _, p := range processes {
+		pids[p.Name()] = p.PID()
+	}
+	used := tally{}
+	for name, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil {
+			return nil, fmt.Errorf("%s has exited: %w", name, err)
+		}
+		// After the name in brackets, utime and stime are the 12th and 13th fields, in hundredths of a second.
+		for _, field := range strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))[11:13] {
+			ticks, err := strconv.ParseFloat(field, 64)
+			if err != nil {
+				return nil, err
+			}
+			used[name] += ticks * 10
+		}
+	}
+	return used, nil
+}
+
+// peakMiB returns the most memory that a process has had resident.
+func peakMiB(process *sandbox.Process) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kiB float64
+	_, err = fmt.Sscan(rest, &kiB)
+	return kiB / 1024, err
+}
+
+var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*component="([^"]*)".*[,{]resource="([^"]+)".*subresource="([^"]*)",verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*\} (\S+)$`)
+
+// writes returns the write requests that the API servers have answered, failed ones included. It
+// leaves out heartbeats, which come with time and not with jobs, and reviews, which store nothing.
+func (m meter) writes(ctx context.Context) (tally, error) {
+	counted := tally{}
+	for name, access := range m.servers {
+		client, err := discovery.NewDiscoveryClientForConfig(access.Config)
+		if err != nil {
+			return nil, err
+		}
+		text, err := client.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("reading the metrics of %s: %w", name, err)
+		}
+		for _, match := range requestCount.FindAllStringSubmatch(string(text), -1) {
+			resource, subresource, verb := match[2], match[3], match[4]
+			if resource == "leases" || strings.HasSuffix(resource, "reviews") {
+				continue
+			}
+			count, err := strconv.ParseFloat(match[5], 64)
+			if err != nil {
+				return nil, err
+			}
+			counted[fmt.Sprintf("%s: %s %s [%s]", name, verb, strings.TrimSuffix(resource+"/"+subresource, "/"), match[1])] += count
+		}
+	}
+	return counted, nil
+}
+
+// reading is both meters at one time.
+type reading struct{ cpu, writes tally }
+
+// quietPeriod is longer than any delay with which either system gathers its writes.
+const quietPeriod = 5 * time.Second
+
+// whenQuiet returns the first reading after which nothing was written for the quietPeriod.
+func (m meter) whenQuiet(ctx context.Context) (last reading, err error) {
+	for {
+		var now reading
+		if now.cpu, err = m.cpu(); err != nil {
+			return now, err
+		}
+		if now.writes, err = m.writes(ctx); err != nil {
+			return now, err
+		}
+		if last.writes != nil && now.writes.sum() == last.writes.sum() {
+			return last, nil
+		}
+		last = now
+		if err := sleep(ctx, quietPeriod); err != nil {
+			return now, err
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
