@@ -59,7 +59,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 		uid = p.job.GetUID()
 	}
 	if p.record.uid != uid {
-		p.record.uid, p.record.inactive, p.record.setbacks = uid, false, map[string]setback{}
+		p.record.uid, p.record.inactive, p.record.retired, p.record.setbacks = uid, false, nil, map[string]setback{}
 	}
 	p.current = currentOf(assignments, uid, d.term)
 	others := slices.DeleteFunc(assignments, func(a *workload.Assignment) bool { return a == p.current })

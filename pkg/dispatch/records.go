@@ -28,6 +28,8 @@ type record struct {
 	unresolved *workload.Assignment
 	// fencedUntil is when no copy of an unresolved start can be on its way to kcp any more.
 	fencedUntil time.Time
+	// retired is the last attempt, which may be erased before the next one takes over its history.
+	retired *workload.Assignment
 	// admittedAt is set from the write of a run until its start is reported.
 	admittedAt time.Time
 	// inactive is what the job's Workload said last.

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,7 +131,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	if err != nil {
 		return fmt.Errorf("writing Assignment %s: %w", next.Name, err)
 	}
-	p.current = written
+	p.current, p.record.retired = written, nil
 	p.noteAdmitted()
 	p.charge(p.key, written)
 	return nil
@@ -179,14 +180,14 @@ func (p *pass) nextAttempt(t *target) *workload.Assignment {
 	// The annotation outlasts erased Assignments. A tenant who changes it renumbers only its own job.
 	shown, _ := strconv.ParseUint(p.job.GetAnnotations()[workload.AttemptAnnotation], 10, 30)
 	number := int32(shown) + 1
-	for _, earlier := range p.ledger.of(p.key.source()) {
-		if earlier.Spec.Source.UID == p.job.GetUID() {
+	for _, earlier := range append(p.ledger.of(p.key.source()), p.record.retired) {
+		if earlier != nil && earlier.Spec.Source.UID == p.job.GetUID() {
 			number = max(number, earlier.Spec.Attempt+1)
 		}
 	}
 
 	next := newAssignment(p.key.kind.Resource(), p.job, t, number)
-	if previous := p.current; previous != nil {
+	if previous := cmp.Or(p.current, p.record.retired); previous != nil {
 		next.Spec.Stop, next.Spec.History = previous.Spec.Stop, previous.Spec.History
 		next.Spec.History.LastFailure = lastFailure(previous)
 		if previous.Status.StartedRun > 0 {

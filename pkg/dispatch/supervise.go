@@ -31,6 +31,7 @@ func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Pree
 		p.noteStarted()
 	}
 	if attempt.Retired(a) || !attempt.Holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !attempt.Ended(a)) {
+		p.record.retired = a
 		return p.retire(ctx, a)
 	}
 	if t != nil && !t.ready && attempt.Holds(a) {
