@@ -161,23 +161,40 @@ func (p *preemption) candidatesIn(q *clusterQueue) []*holding {
 }
 
 func (p *preemption) lift(h *holding, reason string) {
-	h.lift()
+	p.takeOut(h)
 	p.lifted = append(p.lifted, victim{h, reason})
+}
+
+// takeOut leaves the job on its nodes unless the search is for room.
+func (p *preemption) takeOut(h *holding) {
+	if p.cramped == nil {
+		h.queue.account.refund(h.charges)
+		return
+	}
+	h.lift()
+	p.changed(h.target)
+}
+
+// putBack undoes takeOut.
+func (p *preemption) putBack(h *holding) {
+	if p.cramped == nil {
+		h.queue.account.spend(h.charges)
+		return
+	}
+	h.restore()
 	p.changed(h.target)
 }
 
 func (p *preemption) changed(t *target) {
-	if p.cramped != nil {
-		delete(p.hasRoom, t)
-		if !slices.Contains(p.vacated, t) {
-			p.vacated = append(p.vacated, t)
-		}
+	delete(p.hasRoom, t)
+	if !slices.Contains(p.vacated, t) {
+		p.vacated = append(p.vacated, t)
 	}
 }
 
 func (p *preemption) restoreAll() {
 	for _, v := range p.lifted {
-		v.restore()
+		p.putBack(v.holding)
 	}
 	p.lifted, p.vacated = p.lifted[:0], p.vacated[:0]
 	clear(p.hasRoom)
@@ -212,13 +229,11 @@ func (p *preemption) roomOn(t *target) bool {
 func (p *preemption) spare(mayBorrow bool) {
 	for i := len(p.lifted) - 2; i >= 0; i-- {
 		v := p.lifted[i]
-		v.restore()
-		p.changed(v.target)
+		p.putBack(v.holding)
 		if p.fits(mayBorrow) {
 			p.lifted = slices.Delete(p.lifted, i, i+1)
 		} else {
-			v.lift()
-			p.changed(v.target)
+			p.takeOut(v.holding)
 		}
 	}
 }

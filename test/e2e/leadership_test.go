@@ -125,7 +125,7 @@ func TestFaultsBetweenTheParts(t *testing.T) {
 	})
 
 	t.Run("a syncer that stands by takes over", func(t *testing.T) {
-		standby := compute.StartSyncer(t, east.Cluster, sandbox.SyncerOptions{ProcessName: "syncer-" + harness.UniqueName(t)})
+		standby := compute.AddSyncer(t, east.Cluster, sandbox.SyncerOptions{})
 		set := harness.JobSet("inherited", harness.UntilFinished)
 		tenant.Create(t, set)
 		pods := waitUntilRunsOnlyOn(t, tenant, set, "east", 3)

@@ -78,9 +78,7 @@ func (o *operations) requireJobsRun(t *testing.T) {
 func (o *operations) replaceBoth(t *testing.T) {
 	hub := o.compute.AddHub(t)
 	harness.Must(t, o.compute.Hub.Stop())
-	options := quickPoll
-	options.ProcessName = "syncer-" + harness.UniqueName(t)
-	syncer := o.compute.StartSyncer(t, o.syncer.Cluster, options)
+	syncer := o.compute.AddSyncer(t, o.syncer.Cluster, quickPoll)
 	harness.Must(t, o.syncer.Stop())
 	o.requireJobsRun(t)
 

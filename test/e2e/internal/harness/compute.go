@@ -132,6 +132,17 @@ func (c *Compute) StartSyncer(t testing.TB, cluster *sandbox.Cluster, options sa
 	return syncer
 }
 
+// AddSyncer starts another replica of the syncer of a cluster that has joined.
+func (c *Compute) AddSyncer(t testing.TB, cluster *sandbox.Cluster, options sandbox.SyncerOptions) *sandbox.Syncer {
+	t.Helper()
+	options.ProcessName = "syncer-" + UniqueName(t)
+	syncer, err := c.Workspace.StartSyncer(t.Context(), cluster, options)
+	Must(t, err)
+	cleanup(t, func(context.Context) error { return syncer.Link.Close() })
+	adopt(t, syncer.Process)
+	return syncer
+}
+
 // releaseNodes removes what a syncer that is gone has left running on a shared cluster.
 func releaseNodes(ctx context.Context, cluster *sandbox.Cluster, target *workload.SyncTarget) error {
 	var namespaces corev1.NamespaceList
