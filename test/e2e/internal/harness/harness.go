@@ -32,6 +32,7 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/klog/v2"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/jobferry/jobferry/test/sandbox"
@@ -53,6 +54,7 @@ var shared struct {
 // Main runs the tests, and returns the exit code.
 func Main(m *testing.M) int {
 	ctrllog.SetLogger(logr.Discard())
+	klog.SetLogger(logr.Discard())
 	code, err := run(m)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
