@@ -18,11 +18,16 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
 )
 
-// refusalGrace lets a share or an export made just now reach kcp's caches.
-const refusalGrace = 5 * time.Second
+const (
+	// refusalGrace lets a change made just now, such as a share, reach kcp's caches and controllers.
+	refusalGrace = 5 * time.Second
+	// retriedAnnotation, on an APIBinding, says when bind last asked kcp to try it again.
+	retriedAnnotation = workload.KeyPrefix + "retried"
+)
 
 func newBinding(compute logicalcluster.Path) *apisv1alpha1.APIBinding {
 	return &apisv1alpha1.APIBinding{
@@ -111,6 +116,16 @@ func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.P
 
 // waitUntilUsable accepts the export's claims, and leaves binding as it last saw it.
 func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
+	var retried time.Time
+	// kcp does not look at a conflict again until the binding changes.
+	if namingConflict(binding) != "" {
+		retried = time.Now()
+		patch := client.MergeFrom(binding.DeepCopy())
+		metav1.SetMetaDataAnnotation(&binding.ObjectMeta, retriedAnnotation, retried.UTC().Format(time.RFC3339Nano))
+		if err := ws.Patch(ctx, binding, patch); err != nil {
+			return err
+		}
+	}
 	return t.waitFor(ctx, func() (string, error) {
 		if err := ws.Get(ctx, client.ObjectKeyFromObject(binding), binding); err != nil {
 			return "", err
@@ -123,8 +138,12 @@ func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *a
 		} else if err != nil {
 			return "", fmt.Errorf("accepting the export's claims: %w", err)
 		}
-		if waitingFor, err := bindingProgress(binding); waitingFor != "" || err != nil {
-			return waitingFor, err
+		if conflict := namingConflict(binding); conflict != "" && time.Since(retried) > refusalGrace {
+			return "", fmt.Errorf("this workspace already has an API that the export offers: %s\n"+
+				"Remove the CRD or APIBinding that provides it, and run this command again.", conflict)
+		}
+		if waitingFor := bindingProgress(binding); waitingFor != "" {
+			return waitingFor, nil
 		}
 		for _, bound := range binding.Status.BoundResources {
 			resource := schema.GroupVersionResource{Group: bound.Group, Resource: bound.Resource}
@@ -151,30 +170,32 @@ func acceptClaims(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIB
 	return ws.Patch(ctx, binding, patch)
 }
 
-// bindingProgress says what kcp has still to do, or why it never will.
-func bindingProgress(binding *apisv1alpha1.APIBinding) (waitingFor string, err error) {
+// namingConflict returns kcp's words if the workspace already has one of the export's APIs.
+func namingConflict(binding *apisv1alpha1.APIBinding) string {
 	for _, condition := range binding.Status.Conditions {
-		switch {
-		case condition.Status != corev1.ConditionFalse:
-		case condition.Reason == apisv1alpha1.NamingConflictsReason:
-			return "", fmt.Errorf("this workspace already has an API that the export offers: %s\n"+
-				"Remove the CRD or APIBinding that provides it, and run this command again.", condition.Message)
-		default:
-			waitingFor = fmt.Sprintf("APIBinding %s (%s: %s)", binding.Name, condition.Reason, condition.Message)
+		if condition.Status == corev1.ConditionFalse && condition.Reason == apisv1alpha1.NamingConflictsReason {
+			return condition.Message
 		}
 	}
-	switch {
-	case waitingFor != "":
-		return waitingFor, nil
-	case binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound || len(binding.Status.BoundResources) == 0:
-		return "kcp to bind the export", nil
+	return ""
+}
+
+// bindingProgress says what kcp has still to do.
+func bindingProgress(binding *apisv1alpha1.APIBinding) (waitingFor string) {
+	for _, condition := range slices.Backward(binding.Status.Conditions) {
+		if condition.Status == corev1.ConditionFalse {
+			return fmt.Sprintf("APIBinding %s (%s: %s)", binding.Name, condition.Reason, condition.Message)
+		}
+	}
+	if binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound || len(binding.Status.BoundResources) == 0 {
+		return "kcp to bind the export"
 	}
 	for _, claim := range binding.Status.ExportPermissionClaims {
 		if !slices.ContainsFunc(binding.Status.AppliedPermissionClaims, claim.Equal) {
-			return "kcp to apply the accepted claims", nil
+			return "kcp to apply the accepted claims"
 		}
 	}
-	return "", nil
+	return ""
 }
 
 func (t terminal) reportBinding(binding *apisv1alpha1.APIBinding, compute logicalcluster.Path) {

@@ -166,17 +166,19 @@ func (x *examination) addTenantBindings(ctx context.Context, r *linkReport) {
 }
 
 func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
-	for _, condition := range binding.Status.Conditions {
-		aboutClaims := condition.Type == apisv1alpha1.PermissionClaimsValid || condition.Type == apisv1alpha1.PermissionClaimsApplied
-		if condition.Status != corev1.ConditionFalse || aboutClaims {
-			continue
-		}
-		fix := "Try again in a moment. If this lasts, check that the APIExport exists, and read kcp's log."
-		if condition.Reason == apisv1alpha1.NamingConflictsReason {
-			fix = "In that workspace, remove the CRD or the APIBinding that has the same name."
-		}
-		r.broken(fmt.Sprintf("%s has %s: %s", x.nameBinding(binding), condition.Reason, asSentence(condition.Message)), fix)
+	if conflict := namingConflict(binding); conflict != "" {
+		r.broken(x.nameBinding(binding)+" is stuck: "+asSentence(conflict),
+			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding))
 		return
+	}
+	// The first condition only sums up the others.
+	for _, condition := range slices.Backward(binding.Status.Conditions) {
+		aboutClaims := condition.Type == apisv1alpha1.PermissionClaimsValid || condition.Type == apisv1alpha1.PermissionClaimsApplied
+		if condition.Status == corev1.ConditionFalse && !aboutClaims {
+			r.broken(fmt.Sprintf("%s has %s: %s", x.nameBinding(binding), condition.Reason, asSentence(condition.Message)),
+				"Try again in a moment. If this lasts, check that the APIExport exists, and read kcp's log.")
+			return
+		}
 	}
 	if binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound {
 		r.broken(x.nameBinding(binding)+" is not bound yet.", "Try again in a moment. If this lasts, read kcp's log.")
@@ -201,6 +203,14 @@ func (x *examination) nameBinding(binding *apisv1alpha1.APIBinding) string {
 	return fmt.Sprintf("APIBinding %s in workspace %s", binding.Name, logicalcluster.From(binding))
 }
 
+func (x *examination) bindCommand(binding *apisv1alpha1.APIBinding) string {
+	compute := x.ws.path.String()
+	if x.export == nil {
+		compute = cmp.Or(binding.Spec.Reference.Export.Path, compute)
+	}
+	return plugin + " bind " + shellWord(compute)
+}
+
 func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 	for i := range x.bindings {
 		binding := &x.bindings[i]
@@ -217,12 +227,8 @@ func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 			}
 		}
 		if len(refused) > 0 {
-			compute := x.ws.path.String()
-			if x.export == nil {
-				compute = cmp.Or(binding.Spec.Reference.Export.Path, compute)
-			}
 			r.broken(fmt.Sprintf("%s does not accept the claims on %s, so the hub cannot see them.", x.nameBinding(binding), strings.Join(refused, ", ")),
-				fmt.Sprintf("An admin of that workspace runs, there: %s bind %s", plugin, shellWord(compute)))
+				"An admin of that workspace runs, there: "+x.bindCommand(binding))
 		} else if len(pending) > 0 {
 			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(binding), strings.Join(pending, ", ")),
 				"Try again in a moment. If this lasts, read the binding's condition PermissionClaimsApplied.")

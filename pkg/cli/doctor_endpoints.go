@@ -70,12 +70,12 @@ func (x *examination) tryWebhook(ctx context.Context, r *linkReport) error {
 
 func (x *examination) checkLogs(ctx context.Context, r *linkReport) error {
 	var published corev1.ConfigMap
-	if err := x.ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: "jobferry-logs"}, &published); client.IgnoreNotFound(err) != nil {
+	if err := x.ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.LogsConfigMap}, &published); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if x.logsURL = published.Data["url"]; x.logsURL == "" {
+	if x.logsURL = published.Data[names.LogsURLKey]; x.logsURL == "" {
 		r.broken("The hub has not published its logs endpoint.", hubShouldRepair)
-	} else if err := getHealth(ctx, x.logsURL, published.Data["ca.crt"]); err != nil {
+	} else if err := getHealth(ctx, x.logsURL, published.Data[names.LogsCAKey]); err != nil {
 		r.broken(fmt.Sprintf("The logs endpoint %s cannot be used from here: %v.", x.logsURL, err),
 			"Give the hub a --logs-url at which users and clusters reach its --logs-bind-address, through nothing that ends TLS.")
 	}
@@ -129,7 +129,8 @@ func (x *examination) checkAddresses(_ context.Context, r *linkReport) error {
 	switch {
 	case isLocalAddress(x.logsURL) && isLocalAddress(x.ws.server):
 		r.warn(fmt.Sprintf("kcp (%s) and the logs endpoint (%s) are on loopback, which suits only syncers and users on this machine.", x.ws.server, x.logsURL),
-			logsFix+" Give sync such a --kcp-url.")
+			"Before you add other machines, set the hub's --webhook-url and --logs-url, sync's --kcp-url, and kcp's --shard-base-url.")
+		return nil
 	case isLocalAddress(x.logsURL):
 		r.broken(fmt.Sprintf("The logs endpoint %s works only on the hub's machine, and kcp (%s) is used from others.", x.logsURL, x.ws.server), logsFix)
 	case isServiceAddress(x.logsURL):
