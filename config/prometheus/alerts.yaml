@@ -36,7 +36,9 @@ groups:
 - name: jobferry-hub-and-syncer
   rules:
   - alert: JobferryReconcileErrors
-    expr: sum by (job, instance, controller) (rate(jobferry_reconcile_errors_total[10m])) > 0.1
+    expr: >-
+      rate(jobferry_reconcile_errors_total[10m]) > 0.1
+      or rate(controller_runtime_reconcile_errors_total{job="jobferry-hub"}[10m]) > 0.1
     for: 15m
     labels: {severity: warning}
     annotations:
