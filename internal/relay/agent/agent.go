@@ -14,6 +14,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/flowcontrol"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,8 +23,11 @@ import (
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
-// requestTimeout bounds every request but those that read a log.
-const requestTimeout = 20 * time.Second
+const (
+	// requestTimeout bounds every request but those that read a log.
+	requestTimeout    = 20 * time.Second
+	requestsPerSecond = 100
+)
 
 // Options configure the agent.
 type Options struct {
@@ -34,20 +38,27 @@ type Options struct {
 
 // Setup adds the agent to the manager of the physical cluster. It runs while that leads.
 func Setup(mgr ctrl.Manager, options Options) (err error) {
-	a := &agent{namespace: options.Namespace}
+	a, kcp := &agent{namespace: options.Namespace}, withOwnLimit(options.KCP)
 	// A fixed mapping lets the syncer start while kcp is away.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(workload.GroupVersion.WithKind("Assignment"), meta.RESTScopeNamespace)
-	if a.assignments, err = client.New(options.KCP, client.Options{Scheme: mgr.GetScheme(), Mapper: mapper}); err != nil {
+	if a.assignments, err = client.New(kcp, client.Options{Scheme: mgr.GetScheme(), Mapper: mapper}); err != nil {
 		return err
 	}
-	if a.kcp, err = corev1client.NewForConfig(options.KCP); err != nil {
+	if a.kcp, err = corev1client.NewForConfig(kcp); err != nil {
 		return err
 	}
-	if a.cluster, err = corev1client.NewForConfig(mgr.GetConfig()); err != nil {
+	if a.cluster, err = corev1client.NewForConfig(withOwnLimit(mgr.GetConfig())); err != nil {
 		return err
 	}
 	return mgr.Add(a)
+}
+
+// withOwnLimit keeps tenants who read many logs from using up the requests that start and stop jobs.
+func withOwnLimit(config *rest.Config) *rest.Config {
+	config = rest.CopyConfig(config)
+	config.RateLimiter = flowcontrol.NewTokenBucketRateLimiter(requestsPerSecond, 2*requestsPerSecond)
+	return config
 }
 
 type agent struct {

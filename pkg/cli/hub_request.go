@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/relay"
+)
+
+// hubPatience is how long a command that can do without the hub waits for it.
+const hubPatience = 10 * time.Second
+
+// requestPass trades the user's right to create a request for a pass to the hub. The user's own
+// credential goes only to kcp, and the token only to the hub.
+func (t terminal) requestPass(ctx context.Context, ws *workspace, subject relay.Subject, namespace string, job *workload.JobReference) (relay.Pass, error) {
+	token := relay.NewToken()
+	metadata := metav1.ObjectMeta{Namespace: namespace, GenerateName: string(subject) + "-"}
+	spec := workload.RequestSpec{Job: job, TokenHash: relay.HashToken(token)}
+	var (
+		kind    string
+		request client.Object
+		status  *workload.RequestStatus
+	)
+	if subject == relay.Logs {
+		typed := &workload.LogRequest{ObjectMeta: metadata, Spec: spec}
+		kind, request, status = "LogRequest", typed, &typed.Status
+	} else {
+		typed := &workload.StatusRequest{ObjectMeta: metadata, Spec: spec}
+		kind, request, status = "StatusRequest", typed, &typed.Status
+	}
+
+	err := ws.Create(ctx, request)
+	if err == nil {
+		err = t.waitFor(ctx, func() (string, error) {
+			if err := ws.Get(ctx, client.ObjectKeyFromObject(request), request); err != nil || status.URL != "" || status.Refusal != "" {
+				return "", err
+			}
+			return "the hub to answer", nil
+		})
+	}
+	switch {
+	case meta.IsNoMatchError(err):
+		err = ws.notServed(kind)
+	case apierrors.IsForbidden(err):
+		err = fmt.Errorf("%w\nThis needs the verbs create and get on %ss in namespace %s. An admin of the workspace can grant them.", err, kind, namespace)
+	case apierrors.IsNotFound(err) && request.GetUID() != "":
+		err = fmt.Errorf("the %s was deleted before it could be used; try again", kind)
+	case err == nil && status.Refusal != "":
+		err = errors.New(status.Refusal)
+	}
+	// The hub deletes the request, used or not.
+	return relay.Pass{URL: status.URL, CABundle: status.CABundle, Token: token}, err
+}
+
+// askHub gets an answer that the hub gives itself.
+func (t terminal) askHub(ctx context.Context, ws *workspace, subject relay.Subject, namespace string, job *workload.JobReference, answer any) error {
+	// Time is left for what the command does without an answer.
+	ctx, cancel := context.WithTimeout(ctx, hubPatience)
+	defer cancel()
+	pass, err := t.requestPass(ctx, ws, subject, namespace, job)
+	if err != nil {
+		return err
+	}
+	return pass.Get(ctx, subject, answer)
+}
+
+// openStream reaches the syncer of a job's cluster, and sends it the query.
+func (t terminal) openStream(ctx context.Context, ws *workspace, subject relay.Subject, job jobName, query relay.Query) (*relay.Stream, error) {
+	pass, err := t.requestPass(ctx, ws, subject, job.namespace, job.reference())
+	if err != nil {
+		return nil, err
+	}
+	slow := time.AfterFunc(2*quietWait, func() { t.note("Waiting for the job's cluster to connect...") })
+	stream, err := pass.Open(ctx, subject)
+	if slow.Stop(); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(stream.Send(query), stream.Flush()); err != nil {
+		stream.Close()
+		return nil, err
+	}
+	return stream, nil
+}
+
+// finalError is one that another try would not mend.
+type finalError struct{ error }
+
+// receiveAll shows a stream's notices, hands over its other frames and closes it.
+func (t terminal) receiveAll(ctx context.Context, stream *relay.Stream, take func(relay.Frame) error) (interrupted bool, err error) {
+	defer stream.Close()
+	defer context.AfterFunc(ctx, stream.Close)()
+	for {
+		var frame relay.Frame
+		if err := stream.Receive(&frame); err != nil {
+			return false, fmt.Errorf("the stream broke off: %w", cmp.Or(ctx.Err(), err))
+		}
+		switch end := frame.End; {
+		case end != nil && end.Error != "":
+			return false, finalError{errors.New(end.Error)}
+		case end != nil:
+			return end.Interrupted, nil
+		case frame.Notice != "":
+			t.note("%s", frame.Notice)
+		default:
+			if err := take(frame); err != nil {
+				return false, finalError{err}
+			}
+		}
+	}
+}
+
+// onNoCluster reports whether the hub refused a stream because the job is not placed.
+func onNoCluster(err error) bool {
+	refusal, refused := errors.AsType[*relay.Refusal](err)
+	return refused && refusal.Status == http.StatusConflict
+}

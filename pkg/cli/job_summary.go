@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+// The states of a job.
+const (
+	// statePending is a job that shows nothing of the hub's yet.
+	statePending   = "Pending"
+	stateWaiting   = "Waiting"
+	stateSuspended = "Suspended"
+	stateStarting  = "Starting"
+	stateRunning   = "Running"
+	stateStopping  = "Stopping"
+	stateComplete  = "Complete"
+	stateFailed    = "Failed"
+)
+
+// jobSummary is what a job's own object says of it, and what only the hub can add.
+type jobSummary struct {
+	Kind      string      `json:"kind"`
+	Namespace string      `json:"namespace"`
+	Name      string      `json:"name"`
+	UID       types.UID   `json:"uid"`
+	Created   metav1.Time `json:"creationTimestamp"`
+	State     string      `json:"state"`
+	// Queue is the LocalQueue.
+	Queue  string `json:"queue,omitempty"`
+	Target string `json:"target,omitempty"`
+	// Succeeded and Completions count a Job's pods, or a JobSet's Jobs.
+	Succeeded   int64  `json:"succeeded"`
+	Completions int64  `json:"completions"`
+	LastFailure string `json:"lastFailure,omitempty"`
+
+	workload.Explanation `json:",inline"`
+}
+
+func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
+	annotations := job.GetAnnotations()
+	s := jobSummary{
+		Kind: kind.Name(), Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
+		Queue: kinds.QueueName(job), Target: annotations[workload.TargetAnnotation], LastFailure: annotations[workload.LastFailureAnnotation],
+	}
+	queued := annotations[workload.QueuedAnnotation] != ""
+	if queued {
+		s.Queue = cmp.Or(s.Queue, names.DefaultLocalQueue)
+	}
+	s.Succeeded, s.Completions = countCompletions(kind, job)
+
+	// A status that is malformed shows no outcome.
+	progress, _ := kind.Progress(job)
+	suspended := s.explainBy(job, string(batchv1.JobSuspended))
+	switch {
+	case progress.Outcome == workload.OutcomeSucceeded:
+		s.State, s.Reason, s.Message = stateComplete, "", ""
+	case progress.Outcome != "":
+		s.State = stateFailed
+		s.explainBy(job, string(batchv1.JobFailed))
+	case s.Target != "" && kinds.Suspended(job):
+		s.State = stateStopping
+	case s.Target != "" && suspended:
+		s.State = stateStarting
+	case s.Target != "":
+		s.State = stateRunning
+	case !suspended:
+		s.State = statePending
+	case kinds.Suspended(job) && !queued:
+		s.State = stateSuspended
+	default:
+		s.State = stateWaiting
+	}
+	return s
+}
+
+// explainBy takes the reason and message of a condition, if that is true.
+func (s *jobSummary) explainBy(job *unstructured.Unstructured, conditionType string) bool {
+	for _, condition := range tree.Objects(tree.Object(job.Object, "status"), "conditions") {
+		if condition["type"] == conditionType && condition["status"] == string(metav1.ConditionTrue) {
+			s.Reason, _ = condition["reason"].(string)
+			s.Message, _ = condition["message"].(string)
+			return true
+		}
+	}
+	return false
+}
+
+func countCompletions(kind kinds.Kind, job *unstructured.Unstructured) (succeeded, wanted int64) {
+	number := func(fields map[string]any, name string) int64 {
+		value, _ := fields[name].(int64)
+		return value
+	}
+	status := tree.Object(job.Object, "status")
+	if kind == kinds.Job() {
+		// Without completions, one success is enough.
+		wanted, set := tree.Object(job.Object, "spec")["completions"].(int64)
+		if !set {
+			wanted = 1
+		}
+		return number(status, "succeeded"), wanted
+	}
+	for _, part := range kind.Parts(job) {
+		wanted += int64(part.Replicas)
+	}
+	for _, children := range tree.Objects(status, "replicatedJobsStatus") {
+		succeeded += number(children, "succeeded")
+	}
+	return succeeded, wanted
+}
+
+func (s *jobSummary) ended() bool { return s.State == stateComplete || s.State == stateFailed }
+
+// mayBeInLine reports whether the hub could have a position for the job.
+func (s *jobSummary) mayBeInLine() bool { return s.State == stateWaiting || s.State == statePending }
+
+func (s *jobSummary) progress() string { return fmt.Sprintf("%d/%d", s.Succeeded, s.Completions) }
+
+// whyNoPods is worded to follow "has no pods".
+func (s *jobSummary) whyNoPods() string {
+	if s.Message == "" {
+		return "on any cluster."
+	}
+	return "on any cluster. " + s.Message
+}

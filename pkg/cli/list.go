@@ -1,0 +1,193 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+const (
+	listPageSize = 500
+	// namespacesAtOnce bounds the requests of list -A, which makes one in each namespace with a waiting job.
+	namespacesAtOnce = 8
+)
+
+type listOptions struct {
+	allNamespaces, noHeaders bool
+	selector                 string
+	format                   *reportFormat
+}
+
+func newListCommand(env *environment) *cobra.Command {
+	var options listOptions
+	command := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List Jobs and JobSets, with their queue, position, cluster and progress",
+		Long: `List Jobs and JobSets, oldest first, with their queue, position, cluster and progress.
+
+POSITION is a waiting job's place in its ClusterQueue, among the jobs of every workspace. It comes
+from the hub; if that does not answer, the rest is shown all the same. PROGRESS counts a Job's
+succeeded pods, or a JobSet's succeeded Jobs.`,
+		Example: `  # List this namespace's jobs
+  kubectl kcp workload list
+
+  # List the whole workspace's, and say why they wait
+  kubectl kcp workload list -A -o wide`,
+		Args: arguments(),
+		RunE: func(command *cobra.Command, _ []string) error { return env.list(command.Context(), options) },
+	}
+	flags := command.Flags()
+	flags.BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "List the jobs of every namespace")
+	flags.StringVarP(&options.selector, "selector", "l", "", "List only the jobs with these labels, such as team=vision")
+	flags.BoolVar(&options.noHeaders, "no-headers", false, "Leave out the table's header")
+	options.format = addReportFormat(command, reportJSON, reportYAML, reportWide)
+	return command
+}
+
+func (e *environment) list(ctx context.Context, options listOptions) error {
+	selector, err := labels.Parse(options.selector)
+	if err != nil {
+		return fmt.Errorf("--selector is not a label selector: %w", err)
+	}
+	namespace, where := metav1.NamespaceAll, "this workspace"
+	if !options.allNamespaces {
+		if namespace, err = e.namespace(); err != nil {
+			return err
+		}
+		where = "namespace " + namespace
+	}
+	return e.inWorkspace(ctx, func(ctx context.Context, ws *workspace) error {
+		jobs, err := e.listJobs(ctx, ws, client.ListOptions{Namespace: namespace, LabelSelector: selector, Limit: listPageSize})
+		if err != nil {
+			return err
+		}
+		unanswered := e.addPositions(ctx, ws, jobs)
+		if unanswered != nil {
+			e.warn("positions are unknown: %v", unanswered)
+		}
+		switch {
+		case options.format.forPrograms():
+			return encodeReport(e.Out, options.format, map[string][]jobSummary{"items": jobs})
+		case len(jobs) == 0:
+			e.note("No jobs found in %s.", where)
+			return nil
+		}
+		return printRows(e.Out, options.rows(jobs, unanswered != nil))
+	})
+}
+
+// listJobs fails only if it can list no kind: a fleet may lack JobSet, and a user the right to one kind.
+func (t terminal) listJobs(ctx context.Context, ws *workspace, options client.ListOptions) ([]jobSummary, error) {
+	jobs := []jobSummary{}
+	var listed bool
+	var forbidden []error
+	for _, kind := range kinds.All() {
+		found, err := ws.summarizeAll(ctx, kind, options)
+		switch {
+		case err == nil:
+			jobs, listed = append(jobs, found...), true
+		case apierrors.IsForbidden(err):
+			forbidden = append(forbidden, err)
+		case !meta.IsNoMatchError(err):
+			return nil, err
+		}
+	}
+	if !listed {
+		return nil, cmp.Or(errors.Join(forbidden...), ws.notServed(kinds.Job().Name()))
+	}
+	for _, err := range forbidden {
+		t.warn("%v", err)
+	}
+	slices.SortFunc(jobs, func(a, b jobSummary) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.Created.Compare(b.Created.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return jobs, nil
+}
+
+func (w *workspace) summarizeAll(ctx context.Context, kind kinds.Kind, options client.ListOptions) ([]jobSummary, error) {
+	var jobs []jobSummary
+	for {
+		page := &unstructured.UnstructuredList{}
+		page.SetGroupVersionKind(groupVersionKind(kind))
+		if err := w.List(ctx, page, &options); err != nil {
+			return nil, err
+		}
+		for i := range page.Items {
+			jobs = append(jobs, summarizeJob(kind, &page.Items[i]))
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return jobs, nil
+		}
+	}
+}
+
+// addPositions asks the hub, and stops at the first namespace for which it gets no answer.
+func (t terminal) addPositions(ctx context.Context, ws *workspace, jobs []jobSummary) error {
+	waiting := map[string][]*jobSummary{}
+	for i, job := range jobs {
+		if job.mayBeInLine() {
+			waiting[job.Namespace] = append(waiting[job.Namespace], &jobs[i])
+		}
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(namespacesAtOnce)
+	for namespace, jobs := range waiting {
+		asker := t
+		group.Go(func() error {
+			var positions relay.PositionsByUID
+			err := asker.askHub(ctx, ws, relay.Positions, namespace, nil, &positions)
+			for _, job := range jobs {
+				job.Position = positions[job.UID]
+			}
+			return err
+		})
+		// One namespace's progress stands for all.
+		t.ErrOut = io.Discard
+	}
+	return group.Wait()
+}
+
+func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
+	var rows [][]string
+	add := func(namespace string, cells []string, wide ...string) {
+		if o.allNamespaces {
+			cells = slices.Insert(cells, 0, namespace)
+		}
+		if o.format.name == reportWide {
+			cells = append(cells, wide...)
+		}
+		rows = append(rows, cells)
+	}
+	if !o.noHeaders {
+		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE"}, "REASON", "MESSAGE")
+	}
+	for _, job := range jobs {
+		var position string
+		if job.Position > 0 {
+			position = strconv.Itoa(int(job.Position))
+		} else if unanswered && job.mayBeInLine() {
+			position = "<unknown>"
+		}
+		name := strings.ToLower(job.Kind) + "/" + job.Name
+		add(job.Namespace, []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created)}, job.Reason, job.Message)
+	}
+	return rows
+}

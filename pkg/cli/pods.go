@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+
+	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+func newPodsCommand(env *environment) *cobra.Command {
+	var (
+		choice    podChoice
+		noHeaders bool
+		format    *reportFormat
+	)
+	command := &cobra.Command{
+		Use:   "pods TYPE/NAME",
+		Short: "List a job's pods",
+		Long: `List the pods that a Job or JobSet has on its cluster, finished ones included.
+
+The output for programs holds each pod's name, indexes, node, images and status, and not its whole spec.`,
+		Example: `  # List a Job's pods
+  kubectl kcp workload pods job/train
+
+  # List a JobSet's workers, with their nodes
+  kubectl kcp workload pods jobset/pretrain --replicated-job workers -o wide`,
+		Args:              arguments(jobArgument),
+		ValidArgsFunction: onlyFirstArgument(env.completeJobs),
+		RunE: func(command *cobra.Command, args []string) error {
+			query, err := choice.query()
+			if err != nil {
+				return err
+			}
+			return env.withJob(command.Context(), args[0], func(ctx context.Context, ws *workspace, name jobName, job *unstructured.Unstructured) error {
+				if err := choice.check(name, job); err != nil {
+					return err
+				}
+				pods, err := env.fetchPods(ctx, ws, name, query)
+				summary := summarizeJob(name.kind, job)
+				switch {
+				case err != nil && !onNoCluster(err):
+					return err
+				case format.forPrograms():
+					return encodeReport(env.Out, format, corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: pods})
+				case err != nil:
+					env.note("%s has no pods %s", name, summary.whyNoPods())
+				case len(pods) == 0:
+					env.note("No pods found for %s.", name)
+				case noHeaders:
+					return printRows(env.Out, podRows(name.kind, pods, format.name == reportWide)[1:])
+				default:
+					return printRows(env.Out, podRows(name.kind, pods, format.name == reportWide))
+				}
+				return nil
+			})
+		},
+	}
+	choice.addFlags(command.Flags())
+	command.Flags().BoolVar(&noHeaders, "no-headers", false, "Leave out the table's header")
+	format = addReportFormat(command, reportJSON, reportYAML, reportWide)
+	return command
+}
+
+func (t terminal) fetchPods(ctx context.Context, ws *workspace, name jobName, query relay.Query) ([]corev1.Pod, error) {
+	pods := []corev1.Pod{}
+	stream, err := t.openStream(ctx, ws, relay.Pods, name, query)
+	if err != nil {
+		return pods, err
+	}
+	_, err = t.receiveAll(ctx, stream, func(frame relay.Frame) error {
+		if pod := frame.Pod; pod != nil {
+			pod.APIVersion, pod.Kind, pod.Namespace = "v1", "Pod", name.namespace
+			pods = append(pods, *pod)
+		}
+		return nil
+	})
+	return pods, err
+}
+
+func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
+	row := func(name string, inJobSet, always, ifWide []string) []string {
+		if kind != kinds.JobSet() {
+			inJobSet = nil
+		}
+		if !wide {
+			ifWide = nil
+		}
+		return slices.Concat([]string{name}, inJobSet, always, ifWide)
+	}
+	rows := [][]string{row("NAME", []string{"REPLICATED-JOB", "JOB-INDEX"}, []string{"INDEX", "READY", "STATUS", "RESTARTS", "AGE"}, []string{"IP", "NODE"})}
+	for _, pod := range pods {
+		var ready, restarts int
+		for _, status := range pod.Status.ContainerStatuses {
+			if restarts += int(status.RestartCount); status.Ready {
+				ready++
+			}
+		}
+		rows = append(rows, row(pod.Name,
+			[]string{pod.Labels[jobset.ReplicatedJobNameKey], pod.Labels[jobset.JobIndexKey]},
+			[]string{
+				pod.Annotations[batchv1.JobCompletionIndexAnnotation], fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)),
+				podState(&pod), strconv.Itoa(restarts), ageOf(pod.CreationTimestamp),
+			},
+			[]string{pod.Status.PodIP, pod.Spec.NodeName}))
+	}
+	return rows
+}
+
+// podState is the one word that says most about a pod.
+func podState(pod *corev1.Pod) string {
+	trouble := func(statuses []corev1.ContainerStatus) string {
+		for _, status := range statuses {
+			if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "PodInitializing" {
+				return waiting.Reason
+			}
+			if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
+				return cmp.Or(exit.Reason, "Error")
+			}
+		}
+		return ""
+	}
+	switch phase, initTrouble := pod.Status.Phase, trouble(pod.Status.InitContainerStatuses); {
+	case phase == corev1.PodSucceeded:
+		return "Completed"
+	case pod.DeletionTimestamp != nil && phase != corev1.PodFailed:
+		return "Terminating"
+	case pod.Status.Reason != "":
+		return pod.Status.Reason
+	case trouble(pod.Status.ContainerStatuses) != "":
+		return trouble(pod.Status.ContainerStatuses)
+	case initTrouble != "":
+		return "Init:" + initTrouble
+	}
+	return string(pod.Status.Phase)
+}
