@@ -229,7 +229,7 @@ func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 		if len(refused) > 0 {
 			r.broken(fmt.Sprintf("%s does not accept the claims on %s, so the hub cannot see them.", x.nameBinding(binding), strings.Join(refused, ", ")),
 				"An admin of that workspace runs, there: "+x.bindCommand(binding))
-		} else if len(pending) > 0 {
+		} else if len(pending) > 0 && binding.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
 			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(binding), strings.Join(pending, ", ")),
 				"Try again in a moment. If this lasts, read the binding's condition PermissionClaimsApplied.")
 		}
