@@ -53,7 +53,7 @@ func TestOutagesAndFloodsMoveNothing(t *testing.T) {
 }
 
 func startJobSet(t *testing.T, tenant *harness.Tenant) (requireUndisturbed func()) {
-	set := harness.JobSet("steady", harness.UntilFinished, harness.Annotation(workload.FailoverAfterAnnotation, "0s"))
+	set := harness.JobSet("steady", harness.UntilFinished, harness.Annotation(workload.FailoverAfterAnnotation, "1s"))
 	tenant.Create(t, set)
 	uids := func(pods []harness.Pod) (sorted []types.UID) {
 		for _, pod := range pods {
