@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,27 +33,14 @@ type request struct {
 // nil for a job that is not to run: one that is invalid, or ended without an Assignment to show for it.
 func (p *pass) intake(ctx context.Context) (*request, error) {
 	kind := p.key.kind
+	if p.current == nil && terminal(kind, p.job) {
+		return nil, nil
+	}
 	r := &request{job: p.job.DeepCopy(), namespace: p.metadataOf(namespaceResource, p.key.NamespaceKey())}
 	delete(r.job.Object, "status")
 	kind.Default(r.job)
 
-	var err error
-	if p.current != nil {
-		err = p.screenChange(r)
-	} else {
-		err = p.validate(r.job)
-	}
-	if err == nil {
-		r.podSets, r.templates, err = readPodSets(kind, r.job)
-	}
-	if err == nil && len(r.podSets) == 0 {
-		err = errors.New("it has no pods")
-	}
-	if p.current == nil && terminal(kind, p.job) {
-		return nil, nil
-	}
-	if err != nil {
-		p.standing.invalid = err.Error()
+	if p.standing.invalid = p.findFault(r); p.standing.invalid != "" {
 		return nil, nil
 	}
 
@@ -64,11 +50,32 @@ func (p *pass) intake(ctx context.Context) (*request, error) {
 	}
 	r.needs = p.needsOf(p.key.Key, r.templates)
 	if p.current == nil || !attempt.Started(p.current) || !attempt.Holds(p.current) && !attempt.Ended(p.current) {
+		var err error
 		if p.standing.obstacle, err = p.findObstacle(ctx, r); err != nil {
 			return nil, err
 		}
 	}
 	return r, nil
+}
+
+// findFault fills in the request's pods, or says why the job can never run.
+func (p *pass) findFault(r *request) string {
+	var err error
+	if p.current != nil {
+		err = p.screenChange(r)
+	} else {
+		err = p.validate(r.job)
+	}
+	if err == nil {
+		r.podSets, r.templates, err = readPodSets(p.key.kind, r.job)
+	}
+	switch {
+	case err != nil:
+		return err.Error()
+	case len(r.podSets) == 0:
+		return "it has no pods"
+	}
+	return ""
 }
 
 func terminal(kind kinds.Kind, job *unstructured.Unstructured) bool {

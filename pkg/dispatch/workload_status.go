@@ -13,6 +13,9 @@ import (
 	"github.com/jobferry/jobferry/internal/attempt"
 )
 
+// reasonPending is what Kueue, with its default gates, says of every Workload that waits.
+const reasonPending = "Pending"
+
 // conditionSet builds a status's conditions afresh, keeping the transition times of those shown.
 type conditionSet struct {
 	shown, wanted []metav1.Condition
@@ -41,7 +44,7 @@ func (m *mirror) workloadStatus(shown *kueue.WorkloadStatus) *kueue.WorkloadStat
 		conditions.set(kueue.WorkloadQuotaReserved, true, "QuotaReserved", "Quota reserved in ClusterQueue "+a.Spec.Admission.ClusterQueue)
 		conditions.set(kueue.WorkloadAdmitted, true, "Admitted", "The workload is admitted, on cluster "+a.Spec.Target)
 	} else if m.wait != nil {
-		conditions.set(kueue.WorkloadQuotaReserved, false, kueue.WorkloadPending, m.wait.Message)
+		conditions.set(kueue.WorkloadQuotaReserved, false, reasonPending, m.wait.Message)
 		conditions.set(kueue.WorkloadAdmitted, false, kueue.WorkloadAdmittedReasonNoReservation, "The workload has no reservation")
 	}
 	if a != nil {

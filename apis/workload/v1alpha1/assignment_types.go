@@ -121,7 +121,7 @@ type Stop struct {
 	Reason string `json:"reason"`
 	// Cause refines the reason. For a preemption it is the reason of the Workload's Preempted condition.
 	// +optional
-	Cause string `json:"cause,omitempty"`
+	Cause   string      `json:"cause,omitempty"`
 	Message string      `json:"message"`
 	Time    metav1.Time `json:"time"`
 }
