@@ -3,7 +3,7 @@ SHELL := bash
 
 SANDBOX_TOOLS := kcp etcd kubernetes jobset kwok
 OLD_KUBERNETES := kubernetes-1.24.3 kubernetes-1.29.4 kubernetes-1.30.3
-UNIT_PACKAGES = $$(go list ./... | grep -v '/test/e2e$$')
+UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos)?$$')
 
 # RUN picks tests by name, as in: make test-e2e RUN=TestQuota
 RUN ?= .
@@ -52,8 +52,8 @@ test-tools: tools ## Also install Helm and the older Kubernetes versions, which 
 	@hack/install-tools.sh helm $(OLD_KUBERNETES)
 
 .PHONY: clean
-clean: down ## Stop the sandbox, and remove bin/, dist/ and .sandbox/
-	rm -rf bin dist .sandbox
+clean: down ## Stop the sandbox, and remove bin/, dist/, .sandbox/ and .bench/
+	rm -rf bin dist .sandbox .bench
 
 ##@ Release
 
@@ -83,7 +83,7 @@ test-unit: ## Run the tests that need no server, with the race detector
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
-	go test -count=1 -timeout 40m -run '$(value RUN)' ./test/e2e
+	go test -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos
 
 .PHONY: test-alerts
 test-alerts: ## Test the example alert rules, which needs Prometheus's promtool on PATH
@@ -96,7 +96,17 @@ differential: ## Compare the queue engine's decisions with the real Kueue's
 
 .PHONY: chaos
 chaos: tools build ## Break kcp, the hub and the syncers under load; SEED=, JOBS= and FAULTS= set the schedule
-	go test -count=1 -timeout 0 -v ./test/e2e -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
+	go test -count=1 -timeout 0 -v ./test/e2e/chaos -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
+
+.PHONY: bench
+bench: tools build ## Measure dispatch beside MultiKueue, and write .bench/results.json
+	@hack/install-tools.sh kueue
+	go run ./test/bench compare
+
+.PHONY: bench-scale
+bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with 10,000 waiting
+	go run ./test/bench syncer
+	go run ./test/bench hub
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint on all code

@@ -70,7 +70,7 @@ func TestSyncerInAChosenNamespace(t *testing.T) {
 	}
 	want := []string{
 		"--from-kubeconfig=/kcp/kubeconfig", "--sync-target-name=east", "--sync-target-uid=1234", "--leader-election-namespace=true",
-		"--health-probe-bind-address=:8081", "--resources=jobs.v1.batch", "--resources=services", "--qps=5",
+		"--health-probe-bind-address=:8081", "--metrics-bind-address=:8080", "--resources=jobs.v1.batch", "--resources=services", "--qps=5",
 	}
 	if diff := cmp.Diff(want, container.Args); diff != "" {
 		t.Error(diff)

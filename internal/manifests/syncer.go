@@ -147,6 +147,7 @@ func (s Syncer) container(namespace string) corev1.Container {
 		"--sync-target-uid=" + string(s.Target.UID),
 		"--leader-election-namespace=" + namespace,
 		"--health-probe-bind-address=:8081",
+		"--metrics-bind-address=:8080",
 	}
 	for _, synced := range s.Resources {
 		args = append(args, "--resources="+resourceArg(synced))
@@ -156,7 +157,7 @@ func (s Syncer) container(namespace string) corev1.Container {
 		Image:          s.Image,
 		Command:        []string{"/syncer"},
 		Args:           append(args, s.ExtraArgs...),
-		Ports:          []corev1.ContainerPort{{Name: healthPort, ContainerPort: 8081}},
+		Ports:          []corev1.ContainerPort{{Name: healthPort, ContainerPort: 8081}, {Name: "metrics", ContainerPort: 8080}},
 		LivenessProbe:  probe("/healthz"),
 		ReadinessProbe: probe("/readyz"),
 		// There is no limit: the syncer's memory grows with the cluster's pods.

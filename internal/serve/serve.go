@@ -41,6 +41,7 @@ func Main(command *cobra.Command) {
 type Flags struct {
 	ProbeAddress   string
 	MetricsAddress string
+	PprofAddress   string
 	LeaseDuration  time.Duration
 	WatchTimeout   time.Duration
 }
@@ -49,6 +50,7 @@ type Flags struct {
 func (f *Flags) Add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.ProbeAddress, "health-probe-bind-address", "0", "Address to serve /healthz and /readyz on; 0 turns them off.")
 	flags.StringVar(&f.MetricsAddress, "metrics-bind-address", "0", "Address to serve /metrics on; 0 turns it off.")
+	flags.StringVar(&f.PprofAddress, "pprof-bind-address", "0", "Address to serve /debug/pprof on, to anyone who can reach it; 0 turns it off.")
 	flags.DurationVar(&f.LeaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long other replicas wait for a silent leader.")
 	flags.DurationVar(&f.WatchTimeout, "watch-timeout", time.Minute, "How long a watch may be silent before it counts as hung and is started again.")
 }
@@ -75,7 +77,7 @@ func (f *Flags) Guard(config *rest.Config) *rest.Config {
 func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.Manager, error) {
 	ctrl.Log.Info("Starting", "version", version.Get().Version)
 	options.Scheme = scheme.New()
-	options.HealthProbeBindAddress = f.ProbeAddress
+	options.HealthProbeBindAddress, options.PprofBindAddress = f.ProbeAddress, f.PprofAddress
 	options.Metrics = metricsserver.Options{BindAddress: f.MetricsAddress}
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
 	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.LeaseDuration*2/3)

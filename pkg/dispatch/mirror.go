@@ -44,7 +44,7 @@ func (d *dispatcher) reconcileMirror(ctx context.Context, key jobKey) error {
 	}
 
 	// A Workload that cannot be written must not keep the job's own status from the tenant.
-	err := errors.Join(m.showWorkload(ctx), m.showMetadata(ctx), m.showStatus(ctx), m.announce(ctx), m.expire(ctx))
+	err := errors.Join(m.showWorkload(ctx), m.showMetadata(ctx), m.announce(ctx), m.showStatus(ctx), m.expire(ctx))
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
 		// The job may have been deleted under the mirror's hands.
 		if live, readErr := d.tenants.Read(ctx, key.kind.Resource(), key.Key); apierrors.IsNotFound(readErr) || readErr == nil && live.GetUID() != standing.uid {

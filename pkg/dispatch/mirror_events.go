@@ -59,12 +59,10 @@ func (m *mirror) events() []event {
 	if a != nil {
 		events = assignmentEvents(a)
 	}
-	if m.wait != nil && (a == nil || !attempt.Holds(a)) {
-		since := time.Now()
-		if shown := findCondition(tree.Object(m.job.Object, "status"), conditionSuspended); shown["reason"] == m.wait.Reason {
-			since = m.job.GetCreationTimestamp().Time
-		}
-		events = append(events, newEvent(corev1.EventTypeNormal, "Waiting", m.wait.Reason, since, "%s", m.wait.Message))
+	// Events go before the status, so a new leader need not announce the waits that jobs show already.
+	shown := findCondition(tree.Object(m.job.Object, "status"), conditionSuspended)
+	if m.wait != nil && (a == nil || !attempt.Holds(a)) && shown["reason"] != m.wait.Reason {
+		events = append(events, newEvent(corev1.EventTypeNormal, "Waiting", m.wait.Reason, time.Now(), "%s", m.wait.Message))
 	}
 	if m.notice != nil {
 		events = append(events, newEvent(corev1.EventTypeWarning, m.notice.Reason, m.notice.Message, time.Now(), "%s", m.notice.Message))

@@ -188,17 +188,7 @@ func missingQuota(c *class, figures bool) string {
 func (f *fleet) describe(verb string, layouts []*layout) string {
 	var sentences []string
 	for _, l := range layouts[:min(len(layouts), maxFlavorsShown)] {
-		var names []string
-		for _, flavor := range slices.Concat(l.flavors...) {
-			if len(flavor.spec.NodeLabels) > 0 && !slices.Contains(names, flavor.name) {
-				names = append(names, flavor.name)
-			}
-		}
-		sentence := "No cluster " + verb
-		if len(names) > 0 {
-			sentence += " with flavor " + strings.Join(names, " and ")
-		}
-		if sentence += ": " + f.verdicts(l) + "."; !slices.Contains(sentences, sentence) {
+		if sentence := "No cluster " + verb + l.withFlavors() + ": " + f.verdicts(l) + "."; !slices.Contains(sentences, sentence) {
 			sentences = append(sentences, sentence)
 		}
 	}
