@@ -91,6 +91,9 @@ func (p *pass) reconcile(ctx context.Context) error {
 	if spec.State == workload.StateRemoved || spec.State == workload.StateAbandoned {
 		return p.remove(ctx)
 	}
+	if err := p.checkFresh(ctx); err != nil {
+		return err
+	}
 	if err := p.observe(ctx); err != nil {
 		return err
 	}
@@ -102,6 +105,19 @@ func (p *pass) reconcile(ctx context.Context) error {
 	default:
 		return p.keepRunning(ctx)
 	}
+}
+
+// checkFresh keeps a syncer with an old view, such as a deposed one, from stopping a later run.
+func (p *pass) checkFresh(ctx context.Context) error {
+	if p.job == nil || followedGeneration(p.job) <= p.assignment.Generation {
+		return nil
+	}
+	// The view is right after all if kcp was restored from a backup.
+	var live workload.Assignment
+	if err := p.compute.live.Get(ctx, p.compute.key(p.assignment.Name), &live); err != nil || live.Generation == p.assignment.Generation {
+		return err
+	}
+	return apierrors.NewConflict(workload.GroupVersion.WithResource("assignments").GroupResource(), live.Name, errors.New("the job follows a later generation"))
 }
 
 // findJob sets p.job. It trusts the cache only when that has caught up with the syncer's own writes.

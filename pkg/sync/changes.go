@@ -80,10 +80,6 @@ func recordApplied(job *unstructured.Unstructured, prints sectionPrints) error {
 	return err
 }
 
-func isApplied(kind kinds.Kind, job, manifest *unstructured.Unstructured) bool {
-	return maps.EqualFunc(lastApplied(job), fingerprints(kind, manifest), maps.Equal)
-}
-
 // applyChanges changes the job as its manifest has changed, and reports whether scheduling fields did.
 func applyChanges(kind kinds.Kind, job, manifest *unstructured.Unstructured) (rescheduled bool, err error) {
 	before, after := lastApplied(job), fingerprints(kind, manifest)

@@ -46,7 +46,7 @@ func TestApplyChanges(t *testing.T) {
 			t.Fatal(err)
 		}
 		rescheduled, err := applyChanges(kinds.Job(), job, next)
-		if err != nil || rescheduled != c.rescheduled || !isApplied(kinds.Job(), job, next) {
+		if err != nil || rescheduled != c.rescheduled || !cmp.Equal(lastApplied(job), fingerprints(kinds.Job(), next)) {
 			t.Errorf("%s: got %t, %v", name, rescheduled, err)
 		}
 		delete(tree.Object(job.Object, "metadata", "annotations"), appliedAnnotation)

@@ -1,9 +1,11 @@
 package sync
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,12 +15,31 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/text"
+	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
 // recheckInterval is how soon the syncer looks again at something that no watch reports.
 const recheckInterval = time.Second
+
+// createdForAnnotation holds the generation of the Assignment for which a job was created. Only that
+// generation may start it and only a later one may discard it, so a deletion that is late, or comes
+// from a deposed syncer, never hits a job that has started.
+const createdForAnnotation = workload.KeyPrefix + "created-for"
+
+func createdFor(job *unstructured.Unstructured) int64 {
+	generation, _ := strconv.ParseInt(job.GetAnnotations()[createdForAnnotation], 10, 64)
+	return generation
+}
+
+// discardUnstarted deletes the job of an Assignment with no recorded UID, if nobody can start it any more.
+func (p *pass) discardUnstarted(ctx context.Context) error {
+	if p.job == nil || createdFor(p.job) >= p.assignment.Generation {
+		return nil
+	}
+	return p.cluster.delete(ctx, p.resource, p.job)
+}
 
 // waiting is an obstacle that will pass by itself.
 type waiting string
@@ -132,6 +153,7 @@ func (p *pass) create(ctx context.Context, manifest *unstructured.Unstructured) 
 	if err := recordApplied(job, fingerprints(p.kind, job)); err != nil {
 		return err
 	}
+	tree.Ensure(job.Object, "metadata", "annotations")[createdForAnnotation] = strconv.FormatInt(p.assignment.Generation, 10)
 	created, err := p.cluster.dynamic.Resource(p.resource).Namespace(p.namespace).Create(ctx, job, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {
 		if created, err = p.cluster.read(ctx, p.resource, p.namespace, job.GetName()); err == nil && !p.isOurs(created) {
@@ -159,9 +181,8 @@ func (p *pass) checkStored(ctx context.Context, manifest *unstructured.Unstructu
 	if p.job.GetDeletionTimestamp() != nil {
 		return p.nameTaken(p.job)
 	}
-	// A job left by a run that never started may be of an older manifest.
-	if !isApplied(p.kind, p.job, manifest) {
-		return errors.Join(p.cluster.delete(ctx, p.resource, p.job), p.nameTaken(p.job))
+	if createdFor(p.job) != p.assignment.Generation {
+		return cmp.Or(p.discardUnstarted(ctx), p.nameTaken(p.job))
 	}
 
 	discarded := schema.Discarded(manifest.Object, p.job.Object, kinds.ImpliedDefaults(p.kind))

@@ -25,12 +25,8 @@ const settleTime = time.Second
 // stop suspends the job unless it has ended, and reports Stopped once it has no unfinished pod.
 func (p *pass) stop(ctx context.Context) error {
 	if p.status.UID == "" {
-		// It never ran. Deleting it lets a later run start from a clean slate.
 		p.status.Phase = workload.PhaseStopped
-		if p.job == nil {
-			return nil
-		}
-		return p.cluster.delete(ctx, p.resource, p.job)
+		return p.discardUnstarted(ctx)
 	}
 
 	// The write happens even if the job is suspended: it fails an unsuspend that is still in flight.

@@ -124,6 +124,42 @@ func TestFaultsBetweenTheParts(t *testing.T) {
 		tenant.Delete(t, set)
 	})
 
+	t.Run("the late deletion of a withdrawn run's job spares the next run's", func(t *testing.T) {
+		withdrawn, arrive := make(chan struct{}), make(chan struct{})
+		var deletions atomic.Int32
+		eastProxy.Judge(func(request *http.Request) harness.Fate {
+			if request.Method == http.MethodPut && strings.Contains(request.URL.Path, "/assignments/withdrawn") {
+				return harness.Fate{Until: withdrawn}
+			}
+			return harness.Fate{}
+		})
+		clusterProxy.Judge(func(request *http.Request) harness.Fate {
+			if request.Method == http.MethodDelete && strings.HasSuffix(request.URL.Path, "/withdrawn") {
+				deletions.Add(1)
+				return harness.Fate{Unanswered: true, Until: arrive}
+			}
+			return harness.Fate{}
+		})
+		job, copied := harness.Job("withdrawn", harness.UntilFinished), harness.Job("withdrawn")
+		tenant.Create(t, job)
+		tenant.On("east").WaitFor(t, copied, "be created", func() bool { return true })
+		assignment := &tenant.Assignments(t, job)[0]
+		tenant.Edit(t, job, func() { job.Spec.Suspend = new(true) })
+		compute.WaitFor(t, assignment, "be withdrawn", func() bool { return assignment.Spec.State == workload.StateSuspended })
+		close(withdrawn)
+		harness.Eventually(t, "the syncer to delete the job", func() error { return trueOr(deletions.Load() > 0, "it has not") })
+
+		tenant.Edit(t, job, func() { job.Spec.Suspend = new(false) })
+		compute.WaitFor(t, assignment, "get a second run", func() bool { return assignment.Spec.Run == 2 })
+		clusterProxy.Judge(nil)
+		tenant.WaitForRunningPods(t, job, 1)
+		close(arrive)
+		clusterProxy.WaitForLateRequests()
+		tenant.On("east").Get(t, copied)
+		tenant.Finish(t, job)
+		tenant.WaitForCondition(t, job, "Complete")
+	})
+
 	t.Run("a syncer that stands by takes over", func(t *testing.T) {
 		standby := compute.AddSyncer(t, east.Cluster, sandbox.SyncerOptions{})
 		set := harness.JobSet("inherited", harness.UntilFinished)

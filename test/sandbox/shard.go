@@ -22,6 +22,9 @@ func (k *KCP) StartShard(ctx context.Context, name string) (*KCP, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, err := Output(k.sandbox.Kubectl(ctx, peer, "config", "set-context", "shard-base", "--cluster=root", "--user=shard")); err != nil {
+		return nil, err
+	}
 	// Registered beforehand, so that it is never open to the scheduler.
 	err = k.Root.Admin.Client.Create(ctx, &corev1alpha1.Shard{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{"experimental.core.kcp.io/unschedulable": "true"}},

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -51,12 +52,13 @@ func deleteAll(ctx context.Context, c client.Client, kind schema.GroupVersionKin
 	if c.List(ctx, list) != nil {
 		return nil //nolint:nilerr // Then the jobs are gone too.
 	}
-	var err error
+	var deleting errgroup.Group
+	deleting.SetLimit(8)
 	for _, object := range list.Items {
 		object.SetGroupVersionKind(kind)
-		err = errors.Join(err, client.IgnoreNotFound(c.Delete(ctx, &object)))
+		deleting.Go(func() error { return client.IgnoreNotFound(c.Delete(ctx, &object)) })
 	}
-	return err
+	return deleting.Wait()
 }
 
 // NewNamespace returns the same tenant in a fresh namespace, which has a LocalQueue default too.
