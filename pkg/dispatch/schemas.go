@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/schema"
@@ -41,8 +42,10 @@ type schemas struct {
 }
 
 type compiled struct {
-	from   [2]revision
-	fitter *schema.Fitter
+	from [2]revision
+	// content is a hash of both schemas. Targets of one version share their fitter.
+	content string
+	fitter  *schema.Fitter
 }
 
 type revision struct {
@@ -107,14 +110,22 @@ func (s *schemas) fitterFor(ctx context.Context, t *target, resource runtimesche
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	from := [2]revision{revisionOf(&imported), revisionOf(&published)}
-	if s.fitters[imported.Name].from != from {
-		fitter, err := compile(&imported.Spec.Resource, &published.Spec.Resource)
-		if err != nil {
-			return nil, objectionf("has a %s schema that cannot be used: %v", imported.Spec.Kind, err)
-		}
-		s.fitters[imported.Name] = compiled{from, fitter}
+	if known := s.fitters[imported.Name]; known.from == from {
+		return known.fitter, nil
 	}
-	return s.fitters[imported.Name].fitter, nil
+	content := names.Hash(string(imported.Spec.OpenAPIV3Schema.Raw), string(published.Spec.OpenAPIV3Schema.Raw))
+	for _, other := range s.fitters {
+		if other.content == content {
+			s.fitters[imported.Name] = compiled{from, content, other.fitter}
+			return other.fitter, nil
+		}
+	}
+	fitter, err := compile(&imported.Spec.Resource, &published.Spec.Resource)
+	if err != nil {
+		return nil, objectionf("has a %s schema that cannot be used: %v", imported.Spec.Kind, err)
+	}
+	s.fitters[imported.Name] = compiled{from, content, fitter}
+	return fitter, nil
 }
 
 func revisionOf(object metav1.Object) revision {

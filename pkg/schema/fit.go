@@ -2,6 +2,8 @@ package schema
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+	"k8s.io/utils/lru"
 )
 
 // A Defaulter fills in, in place, the defaults of an object that its schema does not declare. It is
@@ -64,6 +67,15 @@ type Fitter struct {
 	target, published *schema.Structural
 	values            validation.SchemaValidator
 	rules             *cel.Validator
+	// verdicts holds the latest refusals, by verdictKey. A job is judged several times on its way out.
+	verdicts *lru.Cache
+}
+
+const rememberedVerdicts = 1024
+
+type verdictKey struct {
+	object [sha256.Size]byte
+	whole  bool
 }
 
 // NewFitter compiles a target's schema for objects that were stored under the published one.
@@ -73,7 +85,7 @@ func NewFitter(target, published *apiextensionsv1.JSONSchemaProps) (*Fitter, err
 	dropDescriptions(target, 0)
 	dropDescriptions(published, 0)
 
-	f := &Fitter{}
+	f := &Fitter{verdicts: lru.New(rememberedVerdicts)}
 	var err error
 	if f.target, f.values, err = compile(target); err != nil {
 		return nil, fmt.Errorf("the target's schema is not structural: %w", err)
@@ -148,9 +160,24 @@ func unknownFields(found []objectPath, value any, s *schema.Structural, at objec
 	return found
 }
 
-// refusals validates an object as the target would. Rules are run only on one that is whole, since
-// they would otherwise complain about what was taken out.
+// refusals is validate with a memory. The caller must not change the result.
 func (f *Fitter) refusals(object map[string]any, whole bool) []Misfit {
+	encoded, err := json.Marshal(object)
+	if err != nil {
+		return f.validate(object, whole)
+	}
+	key := verdictKey{sha256.Sum256(encoded), whole}
+	if known, found := f.verdicts.Get(key); found {
+		return known.([]Misfit)
+	}
+	misfits := f.validate(object, whole)
+	f.verdicts.Add(key, misfits)
+	return misfits
+}
+
+// validate judges an object as the target would. Rules are run only on one that is whole, since
+// they would otherwise complain about what was taken out.
+func (f *Fitter) validate(object map[string]any, whole bool) []Misfit {
 	object = runtime.DeepCopyJSON(object)
 	delete(object, "status")
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, f.target)

@@ -66,11 +66,18 @@ func (p *pass) start(ctx context.Context) error {
 		return p.obstructed(ctx, err)
 	}
 
+	// What an earlier run needed says nothing about a job that may have grown since. A new job's needs
+	// are known, and reporting them now saves a write.
+	if p.status.NeededPods = nil; p.status.UID == "" {
+		progress, err := p.kind.Progress(p.job)
+		if err != nil {
+			return err
+		}
+		p.status.NeededPods = progress.NeededPods
+	}
 	p.status.UID, p.status.Namespace = p.job.GetUID(), p.namespace
 	p.status.StartedRun, p.status.Phase = p.assignment.Spec.Run, workload.PhaseRunning
 	p.status.ObservedGeneration = p.assignment.Generation
-	// What an earlier run needed says nothing about a job that may have grown since.
-	p.status.NeededPods = nil
 	if err := p.commit(ctx); err != nil {
 		return err
 	}

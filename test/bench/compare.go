@@ -48,6 +48,7 @@ func compare(ctx context.Context, systems ...system) error {
 		if err != nil {
 			return err
 		}
+		log.Printf("%s: %+v", system.key, *results[system.key])
 	}
 	printComparison(results[jobferry.key], results[multiKueue.key])
 	return save("results.json", results)

@@ -83,7 +83,7 @@ func peakMiB(process *sandbox.Process) (float64, error) {
 	return kiB / 1024, err
 }
 
-var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*component="([^"]*)".*[,{]resource="([^"]+)".*subresource="([^"]*)",verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*\} (\S+)$`)
+var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*[,{]resource="([^"]+)".*subresource="([^"]*)",verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*\} (\S+)$`)
 
 // writes returns the write requests that the API servers have answered, failed ones included. It
 // leaves out heartbeats, which come with time and not with jobs, and reviews, which store nothing.
@@ -99,18 +99,27 @@ func (m meter) writes(ctx context.Context) (tally, error) {
 			return nil, fmt.Errorf("reading the metrics of %s: %w", name, err)
 		}
 		for _, match := range requestCount.FindAllStringSubmatch(string(text), -1) {
-			resource, subresource, verb := match[2], match[3], match[4]
+			resource, subresource, verb := match[1], match[2], match[3]
 			if resource == "leases" || strings.HasSuffix(resource, "reviews") {
 				continue
 			}
-			count, err := strconv.ParseFloat(match[5], 64)
+			count, err := strconv.ParseFloat(match[4], 64)
 			if err != nil {
 				return nil, err
 			}
-			counted[fmt.Sprintf("%s: %s %s [%s]", name, verb, strings.TrimSuffix(resource+"/"+subresource, "/"), match[1])] += count
+			if name == "kcp" && throughVirtualWorkspace(resource, verb) {
+				count, verb = count/2, strings.Replace(verb, "PUT", "PATCH", 1)
+			}
+			counted[fmt.Sprintf("%s: %s %s", name, verb, strings.TrimSuffix(resource+"/"+subresource, "/"))] += count
 		}
 	}
 	return counted, nil
+}
+
+// throughVirtualWorkspace picks out the hub's writes to a tenant's objects. kcp counts each twice: as
+// it arrives, and as kcp passes it on to itself, a PATCH as a PUT.
+func throughVirtualWorkspace(resource, verb string) bool {
+	return resource == "workloads" || resource == "events" || (resource == "jobs" || resource == "localqueues") && verb != "POST"
 }
 
 // reading is both meters at one time.

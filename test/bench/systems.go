@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/jobferry/jobferry/test/sandbox"
@@ -173,7 +175,14 @@ func startMultiKueue(ctx context.Context, s *sandbox.Sandbox) (*fleet, error) {
 			return nil, err
 		}
 	}
-	return &fleet{meter: m, user: manager.Admin, workers: workers}, nil
+	// MultiKueue rejects a job that was created before its webhook knew of the admission check.
+	return &fleet{meter: m, user: manager.Admin, workers: workers}, manager.APIServer.WaitFor(ctx, "hand jobs to MultiKueue", func(ctx context.Context) error {
+		job := newJob("probe")
+		if err := manager.Admin.Client.Create(ctx, job, client.DryRunAll); err != nil || job.Spec.ManagedBy != nil {
+			return err
+		}
+		return errors.New("a new job gets no spec.managedBy")
+	})
 }
 
 func connectWorkers(ctx context.Context, manager *sandbox.Cluster, workers []*sandbox.Cluster) error {
