@@ -51,8 +51,8 @@ func (k *KCP) CreateDetachedWorkspace(ctx context.Context, name string) (*Worksp
 	if w.Admin, err = w.User("kcp-admin", "system:masters"); err != nil {
 		return nil, err
 	}
-	cluster := &corev1alpha1.LogicalCluster{ObjectMeta: metav1.ObjectMeta{Name: corev1alpha1.LogicalClusterName}}
 	return w, k.WaitFor(ctx, "prepare the logical cluster "+name, func(ctx context.Context) error {
+		cluster := &corev1alpha1.LogicalCluster{ObjectMeta: metav1.ObjectMeta{Name: corev1alpha1.LogicalClusterName}}
 		err := errors.Join(
 			client.IgnoreAlreadyExists(w.Admin.Client.Create(ctx, cluster.DeepCopy())),
 			w.Admin.Client.Get(ctx, client.ObjectKeyFromObject(cluster), cluster),
