@@ -68,14 +68,13 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err := negotiation.Setup(mgr); err != nil {
 		return err
 	}
+	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
+	if err := admission.Setup(mgr, options.Admission); err != nil {
+		return err
+	}
 	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
 	inspector, err := dispatch.Setup(mgr, options.Dispatch)
 	if err != nil {
-		return err
-	}
-	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
-	options.Admission.Creating = inspector.NoteCreation
-	if err := admission.Setup(mgr, options.Admission); err != nil {
 		return err
 	}
 	options.Logs.Tenants, options.Logs.Inspector = tenants, inspector

@@ -11,7 +11,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -32,8 +31,6 @@ type Options struct {
 	Tenants *kcp.Tenants
 	// ManageJobsWithoutQueueName queues the jobs that name no queue, while queueing is on.
 	ManageJobsWithoutQueueName bool
-	// Creating, if set, is told of each new job that is let in, before kcp stores it.
-	Creating func(types.UID)
 }
 
 // Setup adds the webhooks to the manager of the compute workspace. Every replica serves them, and
@@ -72,6 +69,5 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		cached:                     mgr.GetCache(),
 		live:                       live,
 		manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
-		creating:                   options.Creating,
 	}))
 }

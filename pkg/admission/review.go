@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -36,7 +35,6 @@ type reviewer struct {
 	// cached and live read the compute workspace.
 	cached, live               client.Reader
 	manageJobsWithoutQueueName bool
-	creating                   func(types.UID)
 
 	computeWorkspace atomic.Pointer[string]
 }
@@ -174,9 +172,6 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 	}
 	if errs := append(r.refuseOwnNamespace(ctx, s.job), r.refuseInsecure(ctx, s.job, pods)...); len(errs) > 0 {
 		return s.refuse(errs)
-	}
-	if r.creating != nil {
-		r.creating(s.job.GetUID())
 	}
 	return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, pods)...)
 }

@@ -65,17 +65,16 @@ type Options struct {
 // Setup adds the controllers to the manager of the compute workspace. They run while it leads.
 func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	d := &dispatcher{
-		options:   options,
-		tenants:   options.Tenants,
-		cache:     mgr.GetCache(),
-		client:    mgr.GetClient(),
-		live:      mgr.GetAPIReader(),
-		records:   newRecords(),
-		bursts:    newBursts(),
-		newcomers: newNewcomers(),
-		fleet:     newFleet(options.HeartbeatTimeout),
-		schemas:   newSchemas(mgr.GetCache()),
-		pins:      &pins{targets: map[kcp.Key]string{}},
+		options: options,
+		tenants: options.Tenants,
+		cache:   mgr.GetCache(),
+		client:  mgr.GetClient(),
+		live:    mgr.GetAPIReader(),
+		records: newRecords(),
+		bursts:  newBursts(),
+		fleet:   newFleet(options.HeartbeatTimeout),
+		schemas: newSchemas(mgr.GetCache()),
+		pins:    &pins{targets: map[kcp.Key]string{}},
 	}
 	d.others.Store(&otherResources{})
 	d.ledger = newLedger(d.client, d.live)
@@ -128,7 +127,6 @@ type dispatcher struct {
 	scheduler *scheduler
 	records   *records
 	bursts    *bursts
-	newcomers *newcomers
 	pins      *pins
 	settings  atomic.Pointer[settings]
 	// others holds the published resources that are not jobs.
@@ -151,7 +149,6 @@ type dispatcher struct {
 // Start implements manager.Runnable. It runs for one term.
 func (d *dispatcher) Start(ctx context.Context) error {
 	d.term = d.options.Term()
-	d.newcomers.leading.Store(true)
 	log := ctrl.Log.WithName("dispatch")
 	ctx = ctrl.LoggerInto(ctx, log)
 	if err := d.takeStock(ctx); err != nil && ctx.Err() == nil {

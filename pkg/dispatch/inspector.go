@@ -16,9 +16,6 @@ type Inspector struct {
 	dispatcher *dispatcher
 }
 
-// NoteCreation says that a job with this UID is about to be stored. It lets the job start sooner.
-func (i *Inspector) NoteCreation(uid types.UID) { i.dispatcher.newcomers.note(uid) }
-
 // Positions returns the place in its queue, from 1, of each of a namespace's jobs that is in line.
 func (i *Inspector) Positions(workspace, namespace string) map[types.UID]int32 {
 	d := i.dispatcher

@@ -88,7 +88,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		return errors.New("the target is gone")
 	}
 	previous := p.current
-	if isNew := p.newcomers.take(p.job.GetUID()); previous == nil && !isNew {
+	if previous == nil {
 		if err := p.confirmUnrun(ctx); err != nil {
 			return err
 		}
