@@ -83,6 +83,7 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	byWorkspace := func(key jobKey) string { return key.Workspace }
 	d.jobs = worker.New(worker.Options[jobKey]{Name: "job", Workers: 16, Reconcile: d.reconcileJob, Group: byWorkspace})
 	d.mirrors = worker.New(worker.Options[jobKey]{Name: "mirror", Workers: 4, Reconcile: d.reconcileMirror, Group: byWorkspace})
+	d.orphans = worker.New(worker.Options[jobKey]{Name: "orphan", Workers: 2, Reconcile: d.reconcileOrphans, Group: byWorkspace})
 	d.objects = worker.New(worker.Options[sourceKey]{Name: "object", Workers: 4, Reconcile: d.reconcileObject, Group: func(key sourceKey) string { return key.Workspace }})
 	d.namespaces = worker.New(worker.Options[kcp.Key]{Name: "namespace", Workers: 1, Reconcile: d.reconcileNamespace})
 	d.envelopes = worker.New(worker.Options[envelopeKey]{Name: "envelope", Workers: 2, Reconcile: d.reconcileEnvelope})
@@ -137,6 +138,7 @@ type dispatcher struct {
 
 	jobs          *worker.Pool[jobKey]
 	mirrors       *worker.Pool[jobKey]
+	orphans       *worker.Pool[jobKey]
 	objects       *worker.Pool[sourceKey]
 	namespaces    *worker.Pool[kcp.Key]
 	envelopes     *worker.Pool[envelopeKey]
@@ -158,7 +160,7 @@ func (d *dispatcher) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	for _, run := range []func(context.Context){
-		d.jobs.Run, d.mirrors.Run, d.objects.Run, d.namespaces.Run,
+		d.jobs.Run, d.mirrors.Run, d.orphans.Run, d.objects.Run, d.namespaces.Run,
 		d.envelopes.Run, d.targets.Run, d.configuration.Run, d.tenants.SettleEvents,
 	} {
 		running.Go(func() { run(ctx) })
@@ -206,5 +208,6 @@ func (d *dispatcher) takeStock(ctx context.Context) (err error) {
 		d.wakeSource(a)
 	}
 	d.watchTenants()
+	d.findOrphans()
 	return nil
 }

@@ -72,6 +72,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 	if p.job == nil {
 		p.release()
 		p.publish(nil)
+		d.orphans.AddAfter(key, collectorsTurn)
 		if len(others) == 0 {
 			d.records.forget(key)
 		}
