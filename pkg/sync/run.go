@@ -47,7 +47,12 @@ func (p *pass) keepRunning(ctx context.Context) error {
 }
 
 func followedGeneration(job *unstructured.Unstructured) int64 {
-	generation, _ := strconv.ParseInt(job.GetAnnotations()[generationAnnotation], 10, 64)
+	return generationIn(job, generationAnnotation)
+}
+
+// generationIn returns 0 if the annotation is missing or damaged.
+func generationIn(job *unstructured.Unstructured, annotation string) int64 {
+	generation, _ := strconv.ParseInt(job.GetAnnotations()[annotation], 10, 64)
 	return generation
 }
 

@@ -29,8 +29,7 @@ const recheckInterval = time.Second
 const createdForAnnotation = workload.KeyPrefix + "created-for"
 
 func createdFor(job *unstructured.Unstructured) int64 {
-	generation, _ := strconv.ParseInt(job.GetAnnotations()[createdForAnnotation], 10, 64)
-	return generation
+	return generationIn(job, createdForAnnotation)
 }
 
 // discardUnstarted deletes the job of an Assignment with no recorded UID, if nobody can start it any more.
