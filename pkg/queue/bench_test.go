@@ -94,6 +94,23 @@ func (b *bench) newJobs(n int) []queue.Job {
 	return jobs
 }
 
+// roster is a set of jobs from which one can be drawn at random.
+type roster struct {
+	ids []string
+	at  map[string]int
+}
+
+func (r *roster) add(id string) {
+	r.at[id], r.ids = len(r.ids), append(r.ids, id)
+}
+
+func (r *roster) remove(id string) {
+	i, last := r.at[id], len(r.ids)-1
+	r.ids[i], r.at[r.ids[last]] = r.ids[last], i
+	r.ids = r.ids[:last]
+	delete(r.at, id)
+}
+
 // cpuTime includes the garbage collector's work. Unlike ns/op, it leaves out that of other processes.
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
@@ -142,25 +159,21 @@ func BenchmarkFinish(b *testing.B) {
 				fleet = newBench(s, 10_000, "cpu=4 memory=16Gi pods=110")
 			}
 			jobs := map[string]queue.Job{}
-			var running []string
+			running := roster{at: map[string]int{}}
 			var times []time.Duration
 			// settle lets victims go and tops the backlog up, as the hub and its tenants would.
 			settle := func(result queue.Result) {
 				for {
 					for _, admitted := range result.Admitted {
-						running = append(running, admitted.ID)
+						running.add(admitted.ID)
 					}
-					victims := map[string]bool{}
 					for _, preempted := range result.Preempted {
-						victims[preempted.ID] = true
+						running.remove(preempted.ID)
 						fleet.Submit(jobs[preempted.ID])
 					}
-					if len(victims) > 0 {
-						running = slices.DeleteFunc(running, func(id string) bool { return victims[id] })
-					}
-					fresh := fleet.newJobs(max(benchJobs-len(jobs)+len(running), 0))
+					fresh := fleet.newJobs(max(benchJobs-len(jobs)+len(running.ids), 0))
 					for _, job := range fresh {
-						if len(running) > 0 {
+						if len(running.ids) > 0 {
 							job.Priority = 0 // A later job of higher priority would time preemption instead.
 						}
 						jobs[job.ID] = job
@@ -176,16 +189,16 @@ func BenchmarkFinish(b *testing.B) {
 
 			var admitted, explained int
 			for b.Loop() {
-				i := fleet.random.IntN(len(running))
+				finished := qt.Pick(fleet.random, running.ids...)
 				start := cpuTime(b)
-				fleet.Remove(running[i])
+				fleet.Remove(finished)
 				result := fleet.Schedule(fleet.now)
 				times = append(times, cpuTime(b)-start)
 
 				b.StopTimer()
 				admitted, explained = admitted+len(result.Admitted), explained+len(result.Explained)
-				delete(jobs, running[i])
-				running = slices.Delete(running, i, i+1)
+				delete(jobs, finished)
+				running.remove(finished)
 				settle(result)
 				b.StartTimer()
 			}

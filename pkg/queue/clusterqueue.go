@@ -25,6 +25,8 @@ type clusterQueue struct {
 	pending    int32
 	// holdings is the admitted jobs, in the order in which they would be preempted.
 	holdings ordered[*holding]
+	// stopping counts those of them that are.
+	stopping int
 
 	// front is the jobs that were last told their place in the queue.
 	front []*job

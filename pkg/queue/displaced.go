@@ -28,7 +28,7 @@ func (j *job) displace(victims []victim) {
 }
 
 func (h *holding) tookOverFrom(j *job) bool {
-	return h.displaced.Has(contender{j.id, j.priority})
+	return len(h.displaced) > 0 && h.displaced.Has(contender{j.id, j.priority})
 }
 
 // maxLetdowns is how often a job may preempt to no avail before it must leave those victims alone. A

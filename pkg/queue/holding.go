@@ -195,7 +195,7 @@ func (e *Engine) release(h *holding) {
 		h.queue.tree.held[c.slot] -= c.amount
 	}
 	delete(e.held, h.id)
-	e.stopping.Delete(h)
+	e.setStopping(h, false)
 	h.queue.holdings.remove(h)
 	h.target.holdings.Delete(h)
 	h.target.unseated.Delete(h)
@@ -207,11 +207,13 @@ func (e *Engine) release(h *holding) {
 }
 
 func (e *Engine) setStopping(h *holding, stopping bool) {
+	before := len(e.stopping)
 	if h.stopping = stopping; stopping {
 		e.stopping.Insert(h)
 	} else {
 		e.stopping.Delete(h)
 	}
+	h.queue.stopping += len(e.stopping) - before
 }
 
 // lift takes the job out of the quota and off the nodes, to see what would fit without it.

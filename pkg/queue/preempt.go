@@ -1,10 +1,6 @@
 package queue
 
-import (
-	"slices"
-
-	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-)
+import "slices"
 
 // victim is a job to preempt, with Kueue's reason.
 type victim struct {
@@ -37,10 +33,10 @@ type preemption struct {
 // findVictims returns the jobs that must stop for a plan to fit. If there are none that would do, it
 // says whether room is what they fail to free.
 func (e *Engine) findVictims(j *job, pl *plan, contested []slot) (victims []victim, lacksRoom bool) {
-	p := preemption{engine: e, job: j, queue: j.class.queue, charges: pl.charges, contested: contested}
-	if !p.hasCandidates() {
+	if !e.withinReach(j, pl.charges) {
 		return nil, false
 	}
+	p := preemption{engine: e, job: j, queue: j.class.queue, charges: pl.charges, contested: contested}
 	// Most searches fail for quota alone, and most others need none of the victims' room.
 	if victims = p.run(); victims == nil {
 		return nil, false
@@ -67,9 +63,12 @@ func (e *Engine) findVictims(j *job, pl *plan, contested []slot) (victims []vict
 // termsByPreemption says how preemption could get a job one charge, room aside.
 func (e *Engine) termsByPreemption(j *job, c charge) terms {
 	q := j.class.queue
+	if !e.withinReach(j, charges{c}) {
+		return terms{byWaiting, q.account.sourceOf(c).height}
+	}
 	p := preemption{engine: e, job: j, queue: q, charges: charges{c}, contested: []slot{c.slot}}
 	result := terms{means: byWaiting}
-	if p.hasCandidates() && p.liftVictims() {
+	if p.liftVictims() {
 		result.means = byReclaiming
 		if slices.ContainsFunc(p.lifted, func(v victim) bool { return v.queue == q }) {
 			result.means = byPreempting
@@ -95,69 +94,6 @@ func (p *preemption) liftVictims() bool {
 		return p.liftByShare()
 	}
 	return p.liftByEntitlement()
-}
-
-// hasCandidates is a quick test that rules out most searches in a full queue.
-func (p *preemption) hasCandidates() bool {
-	q := p.queue
-	if q.within != kueue.PreemptionPolicyNever && len(q.holdings) > 0 {
-		lowest := q.holdings[0].priority
-		if lowest < p.job.priority || (lowest == p.job.priority && q.within != kueue.PreemptionPolicyLowerPriority) {
-			return true
-		}
-	}
-	if q.reclaim == kueue.PreemptionPolicyNever || q.account.parent == nil {
-		return false
-	}
-	fromRoot := func(c charge) bool { return q.account.sourceOf(c).parent == nil }
-	return q.preemptsToBorrow || p.engine.options.FairSharing || !slices.ContainsFunc(p.charges, fromRoot)
-}
-
-func (p *preemption) policyFor(q *clusterQueue) kueue.PreemptionPolicy {
-	if q == p.queue {
-		return p.queue.within
-	}
-	return p.queue.reclaim
-}
-
-func (p *preemption) outranks(h *holding, policy kueue.PreemptionPolicy) bool {
-	switch policy {
-	case kueue.PreemptionPolicyAny:
-		return true
-	case kueue.PreemptionPolicyLowerPriority:
-		return h.priority < p.job.priority
-	case kueue.PreemptionPolicyLowerOrNewerEqualPriority:
-		return h.priority < p.job.priority || (h.priority == p.job.priority && h.queuedAt.After(p.job.queuedAt))
-	default:
-		return false
-	}
-}
-
-// candidatesIn returns the jobs of a queue that the policy lets the job preempt, best victim first.
-// As in Kueue, the jobs of an inactive queue are left alone.
-func (p *preemption) candidatesIn(q *clusterQueue) []*holding {
-	policy := p.policyFor(q)
-	if policy == kueue.PreemptionPolicyNever || !q.active() {
-		return nil
-	}
-	var stopping, running []*holding
-	for _, h := range q.holdings {
-		if policy != kueue.PreemptionPolicyAny && h.priority > p.job.priority {
-			break
-		}
-		switch {
-		case !p.outranks(h, policy), !h.charges.touchAny(p.contested), h.tookOverFrom(p.job), p.job.triedInVain(h):
-		case h.target.Silent, p.only != nil && h.target != p.only:
-		case h.stopping:
-			stopping = append(stopping, h)
-		default:
-			running = append(running, h)
-		}
-	}
-	if stopping == nil {
-		return running
-	}
-	return append(stopping, running...)
 }
 
 func (p *preemption) lift(h *holding, reason string) {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"container/heap"
 	"slices"
 
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -18,68 +19,95 @@ const (
 	overOwn
 )
 
-type candidate struct {
-	*holding
+// candidates is a queue's lot, and the job's right to it.
+type candidates struct {
+	lot
 	right right
-	// meeting is the lowest cohort that has both the victim and the job under it.
+	// meeting is the lowest cohort that has both the queue and the job under it.
 	meeting *account
+}
+
+// ranking is a heap of lots that are not empty, with the best victim on top.
+type ranking []*candidates
+
+func (r ranking) Len() int      { return len(r) }
+func (r ranking) Swap(i, j int) { r[i], r[j] = r[j], r[i] }
+func (r *ranking) Push(c any)   { *r = append(*r, c.(*candidates)) }
+
+func (r *ranking) Pop() any {
+	last := (*r)[len(*r)-1]
+	*r = (*r)[:len(*r)-1]
+	return last
+}
+
+func (r ranking) Less(i, j int) bool {
+	a, b := r[i], r[j]
+	return cmp.Or(falseFirst(!a.stopping, !b.stopping), cmp.Compare(a.right, b.right), a.first.Compare(b.first)) < 0
 }
 
 // liftByEntitlement is Kueue's classic preemption.
 func (p *preemption) liftByEntitlement() bool {
 	q := p.queue
 	underNominal := !slices.ContainsFunc(p.contested, func(s slot) bool { return q.account.cells[s].used >= q.account.cells[s].quota })
-	own := p.candidatesIn(q)
+	own := p.lotIn(q)
 	// Without borrowWithinCohort, neighbors give way only to a job that ends up within its nominal quota.
-	mayEndWithinNominal := underNominal && (len(own) > 0 || !slices.ContainsFunc(p.charges, q.account.borrowsWith))
-	candidates := p.borrowers(q.preemptsToBorrow || mayEndWithinNominal)
-	has := func(r right) bool {
-		return slices.ContainsFunc(candidates, func(c candidate) bool { return c.right == r })
-	}
+	mayEndWithinNominal := underNominal && (own.first != nil || !slices.ContainsFunc(p.charges, q.account.borrowsWith))
+	all := p.borrowers(q.preemptsToBorrow || mayEndWithinNominal)
 	attempts := []bool{true, false}
 	switch {
-	case len(candidates) == 0, !q.preemptsToBorrow && !underNominal:
+	case len(all) == 0, !q.preemptsToBorrow && !underNominal:
 		attempts = []bool{true}
-	case !q.preemptsToBorrow && !has(overBorrower):
+	case !q.preemptsToBorrow && !slices.ContainsFunc(all, func(c candidates) bool { return c.right == overBorrower }):
 		attempts = []bool{false, true}
 	}
 
-	for _, h := range own {
-		candidates = append(candidates, candidate{holding: h, right: overOwn})
+	if own.first != nil {
+		all = append(all, candidates{lot: own, right: overOwn})
 	}
-	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(falseFirst(!a.stopping, !b.stopping), cmp.Compare(a.right, b.right), a.Compare(b.holding))
-	})
-	for _, mayBorrow := range attempts {
-		for _, c := range candidates {
-			reason, allowed := p.judge(c, mayBorrow)
-			if !allowed {
-				continue
-			}
-			if p.lift(c.holding, reason); p.fits(mayBorrow) {
+	return slices.ContainsFunc(attempts, func(mayBorrow bool) bool { return p.liftInOrder(slices.Clone(all), mayBorrow) })
+}
+
+// liftInOrder takes the best victims until the job fits. It uses the candidates up.
+func (p *preemption) liftInOrder(all []candidates, mayBorrow bool) bool {
+	left := make(ranking, len(all))
+	for i := range all {
+		left[i] = &all[i]
+	}
+	for heap.Init(&left); len(left) > 0; {
+		c := heap.Pop(&left).(*candidates)
+		reason, allowed := p.judge(c, mayBorrow)
+		if !allowed && !c.stopping {
+			// The queue's other jobs have no lower priority, and it will not borrow more.
+			continue
+		}
+		if h := c.pop(); allowed {
+			if p.lift(h, reason); p.fits(mayBorrow) {
 				p.spare(mayBorrow)
 				return true
 			}
 		}
-		p.restoreAll()
+		if c.first != nil {
+			heap.Push(&left, c)
+		}
 	}
+	p.restoreAll()
 	return false
 }
 
 // borrowers returns the candidates in other queues, cohort by cohort up the tree.
-func (p *preemption) borrowers(withNeighbors bool) []candidate {
+func (p *preemption) borrowers(withNeighbors bool) []candidates {
 	if p.queue.reclaim == kueue.PreemptionPolicyNever {
 		return nil
 	}
-	var candidates []candidate
-	var collect func(a *account, template candidate)
-	collect = func(a *account, template candidate) {
+	var found []candidates
+	var collect func(a *account, template candidates)
+	collect = func(a *account, template candidates) {
 		if !a.borrowsAny(p.contested) {
 			return
 		}
 		if a.queue != nil {
-			for _, template.holding = range p.candidatesIn(a.queue) {
-				candidates = append(candidates, template)
+			if template.lot = p.lotIn(a.queue); template.first != nil {
+				found = append(found, template)
 			}
 		}
 		for _, child := range a.children {
@@ -100,15 +128,15 @@ func (p *preemption) borrowers(withNeighbors bool) []candidate {
 		}
 		for _, sibling := range a.parent.children {
 			if sibling != a {
-				collect(sibling, candidate{right: r, meeting: a.parent})
+				collect(sibling, candidates{right: r, meeting: a.parent})
 			}
 		}
 	}
-	return candidates
+	return found
 }
 
-// judge says whether a candidate may be preempted, given those that are already lifted, and why.
-func (p *preemption) judge(c candidate, mayBorrow bool) (reason string, allowed bool) {
+// judge says whether the first candidate may be preempted, given those that are already lifted, and why.
+func (p *preemption) judge(c *candidates, mayBorrow bool) (reason string, allowed bool) {
 	if c.right == overOwn {
 		return kueue.InClusterQueueReason, true
 	}
@@ -118,7 +146,7 @@ func (p *preemption) judge(c candidate, mayBorrow bool) (reason string, allowed 
 		}
 	}
 	q := p.queue
-	if c.right == overNeighbor && q.preemptsToBorrow && c.priority < p.job.priority && (q.borrowCeiling == nil || c.priority <= *q.borrowCeiling) {
+	if c.right == overNeighbor && q.preemptsToBorrow && c.first.priority < p.job.priority && (q.borrowCeiling == nil || c.first.priority <= *q.borrowCeiling) {
 		return kueue.InCohortReclaimWhileBorrowingReason, true
 	}
 	return kueue.InCohortReclamationReason, c.right == overBorrower || !mayBorrow

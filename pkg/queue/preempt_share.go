@@ -6,12 +6,14 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 )
 
-// lots holds each queue's remaining candidates, best victim first.
-type lots map[*clusterQueue][]*holding
+// lots holds the lots that are not empty.
+type lots map[*clusterQueue]*lot
 
 func (l lots) pop(q *clusterQueue) *holding {
-	h := l[q][0]
-	l[q] = l[q][1:]
+	h := l[q].pop()
+	if l[q].first == nil {
+		delete(l, q)
+	}
 	return h
 }
 
@@ -21,8 +23,8 @@ func (p *preemption) liftByShare() bool {
 	candidates := lots{}
 	for _, q := range own.tree.queues {
 		if q == own || (own.reclaim != kueue.PreemptionPolicyNever && q.account.borrowsAny(p.contested)) {
-			if found := p.candidatesIn(q); len(found) > 0 {
-				candidates[q] = found
+			if found := p.lotIn(q); found.first != nil {
+				candidates[q] = new(found)
 			}
 		}
 	}
@@ -71,7 +73,7 @@ func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots)
 	t := q.tree
 	ours, theirs := sides(p.queue.account, q.account)
 	ourShare := t.shareOf(ours)
-	for len(candidates[q]) > 0 {
+	for candidates[q] != nil {
 		h := candidates.pop(q)
 		q.account.refund(h.charges)
 		theirShare := t.shareOf(theirs)
@@ -79,17 +81,19 @@ func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots)
 		if ourShare.Compare(theirShare) <= 0 {
 			return h
 		}
-		passedOver[q] = append(passedOver[q], h)
+		if passedOver[q] == nil {
+			passedOver[q] = &lot{first: h}
+		}
 	}
 	return nil
 }
 
-// liftIfRicher takes one victim from each queue whose side has more than the job's share before losing it.
+// liftIfRicher takes the first victim that was passed over in each queue, if its side has more than the
+// job's share before losing it.
 func (p *preemption) liftIfRicher(candidates lots) bool {
 	t := p.queue.tree
 	for q := p.richest(t.root, candidates); q != nil; q = p.richest(t.root, candidates) {
 		h := candidates.pop(q)
-		delete(candidates, q)
 		if ours, theirs := sides(p.queue.account, q.account); t.shareOf(ours).Compare(t.shareOf(theirs)) < 0 {
 			if p.lift(h, kueue.InCohortFairSharingReason); p.fitsCharged() {
 				return true
@@ -121,7 +125,7 @@ func sides(a, b *account) (sideOfA, sideOfB *account) {
 // with the highest share, among those that have a candidate and either borrow or lead to the job.
 func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
 	if a.queue != nil {
-		if len(candidates[a.queue]) == 0 {
+		if candidates[a.queue] == nil {
 			return nil
 		}
 		return a.queue
@@ -141,7 +145,7 @@ func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
 		if best == nil || cmp.Or(
 			bestShare.Compare(s),
 			falseFirst(child.queue != nil, bestChild.queue != nil),
-			p.compareVictims(candidates[q][0], candidates[best][0]),
+			p.compareVictims(candidates[q].first, candidates[best].first),
 		) < 0 {
 			best, bestChild, bestShare = q, child, s
 		}

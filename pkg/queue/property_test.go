@@ -255,6 +255,9 @@ func (w *world) decideOnce() queue.Result {
 	w.checkExplanations(result)
 	w.checkVictims(result)
 	w.checkNothingFits(b)
+	if problem := w.OverlookedVictims(); problem != "" {
+		w.fail("the quick test is wrong: %s", problem)
+	}
 	return result
 }
 

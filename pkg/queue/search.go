@@ -80,6 +80,10 @@ func (e *Engine) fitsAlone(c *class) (fits bool, misfits []*layout) {
 
 // nominate finds the best way to admit a job now.
 func (e *Engine) nominate(j *job) nomination {
+	// Only a search finds what to earmark.
+	if !j.class.queue.earmarks() && e.outOfReach(j) {
+		return nomination{job: j, blocked: true, lacks: shortfall{quota: true}}
+	}
 	s := e.startSearch(j.class, j)
 	found := s.run(forQuota) || (len(s.result.lacks.room) > 0 && j.class.queue.preempts() && s.run(forRoom))
 	s.result.blocked = !found
