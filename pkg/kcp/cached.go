@@ -88,6 +88,6 @@ func (t *Tenants) Listed(resources ...schema.GroupVersionResource) bool {
 func (t *Tenants) Whole(ctx context.Context, workspace string, resource schema.GroupVersionResource) bool {
 	shard := t.shardOf(workspace)
 	var export apisv1alpha1.APIExport
-	return shard != nil && t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &export) == nil &&
+	return shard != nil && t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &export, client.UnsafeDisableDeepCopy) == nil &&
 		slices.Contains(export.Spec.LatestResourceSchemas, shard.feed(resource).lastListing().schemas)
 }

@@ -2,6 +2,7 @@ package kcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 )
 
 // fieldManager is the name under which writes show in a tenant's managedFields.
@@ -53,7 +55,7 @@ func (t *Tenants) unbound(ctx context.Context, workspace string) bool {
 		if err != nil {
 			return false
 		}
-		bindings, err := everywhere.Resource(bindingResource).List(ctx, metav1.ListOptions{})
+		bindings, err := dynamic.New(everywhere).Resource(bindingResource).List(ctx, metav1.ListOptions{})
 		if err != nil || slices.ContainsFunc(bindings.Items, func(binding unstructured.Unstructured) bool {
 			return KeyOf(&binding).Workspace == workspace
 		}) {
@@ -75,12 +77,18 @@ func (t *Tenants) Create(ctx context.Context, resource schema.GroupVersionResour
 // Patch patches an object. The cache shows the result at once.
 // There is no apply, because applying recreates an object that its owner has deleted.
 func (t *Tenants) Patch(ctx context.Context, resource schema.GroupVersionResource, key Key, patchType types.PatchType, patch []byte, subresources ...string) error {
-	client, err := t.client(resource, key)
+	client, err := t.clientOf(key.Workspace)
 	if err != nil {
 		return err
 	}
-	object, err := client.Patch(ctx, key.Name, patchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, subresources...)
-	if err != nil {
+	result := about(client.Patch(patchType), resource).NamespaceIfScoped(key.Namespace, key.Namespace != "").Name(key.Name).
+		SubResource(subresources...).Param("fieldManager", fieldManager).Body(patch).Do(ctx)
+	if err := result.Error(); err != nil {
+		return err
+	}
+	var object fields
+	body, _ := result.Raw()
+	if err := json.Unmarshal(body, &object); err != nil {
 		return err
 	}
 	t.mu.RLock()
@@ -108,13 +116,17 @@ func (t *Tenants) Delete(ctx context.Context, resource schema.GroupVersionResour
 }
 
 func (t *Tenants) client(resource schema.GroupVersionResource, key Key) (dynamic.ResourceInterface, error) {
-	shard := t.shardOf(key.Workspace)
-	if shard == nil {
-		return nil, fmt.Errorf("no shard has shown a binding in workspace %s", key.Workspace)
-	}
-	client, err := shard.client(logicalcluster.NewPath(key.Workspace), shard.guarded)
+	client, err := t.clientOf(key.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	return client.Resource(resource).Namespace(key.Namespace), nil
+	return dynamic.New(client).Resource(resource).Namespace(key.Namespace), nil
+}
+
+func (t *Tenants) clientOf(workspace string) (rest.Interface, error) {
+	shard := t.shardOf(workspace)
+	if shard == nil {
+		return nil, fmt.Errorf("no shard has shown a binding in workspace %s", workspace)
+	}
+	return shard.client(logicalcluster.NewPath(workspace), shard.guarded)
 }

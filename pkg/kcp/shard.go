@@ -52,12 +52,12 @@ func (s *shard) feed(resource schema.GroupVersionResource) *feed {
 }
 
 // client reaches one workspace, or all of them with the wildcard.
-func (s *shard) client(workspace logicalcluster.Path, through *http.Client) (dynamic.Interface, error) {
-	config := rest.CopyConfig(s.tenants.config)
+func (s *shard) client(workspace logicalcluster.Path, through *http.Client) (rest.Interface, error) {
+	config := dynamic.ConfigFor(s.tenants.config)
 	config.Host = s.url + workspace.RequestPath()
 	// These clients are short-lived, so a limiter of their own would limit nothing.
 	config.QPS = -1
-	return dynamic.NewForConfigAndClient(config, through)
+	return rest.UnversionedRESTClientForConfigAndClient(config, through)
 }
 
 // followBindings watches each resource that some workspace has bound. kcp serves a wildcard watch
@@ -69,7 +69,7 @@ func (s *shard) followBindings(ctx context.Context, watches []Watch) {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot use a shard's virtual workspace", "url", s.url)
 		return
 	}
-	s.feed(bindingResource).ensureRunning(ctx, everywhere, Watch{}, "")
+	s.feed(bindingResource).ensureRunning(ctx, everywhere, Watch{Resource: bindingResource}, "")
 
 	s.mu.Lock()
 	feeds := maps.Clone(s.feeds)

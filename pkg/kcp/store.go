@@ -4,62 +4,10 @@ import (
 	"bytes"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/jobferry/jobferry/internal/notify"
 )
-
-// entry is a cached object. It is kept as JSON, which takes a fraction of the memory of maps and
-// gives every reader a copy of its own.
-type entry struct {
-	meta metav1.ObjectMeta
-	json []byte
-}
-
-func newEntry(object *unstructured.Unstructured, metadataOnly bool) (*entry, error) {
-	object.SetManagedFields(nil)
-	// This annotation repeats the whole object, a Secret's data included.
-	unstructured.RemoveNestedField(object.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	e := &entry{meta: metav1.ObjectMeta{
-		Name:              object.GetName(),
-		Namespace:         object.GetNamespace(),
-		UID:               object.GetUID(),
-		ResourceVersion:   object.GetResourceVersion(),
-		Generation:        object.GetGeneration(),
-		CreationTimestamp: object.GetCreationTimestamp(),
-		DeletionTimestamp: object.GetDeletionTimestamp(),
-		Labels:            object.GetLabels(),
-		Annotations:       object.GetAnnotations(),
-		OwnerReferences:   object.GetOwnerReferences(),
-	}}
-	if metadataOnly {
-		return e, nil
-	}
-	var err error
-	e.json, err = json.Marshal(object.Object)
-	return e, err
-}
-
-// decodeInto reports whether there is an entry and it fits the value.
-func (e *entry) decodeInto(value any) bool {
-	return e != nil && json.Unmarshal(e.json, value) == nil
-}
-
-func (e *entry) olderThan(other *entry) bool {
-	return notify.Older(e.meta.ResourceVersion, other.meta.ResourceVersion)
-}
-
-func (e *entry) metadata() *metav1.ObjectMeta {
-	if e == nil {
-		return nil
-	}
-	return &e.meta
-}
 
 // listing describes the list that last filled a store.
 type listing struct {

@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -16,13 +14,11 @@ var jobs = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: 
 
 func version(t *testing.T, workspace, resourceVersion, content string) *entry {
 	t.Helper()
-	object := &unstructured.Unstructured{Object: map[string]any{"spec": content}}
-	object.SetNamespace("default")
-	object.SetName("same")
-	object.SetResourceVersion(resourceVersion)
-	object.SetAnnotations(map[string]string{"kcp.io/cluster": workspace})
-	object.SetOwnerReferences([]metav1.OwnerReference{{Name: "parent", Controller: new(true)}})
-	e, err := newEntry(object, false)
+	e, err := newEntry(fields{
+		"spec": fmt.Appendf(nil, "%q", content),
+		"metadata": fmt.Appendf(nil, `{"namespace": "default", "name": "same", "resourceVersion": %q, "annotations": {"kcp.io/cluster": %q},
+			"ownerReferences": [{"name": "parent", "controller": true}]}`, resourceVersion, workspace),
+	}, false)
 	if err != nil {
 		t.Fatal(err)
 	}

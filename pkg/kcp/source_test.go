@@ -1,0 +1,71 @@
+package kcp
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	apiwatch "k8s.io/apimachinery/pkg/watch"
+)
+
+const (
+	sent = `{"kind": "Secret", "data": {"key": "secret", "big": 9007199254740993}, "metadata": {"name": "a", "finalizers": ["f"],
+		"managedFields": [{"manager": "m", "fieldsV1": {}}], "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "secret", "k": "v"}}}`
+	kept     = `{"data":{"key":"secret","big":9007199254740993},"kind":"Secret","metadata":{"name":"a","annotations":{"k":"v"},"finalizers":["f"]}}`
+	sentList = `{"apiVersion": "v1", "items": [` + sent + `, ` + sent + `], "metadata": {"resourceVersion": "7", "continue": "next"}, "extra": {"items": 1}}`
+)
+
+func TestReadList(t *testing.T) {
+	for metadataOnly, want := range map[bool]string{false: kept, true: ""} {
+		list, err := readList(strings.NewReader(sentList), metadataOnly)
+		if err != nil || len(list.Items) != 2 || list.ResourceVersion != "7" || list.Continue != "next" {
+			t.Fatalf("got %+v and %v", list, err)
+		}
+		if e := list.Items[1].(*entry); string(e.json) != want || len(e.meta.Annotations) != 1 || e.meta.ManagedFields != nil {
+			t.Errorf("with metadataOnly %t the entry has %+v and %s", metadataOnly, e.meta, e.json)
+		}
+	}
+	if list, err := readList(strings.NewReader(`{"items": null}`), false); err != nil || len(list.Items) > 0 {
+		t.Errorf("an empty list gave %+v and %v", list, err)
+	}
+	for length := range len(sentList) {
+		if _, err := readList(strings.NewReader(sentList[:length]), false); err == nil {
+			t.Errorf("took a list that was cut short: %s", sentList[:length])
+		}
+	}
+}
+
+func FuzzReadList(f *testing.F) {
+	for _, seed := range []string{sentList, `null`, `[]`, `{"items": {}}`, `{"items": [null]}`, `{"items": [{"metadata": null}]}`} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		list, err := readList(strings.NewReader(body), false)
+		if err != nil {
+			return
+		}
+		for _, item := range list.Items {
+			if !json.Valid(item.(*entry).json) {
+				t.Errorf("an entry holds %s", item.(*entry).json)
+			}
+		}
+	})
+}
+
+func TestAWatchGivesEntriesAndErrors(t *testing.T) {
+	body := strings.NewReader(`{"type": "DELETED", "object": ` + sent + `}
+		{"type": "ERROR", "object": {"kind": "Status", "metadata": {}, "status": "Failure", "reason": "Expired", "code": 410}}`)
+	watch := &changes{decoder: json.NewDecoder(body)}
+	if change, object, err := watch.Decode(); err != nil || change != apiwatch.Deleted || string(object.(*entry).json) != kept {
+		t.Errorf("got %s of %+v and %v", change, object, err)
+	}
+	if change, object, err := watch.Decode(); err != nil || change != apiwatch.Error || !apierrors.IsResourceExpired(apierrors.FromObject(object)) {
+		t.Errorf("got %s of %+v and %v", change, object, err)
+	}
+	if _, _, err := watch.Decode(); !errors.Is(err, io.EOF) {
+		t.Errorf("the watch ended with %v", err)
+	}
+}
