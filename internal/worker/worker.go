@@ -34,6 +34,10 @@ type Pool[K comparable] struct {
 	options Options[K]
 	queue   workqueue.TypedRateLimitingInterface[K]
 	busy    atomic.Int32
+
+	mu sync.Mutex
+	// deadlines holds the requests of AddWithin that no pass has met yet.
+	deadlines map[K]*time.Timer
 }
 
 // Options describe a Pool.
@@ -54,7 +58,7 @@ func New[K comparable](options Options[K]) *Pool[K] {
 	if options.Group != nil {
 		config.Queue = newRoundRobin(options.Group)
 	}
-	return &Pool[K]{options: options, queue: workqueue.NewTypedRateLimitingQueueWithConfig(
+	return &Pool[K]{options: options, deadlines: map[K]*time.Timer{}, queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[K](minRetry, maxRetry),
 		workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(
 			workqueue.TypedDelayingQueueConfig[K]{Name: options.Name, Queue: workqueue.NewTypedWithConfig(config)},
@@ -72,6 +76,24 @@ func (p *Pool[K]) Add(keys ...K) {
 // AddAfter asks for a pass after a delay. Of several delays for one key, only the shortest counts.
 func (p *Pool[K]) AddAfter(key K, delay time.Duration) {
 	p.queue.AddAfter(key, delay)
+}
+
+// AddWithin is AddAfter, except that any pass which begins sooner will do.
+func (p *Pool[K]) AddWithin(key K, delay time.Duration) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.deadlines[key] == nil {
+		p.deadlines[key] = time.AfterFunc(delay, func() { p.queue.Add(key) })
+	}
+}
+
+func (p *Pool[K]) meetDeadline(key K) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if deadline := p.deadlines[key]; deadline != nil {
+		deadline.Stop()
+		delete(p.deadlines, key)
+	}
 }
 
 // Idle reports whether no key is due or being worked on.
@@ -101,6 +123,7 @@ func (p *Pool[K]) process(ctx context.Context, key K) {
 	p.busy.Add(1)
 	defer p.busy.Add(-1)
 	defer p.queue.Done(key)
+	p.meetDeadline(key)
 
 	log := ctrl.LoggerFrom(ctx).WithValues("controller", p.options.Name, "key", fmt.Sprint(key))
 	switch err := p.reconcile(ctrl.LoggerInto(ctx, log), key); {

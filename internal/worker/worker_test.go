@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -49,6 +50,24 @@ func TestErrorsPanicsAndHangsAreRetried(t *testing.T) {
 		pool.Add("key")
 		if run(t, pool); passes != 4 {
 			t.Errorf("there were %d passes, want 4", passes)
+		}
+	})
+}
+
+func TestAnEarlierPassMeetsADeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began, passes := time.Now(), map[string][]time.Duration{}
+		pool := New(Options[string]{Workers: 1, Reconcile: func(_ context.Context, key string) error {
+			passes[key] = append(passes[key], time.Since(began))
+			return nil
+		}})
+		pool.AddWithin("left", time.Minute)
+		pool.AddWithin("met", time.Minute)
+		pool.AddAfter("met", time.Second)
+		time.AfterFunc(2*time.Minute, func() { pool.AddWithin("left", time.Minute) })
+		run(t, pool)
+		if want := map[string][]time.Duration{"left": {time.Minute, 3 * time.Minute}, "met": {time.Second}}; !reflect.DeepEqual(passes, want) {
+			t.Errorf("got passes at %v, want %v", passes, want)
 		}
 	})
 }

@@ -3,6 +3,8 @@ package dispatch
 import (
 	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 const (
@@ -15,37 +17,63 @@ const (
 // bursts lets a workspace's jobs start before they are shown. Showing a job costs kcp several times
 // what starting it does, and a state that has passed in the meantime need not be written at all.
 type bursts struct {
+	// resume is given the jobs that were put off.
+	resume func(...jobKey)
+
 	mu          sync.Mutex
-	byWorkspace map[string]burst
+	byWorkspace map[string]*burst
 }
 
-type burst struct{ began, latest time.Time }
+type burst struct {
+	began, latest time.Time
+	// putOff is nil once the burst has lasted for maxYield.
+	putOff sets.Set[jobKey]
+	order  []jobKey
+}
 
-func newBursts() *bursts { return &bursts{byWorkspace: map[string]burst{}} }
+func newBursts(resume func(...jobKey)) *bursts {
+	return &bursts{resume: resume, byWorkspace: map[string]*burst{}}
+}
 
 // note records that one of a workspace's jobs was assigned or has started.
-func (b *bursts) note(workspace string, now time.Time) {
+func (b *bursts) note(workspace string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	current := b.byWorkspace[workspace]
-	if now.Sub(current.latest) >= burstGap {
-		current.began = now
+	if b.byWorkspace[workspace] == nil {
+		b.byWorkspace[workspace] = &burst{began: time.Now(), putOff: sets.New[jobKey]()}
+		time.AfterFunc(burstGap, func() { b.review(workspace) })
 	}
-	current.latest = now
-	b.byWorkspace[workspace] = current
+	b.byWorkspace[workspace].latest = time.Now()
 }
 
-// yield returns how long the mirror is to leave a workspace alone before it asks again.
-func (b *bursts) yield(workspace string, now time.Time) time.Duration {
+// putOff reports whether the mirror is to leave a job alone. If so, the job is resumed later.
+func (b *bursts) putOff(key jobKey) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	current := b.byWorkspace[key.Workspace]
+	if current == nil || current.putOff == nil {
+		return false
+	}
+	if !current.putOff.Has(key) {
+		current.putOff.Insert(key)
+		current.order = append(current.order, key)
+	}
+	return true
+}
+
+// review resumes a burst's jobs if it has ended or lasted too long.
+func (b *bursts) review(workspace string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	current := b.byWorkspace[workspace]
-	if now.Sub(current.latest) >= burstGap {
+	left := burstGap - time.Since(current.latest)
+	if left <= 0 || time.Since(current.began) >= maxYield {
+		b.resume(current.order...)
+		current.putOff, current.order = nil, nil
+	}
+	if left <= 0 {
 		delete(b.byWorkspace, workspace)
-		return 0
+		return
 	}
-	if now.Sub(current.began) >= maxYield {
-		return 0
-	}
-	return burstGap - now.Sub(current.latest)
+	time.AfterFunc(left, func() { b.review(workspace) })
 }

@@ -71,7 +71,6 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 		client:  mgr.GetClient(),
 		live:    mgr.GetAPIReader(),
 		records: newRecords(),
-		bursts:  newBursts(),
 		fleet:   newFleet(options.HeartbeatTimeout),
 		schemas: newSchemas(mgr.GetCache()),
 		pins:    &pins{targets: map[kcp.Key]string{}},
@@ -83,6 +82,7 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	byWorkspace := func(key jobKey) string { return key.Workspace }
 	d.jobs = worker.New(worker.Options[jobKey]{Name: "job", Workers: 16, Reconcile: d.reconcileJob, Group: byWorkspace})
 	d.mirrors = worker.New(worker.Options[jobKey]{Name: "mirror", Workers: 4, Reconcile: d.reconcileMirror, Group: byWorkspace})
+	d.bursts = newBursts(d.mirrors.Add)
 	d.orphans = worker.New(worker.Options[jobKey]{Name: "orphan", Workers: 2, Reconcile: d.reconcileOrphans, Group: byWorkspace})
 	d.objects = worker.New(worker.Options[sourceKey]{Name: "object", Workers: 4, Reconcile: d.reconcileObject, Group: func(key sourceKey) string { return key.Workspace }})
 	d.namespaces = worker.New(worker.Options[kcp.Key]{Name: "namespace", Workers: 1, Reconcile: d.reconcileNamespace})
@@ -118,9 +118,11 @@ type dispatcher struct {
 	client  client.Client
 	live    client.Reader
 
-	// workspace is the compute workspace's logical cluster. It and term are fixed by Start.
+	// workspace is the compute workspace's logical cluster. It, term and epoch are fixed by Start.
 	workspace string
 	term      string
+	// epoch began when the ledger held all that earlier leaders had left.
+	epoch *kcp.Epoch
 
 	ledger    *ledger
 	fleet     *fleet
@@ -199,6 +201,7 @@ func (d *dispatcher) takeStock(ctx context.Context) (err error) {
 	if err := d.ledger.load(ctx); err != nil {
 		return err
 	}
+	d.epoch = d.tenants.NewEpoch()
 	for _, a := range d.ledger.on("") {
 		if key, isJob := jobKeyOf(a); isJob {
 			d.charge(key, a)

@@ -45,6 +45,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 		return err
 	}
 	assignments := d.ledger.of(key.source())
+	p.record.assigned = p.record.assigned || len(assignments) > 0
 	var err error
 	if p.job, err = d.findSource(ctx, key.kind.Resource(), key.Key, assignments); err != nil {
 		for _, p.current = range assignments {

@@ -1,8 +1,6 @@
 package dispatch
 
 import (
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -72,22 +70,16 @@ func queueOf(a *workload.Assignment) string {
 	return a.Spec.Admission.ClusterQueue
 }
 
-// noteAdmitted follows the write of a new run.
-func (p *pass) noteAdmitted() {
+// observeAdmission follows the write of a new run.
+func (p *pass) observeAdmission() {
 	since := p.job.GetCreationTimestamp()
 	if stop := p.current.Spec.Stop; stop != nil {
 		since = stop.Time
 	}
 	admissionWait.WithLabelValues(queueOf(p.current)).Observe(max(0, p.now.Sub(since.Time).Seconds()))
-	p.record.admittedAt = p.now
-	p.bursts.note(p.key.Workspace, time.Now())
 }
 
-// noteStarted follows the report that the current run has started.
-func (p *pass) noteStarted() {
-	if !p.record.admittedAt.IsZero() {
-		dispatchTime.WithLabelValues(p.current.Spec.Target).Observe(p.now.Sub(p.record.admittedAt).Seconds())
-		p.record.admittedAt = time.Time{}
-		p.bursts.note(p.key.Workspace, time.Now())
-	}
+// observeStart follows the first report that the current run has started.
+func (p *pass) observeStart() {
+	dispatchTime.WithLabelValues(p.current.Spec.Target).Observe(p.now.Sub(p.record.admittedAt).Seconds())
 }

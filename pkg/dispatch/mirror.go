@@ -28,8 +28,7 @@ type mirror struct {
 }
 
 func (d *dispatcher) reconcileMirror(ctx context.Context, key jobKey) error {
-	if pause := d.bursts.yield(key.Workspace, time.Now()); pause > 0 {
-		d.mirrors.AddAfter(key, pause)
+	if d.bursts.putOff(key) {
 		return nil
 	}
 	record, standing := d.records.find(key)

@@ -19,11 +19,15 @@ import (
 // record is what the hub remembers about a job between passes. All of it can be lost with the leader.
 type record struct {
 	// arrival orders the jobs created within one second.
-	arrival  atomic.Int64
-	standing atomic.Pointer[standing]
+	arrival atomic.Int64
+	// arrivedAt is when the job came into the cache, if that was in this term.
+	arrivedAt atomic.Pointer[time.Time]
+	standing  atomic.Pointer[standing]
 
 	// Only the job controller uses these.
 	uid types.UID
+	// assigned is true if a job of this name has had an Assignment, or may have.
+	assigned bool
 	// unresolved is a start whose write may or may not have happened.
 	unresolved *workload.Assignment
 	// fencedUntil is when no copy of an unresolved start can be on its way to kcp any more.
@@ -110,7 +114,9 @@ func (r *records) keys() []jobKey {
 }
 
 func (r *records) noteArrival(key jobKey) {
-	r.ensure(key).arrival.Store(r.arrivals.Add(1) % int64(time.Second))
+	record := r.ensure(key)
+	record.arrival.Store(r.arrivals.Add(1) % int64(time.Second))
+	record.arrivedAt.Store(new(time.Now()))
 }
 
 // noteRead makes later changes to an object wake the job. Call it before reading the object.

@@ -20,6 +20,8 @@ type scheduler struct {
 	engine  *queue.Engine
 	entries map[string]*entry
 	ids     map[jobKey][]string
+	// tell is nil until run is called. Nothing is decided before that.
+	tell *listeners
 }
 
 // entry is a job that the engine knows.
@@ -42,24 +44,29 @@ func newScheduler(options queue.Options) *scheduler {
 }
 
 func (s *scheduler) run(ctx context.Context, tell listeners) {
+	s.mu.Lock()
+	s.tell = &tell
+	s.mu.Unlock()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.due:
-			s.schedule(tell)
+			s.mu.Lock()
+			s.schedule(nil)
+			s.mu.Unlock()
 		}
 	}
 }
 
-func (s *scheduler) schedule(tell listeners) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	result := s.engine.Schedule(time.Now())
+// schedule runs one round, under the lock. The job that asked for it, if any, need not be told of its grant.
+func (s *scheduler) schedule(asking *entry) {
+	result, tell := s.engine.Schedule(time.Now()), s.tell
 	for _, admitted := range result.Admitted {
 		entry := s.entries[admitted.ID]
-		entry.grant = &admitted
-		tell.decided(entry.key)
+		if entry.grant = &admitted; entry != asking {
+			tell.decided(entry.key)
+		}
 	}
 	for _, preempted := range result.Preempted {
 		entry := s.entries[preempted.ID]
@@ -103,13 +110,19 @@ func (s *scheduler) entry(key jobKey, id string) *entry {
 // submit makes a job wait, and returns its grant if the engine has admitted it as it now is.
 func (s *scheduler) submit(key jobKey, job queue.Job) (grant *queue.Admitted) {
 	s.change(func(engine *queue.Engine) {
+		isNew := s.entries[job.ID] == nil
 		entry := s.entry(key, job.ID)
-		if entry.grant != nil && entry.preemption == nil && reflect.DeepEqual(entry.submitted, &job) {
-			grant = entry.grant
-			return
+		if entry.grant == nil || entry.preemption != nil || !reflect.DeepEqual(entry.submitted, &job) {
+			entry.submitted, entry.grant, entry.preemption = &job, nil, nil
+			engine.Submit(job)
 		}
-		entry.submitted, entry.grant, entry.preemption = &job, nil, nil
-		engine.Submit(job)
+		// Deciding at once spares a job that fits a second pass.
+		if isNew && s.tell != nil {
+			s.schedule(entry)
+		}
+		if entry.preemption == nil {
+			grant = entry.grant
+		}
 	})
 	return grant
 }

@@ -20,8 +20,12 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
-// lateWriteLimit is twice the time after which kcp gives up a request.
-const lateWriteLimit = 2 * time.Minute
+const (
+	// lateWriteLimit is twice the time after which kcp gives up a request.
+	lateWriteLimit = 2 * time.Minute
+	// newFor is how long a job's arrival vouches for the watch that brought it.
+	newFor = 10 * time.Second
+)
 
 // await queues a job that holds nothing, and starts it if the engine has admitted it.
 func (p *pass) await(ctx context.Context, r *request, predecessorRuns bool) error {
@@ -88,7 +92,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		return errors.New("the target is gone")
 	}
 	previous := p.current
-	if previous == nil {
+	if previous == nil && !p.isNew(ctx) {
 		if err := p.confirmUnrun(ctx); err != nil {
 			return err
 		}
@@ -123,7 +127,7 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 		}
 	}
 
-	p.record.unresolved = next
+	p.record.unresolved, p.record.assigned = next, true
 	written, err := p.writeStart(ctx)
 	if err == nil || rejected(err) {
 		p.record.unresolved = nil
@@ -131,10 +135,18 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	if err != nil {
 		return fmt.Errorf("writing Assignment %s: %w", next.Name, err)
 	}
-	p.current, p.record.retired = written, nil
-	p.noteAdmitted()
+	p.current, p.record.retired, p.record.admittedAt = written, nil, p.now
+	p.observeAdmission()
+	p.bursts.note(p.key.Workspace)
 	p.charge(p.key, written)
 	return nil
+}
+
+// isNew reports whether the job has just arrived, and is known to be unrun without a live read: an
+// earlier leader's run would show in this version of it, and the record would know of this leader's.
+func (p *pass) isNew(ctx context.Context) bool {
+	arrivedAt := p.record.arrivedAt.Load()
+	return !p.record.assigned && arrivedAt != nil && time.Since(*arrivedAt) < newFor && p.epoch.Wrote(ctx, p.key.kind.Resource(), p.job)
 }
 
 // confirmUnrun reads a job that has no Assignment live. A cache that lags behind an earlier leader's

@@ -27,8 +27,10 @@ func (p *pass) supervise(ctx context.Context, r *request, preemption *queue.Pree
 		return err
 	}
 	a, t := p.current, p.fleet.of(p.current)
-	if attempt.Started(a) {
-		p.noteStarted()
+	if attempt.Started(a) && !p.record.admittedAt.IsZero() {
+		p.observeStart()
+		p.bursts.note(p.key.Workspace)
+		p.record.admittedAt = time.Time{}
 	}
 	if attempt.Retired(a) || !attempt.Holds(a) && (t == nil || t.DeletionTimestamp != nil || a.DeletionTimestamp != nil && !attempt.Ended(a)) {
 		p.record.retired = a

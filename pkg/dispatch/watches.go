@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,10 @@ import (
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
+
+// echoDelay is how long a pass can wait that most likely follows only from the hub's own write. The next
+// step of a job's start usually brings one sooner.
+const echoDelay = 2 * time.Second
 
 // watchCompute routes changes in the compute workspace to the controllers that they concern.
 func (d *dispatcher) watchCompute(ctx context.Context) error {
@@ -134,7 +139,11 @@ func (d *dispatcher) assignmentChanged(old, current *workload.Assignment) {
 		d.ledger.drop(old)
 		d.targets.Add(old.Spec.Target)
 	}
-	d.wakeSource(assignment)
+	if key, isJob := jobKeyOf(assignment); isJob && old == nil && current.Generation == 1 && current.Spec.Term == d.term && current.Status.Phase == "" {
+		d.jobs.AddWithin(key, echoDelay)
+	} else {
+		d.wakeSource(assignment)
+	}
 	if old == nil || current == nil || old.Generation != current.Generation {
 		d.envelopes.Add(envelopeKeys(old)...)
 		d.envelopes.Add(envelopeKeys(current)...)
@@ -196,7 +205,11 @@ func (d *dispatcher) tenantChanged(change kcp.Change) {
 		d.objects.Add(d.objectsWithin(change.Key)...)
 	case workloadResource:
 		for _, version := range []*metav1.ObjectMeta{change.Old, change.New} {
-			if key, ok := ownerOf(change.Key, version); ok {
+			switch key, owned := ownerOf(change.Key, version); {
+			case !owned:
+			case change.Old == nil && change.New.Generation == 1:
+				d.jobs.AddWithin(key, echoDelay)
+			default:
 				d.jobChanged(key, substantial)
 			}
 		}
