@@ -101,7 +101,7 @@ func writtenByUser(job *unstructured.Unstructured) map[string]any {
 	if all, ok := annotations.(map[string]any); ok || annotations == nil {
 		own := map[string]any{}
 		maps.Copy(own, all)
-		for _, key := range append(hubAnnotations(), "kcp.io/cluster") {
+		for _, key := range append(HubAnnotations(), "kcp.io/cluster") {
 			delete(own, key)
 		}
 		annotations = own
@@ -118,14 +118,15 @@ func writtenByUser(job *unstructured.Unstructured) map[string]any {
 	}
 }
 
-func hubAnnotations() []string {
+// HubAnnotations returns the keys of the annotations that only the hub sets on a job.
+func HubAnnotations() []string {
 	return []string{workload.QueuedAnnotation, workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation}
 }
 
 // ClearHubAnnotations removes the annotations that only the hub may set, which a new job may have
 // from the job that it was copied from.
 func ClearHubAnnotations(job *unstructured.Unstructured) {
-	for _, key := range hubAnnotations() {
+	for _, key := range HubAnnotations() {
 		delete(tree.Object(job.Object, "metadata", "annotations"), key)
 	}
 }

@@ -29,7 +29,7 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 	}
 	warnings = append(warnings, idleKeys(tree.Object(submitted.Object, "metadata"), field.NewPath("metadata"),
 		[]string{QueueNameLabel, PriorityClassLabel, MaxExecTimeLabel},
-		append(hubAnnotations(), QueueNameLabel, workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation,
+		append(HubAnnotations(), QueueNameLabel, workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation,
 			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation))...)
 	for _, part := range kind.Parts(submitted) {
 		if part.Path != nil {
