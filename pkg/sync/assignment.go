@@ -31,21 +31,16 @@ type pass struct {
 	kind      kinds.Kind
 	resource  schema.GroupVersionResource
 	namespace string
-	// job is nil while the cluster has none for this Assignment. It may belong to the cache.
+	// job is nil while the cluster has none for this Assignment.
 	job *unstructured.Unstructured
 }
 
 func (s *syncer) reconcileAssignment(ctx context.Context, name string) error {
-	assignment := s.compute.cachedAssignment(name)
+	memory := s.memoryOf(name)
+	assignment := memory.latest(s.compute, name)
 	if assignment == nil {
 		s.forget(name)
 		return s.removeOrphans(ctx, name)
-	}
-	memory := s.memoryOf(name)
-	if written := memory.written; written != nil && notify.Older(assignment.ResourceVersion, written.ResourceVersion) {
-		assignment = written
-	} else {
-		memory.written = nil
 	}
 
 	source := assignment.Spec.Source
@@ -227,6 +222,7 @@ func (p *pass) commit(ctx context.Context) error {
 	if err := p.compute.live.Status().Update(ctx, updated); err != nil {
 		return fmt.Errorf("reporting status: %w", err)
 	}
-	p.assignment, p.memory.written = updated, updated
+	p.assignment = updated
+	p.memory.noteWritten(p.compute, updated)
 	return nil
 }

@@ -101,7 +101,7 @@ func (c *cluster) watch(resource schema.GroupVersionResource) toolscache.Indexer
 			func(options *metav1.ListOptions) { options.LabelSelector = c.owned().String() },
 		).Informer()
 		// Neither call can fail on an informer that has not started.
-		_ = informer.SetTransform(cache.TransformStripManagedFields())
+		_ = informer.SetTransform(pack)
 		_, _ = informer.AddEventHandler(c.changed)
 		go informer.RunWithContext(c.lifetime)
 		c.objects[resource] = informer.GetIndexer()
@@ -116,22 +116,24 @@ func assignmentOf(object client.Object) []string {
 	return nil
 }
 
-// cached returns a synced object that the caller must not change, or nil.
+// cached returns a synced object, or nil.
 func (c *cluster) cached(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
-	object, _, _ := c.watch(resource).GetByKey(namespace + "/" + name)
-	found, _ := object.(*unstructured.Unstructured)
-	return found
+	object, found, _ := c.watch(resource).GetByKey(namespace + "/" + name)
+	if !found {
+		return nil
+	}
+	return object.(*packed).unpack()
 }
 
 // cachedFor returns, by resource, the objects that were created for an Assignment or by its job.
-func (c *cluster) cachedFor(assignment string) map[schema.GroupVersionResource][]*unstructured.Unstructured {
+func (c *cluster) cachedFor(assignment string) map[schema.GroupVersionResource][]*packed {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	found := map[schema.GroupVersionResource][]*unstructured.Unstructured{}
+	found := map[schema.GroupVersionResource][]*packed{}
 	for resource, indexer := range c.objects {
 		objects, _ := indexer.ByIndex(byAssignment, assignment)
 		for _, object := range objects {
-			found[resource] = append(found[resource], object.(*unstructured.Unstructured))
+			found[resource] = append(found[resource], object.(*packed))
 		}
 	}
 	return found

@@ -31,6 +31,7 @@ type compute struct {
 	// live reads and writes kcp directly.
 	live  client.Client
 	cache cache.Cache
+	terms *sharedRead
 }
 
 func newCompute(options Options, scheme *runtime.Scheme) (*compute, error) {
@@ -43,6 +44,7 @@ func newCompute(options Options, scheme *runtime.Scheme) (*compute, error) {
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 
 	c := &compute{target: options.Target, namespace: names.TargetNamespace(options.Target, options.TargetUID)}
+	c.terms = &sharedRead{read: c.readTerm}
 	var err error
 	if c.live, err = client.New(options.KCP, client.Options{Scheme: scheme, Mapper: mapper}); err != nil {
 		return nil, err
@@ -88,6 +90,10 @@ func (c *compute) syncTarget(ctx context.Context) (*workload.SyncTarget, error) 
 // currentTerm reads the hub's Lease live. Read after the Assignment, it proves that any later
 // leader will find that Assignment when it takes stock.
 func (c *compute) currentTerm(ctx context.Context) (string, error) {
+	return c.terms.get(ctx)
+}
+
+func (c *compute) readTerm(ctx context.Context) (string, error) {
 	var lease coordinationv1.Lease
 	if err := c.live.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.HubLease}, &lease); err != nil {
 		return "", fmt.Errorf("reading the hub's Lease: %w", err)

@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -8,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/notify"
 )
 
 const (
@@ -20,12 +22,13 @@ const (
 // memory is what the syncer knows about an Assignment between passes. No promise depends on it.
 type memory struct {
 	// Only a pass uses these.
-	written       *workload.Assignment
 	objectVersion string
 	haltedAt      time.Time
 
-	// The watches write these.
-	mu      sync.Mutex
+	// The watches write these too.
+	mu sync.Mutex
+	// written is the syncer's last write of the Assignment, until the cache has caught up with it.
+	written *workload.Assignment
 	events  []workload.Event
 	failure *workload.PodFailure
 	blocked blockage
@@ -50,6 +53,26 @@ func (s *syncer) forget(assignment string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.memories, assignment)
+}
+
+func (m *memory) noteWritten(from *compute, assignment *workload.Assignment) {
+	m.mu.Lock()
+	m.written = assignment
+	m.mu.Unlock()
+	// The watch may have been faster than the answer.
+	m.latest(from, assignment.Name)
+}
+
+// latest returns the cached Assignment or, until the cache has caught up, the syncer's last write of it.
+// It then lets go of that copy.
+func (m *memory) latest(from *compute, name string) *workload.Assignment {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	cached := from.cachedAssignment(name)
+	if cached == nil || m.written == nil || !notify.Older(cached.ResourceVersion, m.written.ResourceVersion) {
+		m.written = nil
+	}
+	return cmp.Or(m.written, cached)
 }
 
 func (m *memory) noteFailure(pod *corev1.Pod) {

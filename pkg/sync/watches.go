@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,7 +19,7 @@ const statusDelay = 200 * time.Millisecond
 
 // watch routes every change to the controllers that it concerns. It returns when the caches are full.
 func (s *syncer) watch(ctx context.Context) error {
-	s.cluster.follow(ctx, notify.Handler(func(old, current *unstructured.Unstructured) { s.touch(cmp.Or(current, old)) }))
+	s.cluster.follow(ctx, notify.Handler(func(old, current *packed) { s.touch(cmp.Or(current, old)) }))
 	if err := s.cluster.cache.IndexField(ctx, &corev1.Pod{}, byAssignment, assignmentOf); err != nil {
 		return err
 	}
@@ -91,6 +90,9 @@ func (s *syncer) assignmentChanged(old, current *workload.Assignment) {
 	assignment := cmp.Or(current, old)
 	if old == nil || current == nil || old.Generation != current.Generation || old.UID != current.UID {
 		s.assignments.Add(assignment.Name)
+	}
+	if current != nil {
+		s.memoryOf(current.Name).latest(s.compute, current.Name)
 	}
 	if old != nil && (current == nil || !equality.Semantic.DeepEqual(old.Spec.Dependencies, current.Spec.Dependencies)) {
 		s.namespaces.AddAfter(s.namespaceOf(assignment), statusDelay)
