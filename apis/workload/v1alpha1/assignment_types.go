@@ -26,8 +26,12 @@ type Assignment struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
+	// Spec and status each have one writer. Atomic, they spare kcp a list of all their fields in managedFields.
+
+	// +structType=atomic
 	Spec AssignmentSpec `json:"spec"`
 	// +optional
+	// +structType=atomic
 	Status AssignmentStatus `json:"status,omitzero"`
 }
 

@@ -373,6 +373,7 @@ spec:
             - target
             - term
             type: object
+            x-kubernetes-map-type: atomic
           status:
             description: AssignmentStatus is what the syncer sees on its cluster.
             properties:
@@ -506,6 +507,7 @@ spec:
                   a job is never created again.
                 type: string
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         type: object
