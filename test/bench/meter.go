@@ -83,7 +83,7 @@ func peakMiB(process *sandbox.Process) (float64, error) {
 	return kiB / 1024, err
 }
 
-var requestCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*[,{]resource="([^"]+)".*subresource="([^"]*)",verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*\} (\S+)$`)
+var requestCount = regexp.MustCompile(`^apiserver_request_total\{.*[,{]resource="([^"]+)".*subresource="([^"]*)",verb="(POST|PUT|PATCH|APPLY|DELETE|DELETECOLLECTION)".*\} (\S+)`)
 
 // writes returns the write requests that the API servers have answered, failed ones included. It
 // leaves out heartbeats, which come with time and not with jobs, and reviews, which store nothing.
@@ -98,7 +98,12 @@ func (m meter) writes(ctx context.Context) (tally, error) {
 		if err != nil {
 			return nil, fmt.Errorf("reading the metrics of %s: %w", name, err)
 		}
-		for _, match := range requestCount.FindAllStringSubmatch(string(text), -1) {
+		// Line by line, because searching megabytes of metrics would show in the CPU that is measured.
+		for line := range strings.Lines(string(text)) {
+			match := requestCount.FindStringSubmatch(line)
+			if match == nil {
+				continue
+			}
 			resource, subresource, verb := match[1], match[2], match[3]
 			if resource == "leases" || strings.HasSuffix(resource, "reviews") {
 				continue
