@@ -11,7 +11,7 @@ import (
 // hub's annotations. Neither webhook would have anything to say, and the hub makes one for every job.
 func worthReviewing() string {
 	hubs := fmt.Sprintf("['%s']", strings.Join(kinds.HubAnnotations(), "', '"))
-	return "oldObject == null || !(" + strings.Join([]string{
+	return "!(" + strings.Join([]string{
 		covers("object", "oldObject", "spec", "['suspend']"),
 		// Taking spec.suspend away calls for its default.
 		"(!has(oldObject.spec) || !has(oldObject.spec.suspend) || has(object.spec) && has(object.spec.suspend))",

@@ -29,7 +29,6 @@ func TestOnlyTheHubsOwnKindOfUpdateIsNotReviewed(t *testing.T) {
 		old, job string
 		want     bool
 	}{
-		"creation":                {"null", plain, true},
 		"no change":               {marked, marked, false},
 		"start":                   {plain, "{metadata: {annotations: {workload.kcp.io/target: east}}, spec: {suspend: false, template: {a: [1]}}}", false},
 		"first suspension":        {"{metadata: {}, spec: {}}", "{metadata: {}, spec: {suspend: true}}", false},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/url"
+	"strings"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -27,25 +28,51 @@ func configurations() (*registrationv1.MutatingWebhookConfiguration, *registrati
 // register creates or repairs the webhook configurations, which kcp applies to every workspace that
 // binds the export. They spell out their defaults, so that one that is right is not written again.
 func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.Identity) error {
+	clientConfig := func(path string) registrationv1.WebhookClientConfig {
+		return registrationv1.WebhookClientConfig{URL: new(base.JoinPath(string(id.Data[tokenKey]), path).String()), CABundle: id.CABundle}
+	}
+	// Creation has webhooks of its own, because evaluating a condition would delay every new job.
+	checks := []registrationv1.ValidatingWebhook{
+		newCheck(registrationv1.Create, clientConfig(validatePath)),
+		newCheck(registrationv1.Update, clientConfig(validatePath), registrationv1.MatchCondition{Name: "worth-reviewing", Expression: worthReviewing()}),
+	}
+
+	mutating, validating := configurations()
+	if _, err := controllerutil.CreateOrUpdate(ctx, c, mutating, func() error {
+		mutating.Webhooks = nil
+		for _, check := range checks {
+			mutating.Webhooks = append(mutating.Webhooks, defaulterBefore(check, clientConfig(mutatePath)))
+		}
+		return nil
+	}); err != nil {
+		return fmt.Errorf("registering MutatingWebhookConfiguration %s: %w", mutating.Name, err)
+	}
+	if _, err := controllerutil.CreateOrUpdate(ctx, c, validating, func() error {
+		validating.Webhooks = checks
+		return nil
+	}); err != nil {
+		return fmt.Errorf("registering ValidatingWebhookConfiguration %s: %w", validating.Name, err)
+	}
+	return nil
+}
+
+func newCheck(operation registrationv1.OperationType, config registrationv1.WebhookClientConfig, conditions ...registrationv1.MatchCondition) registrationv1.ValidatingWebhook {
 	var rules []registrationv1.RuleWithOperations
 	for _, kind := range kinds.All() {
 		resource := kind.Resource()
 		rules = append(rules, registrationv1.RuleWithOperations{
-			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
+			Operations: []registrationv1.OperationType{operation},
 			Rule: registrationv1.Rule{
 				APIGroups: []string{resource.Group}, APIVersions: []string{resource.Version}, Resources: []string{resource.Resource},
 				Scope: new(registrationv1.NamespacedScope),
 			},
 		})
 	}
-	clientConfig := func(path string) registrationv1.WebhookClientConfig {
-		return registrationv1.WebhookClientConfig{URL: new(base.JoinPath(string(id.Data[tokenKey]), path).String()), CABundle: id.CABundle}
-	}
-	check := registrationv1.ValidatingWebhook{
-		Name:                    "validate.workload.kcp.io",
-		ClientConfig:            clientConfig(validatePath),
+	return registrationv1.ValidatingWebhook{
+		Name:                    "validate-" + strings.ToLower(string(operation)) + ".workload.kcp.io",
+		ClientConfig:            config,
 		Rules:                   rules,
-		MatchConditions:         []registrationv1.MatchCondition{{Name: "worth-reviewing", Expression: worthReviewing()}},
+		MatchConditions:         conditions,
 		FailurePolicy:           new(registrationv1.Ignore),
 		MatchPolicy:             new(registrationv1.Equivalent),
 		NamespaceSelector:       &metav1.LabelSelector{},
@@ -54,35 +81,25 @@ func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.
 		TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
 		AdmissionReviewVersions: []string{"v1"},
 	}
+}
 
-	mutating, validating := configurations()
-	if _, err := controllerutil.CreateOrUpdate(ctx, c, mutating, func() error {
-		mutating.Webhooks = []registrationv1.MutatingWebhook{{
-			Name:                    "default.workload.kcp.io",
-			ClientConfig:            clientConfig(mutatePath),
-			Rules:                   check.Rules,
-			MatchConditions:         check.MatchConditions,
-			FailurePolicy:           check.FailurePolicy,
-			MatchPolicy:             check.MatchPolicy,
-			NamespaceSelector:       check.NamespaceSelector,
-			ObjectSelector:          check.ObjectSelector,
-			SideEffects:             check.SideEffects,
-			TimeoutSeconds:          check.TimeoutSeconds,
-			AdmissionReviewVersions: check.AdmissionReviewVersions,
-			// A provider's own webhook may add a container, which needs defaults too.
-			ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
-		}}
-		return nil
-	}); err != nil {
-		return fmt.Errorf("registering MutatingWebhookConfiguration %s: %w", mutating.Name, err)
+// defaulterBefore returns a mutating webhook that is called for the same requests as a check.
+func defaulterBefore(check registrationv1.ValidatingWebhook, config registrationv1.WebhookClientConfig) registrationv1.MutatingWebhook {
+	return registrationv1.MutatingWebhook{
+		Name:                    strings.Replace(check.Name, "validate", "default", 1),
+		ClientConfig:            config,
+		Rules:                   check.Rules,
+		MatchConditions:         check.MatchConditions,
+		FailurePolicy:           check.FailurePolicy,
+		MatchPolicy:             check.MatchPolicy,
+		NamespaceSelector:       check.NamespaceSelector,
+		ObjectSelector:          check.ObjectSelector,
+		SideEffects:             check.SideEffects,
+		TimeoutSeconds:          check.TimeoutSeconds,
+		AdmissionReviewVersions: check.AdmissionReviewVersions,
+		// A provider's own webhook may add a container, which needs defaults too.
+		ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
 	}
-	if _, err := controllerutil.CreateOrUpdate(ctx, c, validating, func() error {
-		validating.Webhooks = []registrationv1.ValidatingWebhook{check}
-		return nil
-	}); err != nil {
-		return fmt.Errorf("registering ValidatingWebhookConfiguration %s: %w", validating.Name, err)
-	}
-	return nil
 }
 
 // checkRegistered looks for the configuration that register writes last.

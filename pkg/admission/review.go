@@ -19,7 +19,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
-	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -79,10 +78,11 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 		if errs := s.kind.Validate(job); slices.ContainsFunc(errs, breaksSchema) {
 			return s.refuse(errs)
 		}
-		// kcp v0.26 discards changes to a new job's annotations, so the hub cannot rely on these.
+		// kcp v0.26 discards changes to a new job's annotations, and then calls the webhook again. So the
+		// hub cannot rely on this, and marks a job as queued itself.
 		kinds.ClearHubAnnotations(job)
 		if r.queueOf(ctx, job) != "" {
-			holdForQueue(job)
+			kinds.SetSuspended(job, true)
 		}
 	}
 	if reflect.DeepEqual(job.Object, s.job.Object) {
@@ -134,12 +134,6 @@ func (s submission) defaulted() *unstructured.Unstructured {
 		}
 	}
 	return job
-}
-
-// holdForQueue hands spec.suspend to the queue.
-func holdForQueue(job *unstructured.Unstructured) {
-	tree.Ensure(job.Object, "metadata", "annotations")[workload.QueuedAnnotation] = "true"
-	kinds.SetSuspended(job, true)
 }
 
 func (r *reviewer) validate(ctx context.Context, request admission.Request) admission.Response {

@@ -41,12 +41,9 @@ func TestUpdateRepeatsNoWarning(t *testing.T) {
 	}
 }
 
-func TestNewJobGetsTheHubsAnnotationsAfresh(t *testing.T) {
+func TestNewJobLosesTheHubsAnnotations(t *testing.T) {
 	const copied = "annotations: {own: x, workload.kcp.io/queued: 'true', workload.kcp.io/target: a, workload.kcp.io/attempt: '2', workload.kcp.io/last-failure: b}"
-	for labels, want := range map[string]map[string]string{
-		"{}":                             {"own": "x"},
-		"{kueue.x-k8s.io/queue-name: q}": {"own": "x", "workload.kcp.io/queued": "true"},
-	} {
+	for labels, queued := range map[string]bool{"{}": false, "{kueue.x-k8s.io/queue-name: q}": true} {
 		job := jobcases.Build(t, "Job", "metadata: {labels: "+labels+", "+copied+"}")
 		request := admissionv1.AdmissionRequest{Operation: admissionv1.Create, Resource: metav1.GroupVersionResource(kinds.Job().Resource())}
 		request.Object.Raw, _ = job.MarshalJSON()
@@ -57,7 +54,7 @@ func TestNewJobGetsTheHubsAnnotationsAfresh(t *testing.T) {
 		if err := errors.Join(decodeErr, applyErr, job.UnmarshalJSON(patched)); err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(want, job.GetAnnotations()); diff != "" || kinds.Suspended(job) != (len(want) > 1) {
+		if diff := cmp.Diff(map[string]string{"own": "x"}, job.GetAnnotations()); diff != "" || kinds.Suspended(job) != queued {
 			t.Errorf("labels %s: suspend is %t (-want +got):\n%s", labels, kinds.Suspended(job), diff)
 		}
 	}
