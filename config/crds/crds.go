@@ -35,7 +35,26 @@ const (
 // Exported returns the kinds that reach workspaces only through the APIExport.
 // The caller may modify them.
 func Exported() []*apiextensionsv1.CustomResourceDefinition {
-	return load("exported")
+	crds := load("exported")
+	for _, crd := range crds {
+		if crd.Spec.Names.Kind == "Workload" {
+			makeHubsPartsAtomic(crd.Spec.Versions[0].Schema.OpenAPIV3Schema)
+		}
+	}
+	return crds
+}
+
+// makeHubsPartsAtomic keeps the fields of a Workload's status and pod templates out of managedFields,
+// which kcp decodes several times for each write. Only the hub writes them.
+func makeHubsPartsAtomic(workload *apiextensionsv1.JSONSchemaProps) {
+	for name, fields := range map[string]map[string]apiextensionsv1.JSONSchemaProps{
+		"status":   workload.Properties,
+		"template": workload.Properties["spec"].Properties["podSets"].Items.Schema.Properties,
+	} {
+		field := fields[name]
+		field.XMapType = new("atomic")
+		fields[name] = field
+	}
 }
 
 // Install creates or upgrades the compute workspace's CRDs and waits until they are served. It
