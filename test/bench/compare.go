@@ -28,7 +28,9 @@ type result struct {
 	// IdleCPUPerJob is the part of CPUPerJob that the processes would have used in that time with no job.
 	IdleCPUPerJob float64 `json:"idle_cpu_ms_per_job"`
 	CPUByProcess  tally   `json:"cpu_ms_per_job_by_process"`
-	WritesByKind  tally   `json:"writes_per_job_by_kind"`
+	// CPUToDispatch is the part of CPUByProcess that was used until the last job was dispatched.
+	CPUToDispatch tally `json:"cpu_ms_per_job_until_dispatched"`
+	WritesByKind  tally `json:"writes_per_job_by_kind"`
 }
 
 func compare(ctx context.Context, systems ...system) error {
@@ -131,6 +133,11 @@ func (t *trial) measureBurst(ctx context.Context, r *result) error {
 	if err != nil {
 		return err
 	}
+	dispatched, err := t.cpu()
+	if err != nil {
+		return err
+	}
+	r.CPUToDispatch = dispatched.since(before.cpu, *burstJobs)
 	after, err := t.whenQuiet(ctx)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ var (
 	outputDir = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
 	burstJobs = flag.Int("burst", 200, "Jobs in the burst.")
 	pacedJobs = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
-	profile   = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub and a syncer during a second burst.")
+	profile   = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst.")
 )
 
 func main() {

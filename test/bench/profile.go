@@ -27,7 +27,7 @@ func profileFlags(s *sandbox.Sandbox, process string) []string {
 	return []string{"--pprof-bind-address=" + profileAddress(s, process).String()}
 }
 
-// writeProfiles profiles the fleet's programs for 15 seconds, while the work goes on.
+// writeProfiles profiles the fleet's programs during a burst: first its dispatch, and then what follows.
 func (f *fleet) writeProfiles(ctx context.Context, work func() error) error {
 	var group errgroup.Group
 	for process, config := range f.profiled {
@@ -36,11 +36,16 @@ func (f *fleet) writeProfiles(ctx context.Context, work func() error) error {
 			if err != nil {
 				return err
 			}
-			data, err := client.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", "15").DoRaw(ctx)
-			if err != nil {
-				return err
+			for _, phase := range []struct{ name, seconds string }{{"dispatch", "5"}, {"after", "15"}} {
+				data, err := client.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", phase.seconds).DoRaw(ctx)
+				if err != nil {
+					return err
+				}
+				if err := os.WriteFile(filepath.Join(*outputDir, process+"-"+phase.name+".pprof"), data, 0o644); err != nil {
+					return err
+				}
 			}
-			return os.WriteFile(filepath.Join(*outputDir, process+".pprof"), data, 0o644)
+			return nil
 		})
 	}
 	group.Go(work)

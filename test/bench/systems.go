@@ -136,7 +136,7 @@ func startJobferry(ctx context.Context, s *sandbox.Sandbox) (*fleet, error) {
 		return nil, err
 	}
 	m.servers["kcp"] = d.kcpMetrics
-	f := &fleet{meter: m, workers: workers, profiled: map[string]*rest.Config{"kcp": d.kcpMetrics.Config}}
+	f := &fleet{meter: m, workers: workers, profiled: map[string]*rest.Config{"kcp": d.kcpMetrics.Config, "east": workers[0].Admin.Config}}
 	for _, process := range []string{"hub", "syncer-east"} {
 		f.profiled[process] = &rest.Config{Host: profileAddress(s, process).HTTP()}
 	}
