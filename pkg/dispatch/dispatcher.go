@@ -16,7 +16,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,10 +40,6 @@ var (
 	secretResource         = corev1.SchemeGroupVersion.WithResource("secrets")
 	serviceAccountResource = corev1.SchemeGroupVersion.WithResource("serviceaccounts")
 )
-
-// warmUpLimit bounds a new leader's wait to learn of every waiting job, which it wants so as to
-// admit them in order. A shard that is down must not stall the others.
-const warmUpLimit = 10 * time.Second
 
 // Options configure the hub's controllers.
 type Options struct {
@@ -96,11 +91,15 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	for _, resource := range publishedResources() {
 		d.tenants.Watch(kcp.Watch{Resource: resource})
 	}
-	d.tenants.Watch(kcp.Watch{Resource: serviceAccountResource, Claimed: true})
-	for _, resource := range []schema.GroupVersionResource{namespaceResource, configMapResource, secretResource} {
-		d.tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: true})
+	for _, resource := range claimedResources() {
+		d.tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: resource != serviceAccountResource})
 	}
 	return &Inspector{d}, mgr.Add(d)
+}
+
+// claimedResources are those of Kubernetes itself that a job's pass reads.
+func claimedResources() []schema.GroupVersionResource {
+	return []schema.GroupVersionResource{namespaceResource, configMapResource, secretResource, serviceAccountResource}
 }
 
 func publishedResources() []schema.GroupVersionResource {
@@ -167,10 +166,7 @@ func (d *dispatcher) Start(ctx context.Context) error {
 	} {
 		running.Go(func() { run(ctx) })
 	}
-	// Running out of time is no error.
-	_ = wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, warmUpLimit, false, func(context.Context) (bool, error) {
-		return d.tenants.Listed(publishedResources()...) && d.jobs.Idle(), nil
-	})
+	d.warmUp(ctx)
 	// Until now they would have reported the counts of a half-filled engine.
 	running.Go(func() { d.clusterQueues.Run(ctx) })
 	running.Go(func() { d.localQueues.Run(ctx) })

@@ -94,8 +94,7 @@ func (d *dispatcher) reconcileJob(ctx context.Context, key jobKey) error {
 
 // decide moves the job one step on. It reports false if it could not yet look at the job.
 func (p *pass) decide(ctx context.Context, predecessorRuns bool) (bool, error) {
-	if !p.tenants.Synced(p.key.Workspace, p.key.kind.Resource(), workloadResource, localQueueResource,
-		namespaceResource, configMapResource, secretResource, serviceAccountResource) {
+	if !p.tenants.Synced(p.key.Workspace, append(claimedResources(), p.key.kind.Resource(), workloadResource, localQueueResource)...) {
 		p.wakeIn(syncRetry)
 		return false, p.superviseUnseen(ctx)
 	}

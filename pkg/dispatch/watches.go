@@ -171,14 +171,20 @@ func (d *dispatcher) wakeNamespace(namespace kcp.Key) {
 // watchTenants routes changes in the tenant workspaces, and starts on what is cached already.
 func (d *dispatcher) watchTenants() {
 	d.tenants.Subscribe(d.tenantChanged)
-	for _, kind := range kinds.All() {
-		for _, key := range d.tenants.Keys(kind.Resource(), kcp.Key{}) {
-			d.jobs.Add(jobKey{kind, key})
-		}
-	}
+	d.jobs.Add(d.cachedJobs()...)
 	d.objects.Add(d.objectsWithin(kcp.Key{})...)
 	d.localQueues.Add(d.tenants.Keys(localQueueResource, kcp.Key{})...)
 	d.namespaces.Add(d.tenants.Keys(namespaceResource, kcp.Key{})...)
+}
+
+func (d *dispatcher) cachedJobs() []jobKey {
+	var jobs []jobKey
+	for _, kind := range kinds.All() {
+		for _, key := range d.tenants.Keys(kind.Resource(), kcp.Key{}) {
+			jobs = append(jobs, jobKey{kind, key})
+		}
+	}
+	return jobs
 }
 
 func (d *dispatcher) tenantChanged(change kcp.Change) {

@@ -72,15 +72,23 @@ func (t *Tenants) Synced(workspace string, resources ...schema.GroupVersionResou
 	})
 }
 
-// Listed reports whether every shard has listed the resources that its workspaces have bound.
+// Listed reports whether every shard has listed the resources that its workspaces have bound, and
+// the claimed ones if it has any such workspace.
 func (t *Tenants) Listed(resources ...schema.GroupVersionResource) bool {
 	shards := t.allShards()
 	return len(shards) > 0 && !slices.ContainsFunc(shards, func(shard *shard) bool {
 		bound := shard.boundSchemas()
 		return !shard.feed(bindingResource).lastListing().done || slices.ContainsFunc(resources, func(resource schema.GroupVersionResource) bool {
-			return bound[resource.GroupResource()].Len() > 0 && !shard.feed(resource).lastListing().done
+			expected := bound[resource.GroupResource()].Len() > 0 || len(bound) > 0 && t.isClaimed(resource)
+			return expected && !shard.feed(resource).lastListing().done
 		})
 	})
+}
+
+func (t *Tenants) isClaimed(resource schema.GroupVersionResource) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.watches[resource.GroupResource()].Claimed
 }
 
 // Whole reports whether a workspace's cached objects have all their fields. They may not while any

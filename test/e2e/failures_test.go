@@ -63,6 +63,27 @@ func TestRunningJobsOutliveTheHubAndTheSyncer(t *testing.T) {
 	tenant.Finish(t, set)
 	tenant.WaitForCondition(t, set, "Completed")
 	tenant.WaitForCondition(t, waiting, "Complete")
+
+	t.Run("a new leader gives the free quota to the job that is first in line", func(t *testing.T) {
+		harness.Must(t, compute.Hub.Stop())
+		tenant := tenant.NewNamespace(t)
+		var behind []client.Object
+		for i := range 8 {
+			job := harness.Job(fmt.Sprint("behind-", i), harness.Requests("cpu=400m"), harness.UntilFinished)
+			behind = append(behind, job)
+			// The Secrets make the hub's list of them the last to arrive.
+			tenant.Create(t, job, &corev1.Secret{ObjectMeta: named(job.Name), Data: map[string][]byte{"ballast": make([]byte, 700<<10)}})
+		}
+		urgent := harness.Job("urgent", harness.Priority(newPriorityClass(t, compute, 100)), harness.Requests("cpu=400m"), harness.UntilFinished)
+		tenant.Create(t, urgent)
+		harness.Must(t, compute.Hub.Start(t.Context()))
+
+		tenant.WaitUntilPending(t, behind[len(behind)-1], "ClusterQueue")
+		for _, job := range behind {
+			requireNotPlaced(t, tenant, job)
+		}
+		tenant.WaitForRunningPods(t, urgent, 1)
+	})
 }
 
 func TestJobDeletedOnItsClusterFailsAndIsNotRunAgain(t *testing.T) {
