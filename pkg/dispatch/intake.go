@@ -44,13 +44,15 @@ func (p *pass) intake(ctx context.Context) (*request, error) {
 		return nil, nil
 	}
 
-	p.standing.queueing = p.findQueue(r)
+	var err error
+	if p.standing.queueing, err = p.findQueue(r); err != nil {
+		return nil, err
+	}
 	for _, template := range r.templates {
 		p.records.noteRead(p.key, reference{serviceAccountResource, p.key.Sibling(kinds.ServiceAccount(&template.Spec))})
 	}
 	r.needs = p.needsOf(p.key.Key, r.templates)
 	if p.current == nil || !attempt.Started(p.current) || !attempt.Holds(p.current) && !attempt.Ended(p.current) {
-		var err error
 		if p.standing.obstacle, err = p.findObstacle(ctx, r); err != nil {
 			return nil, err
 		}

@@ -49,7 +49,7 @@ func (m *mirror) announce(ctx context.Context) error {
 		}
 		announced.Insert(name)
 	}
-	m.record.announced = announced
+	m.record.announced, m.record.announcementFailed = announced, len(errs) > 0
 	return errors.Join(errs...)
 }
 
@@ -61,7 +61,7 @@ func (m *mirror) events() []event {
 	}
 	// Events go before the status, so a new leader need not announce the waits that jobs show already.
 	shown := findCondition(tree.Object(m.job.Object, "status"), conditionSuspended)
-	if m.wait != nil && (a == nil || !attempt.Holds(a)) && shown["reason"] != m.wait.Reason {
+	if m.wait != nil && (a == nil || !attempt.Holds(a)) && (shown["reason"] != m.wait.Reason || m.record.announcementFailed) {
 		events = append(events, newEvent(corev1.EventTypeNormal, "Waiting", m.wait.Reason, time.Now(), "%s", m.wait.Message))
 	}
 	if m.notice != nil {

@@ -29,6 +29,10 @@ func (m *mirror) showWorkload(ctx context.Context) error {
 		return nil
 	}
 	name := names.Workload(m.key.kind.Name(), m.key.Name, m.uid)
+	spec, err := m.workloadSpec()
+	if err != nil {
+		return err
+	}
 	var kept *kueue.Workload
 	for _, w := range m.workloadsOf(m.key) {
 		var why string
@@ -37,7 +41,7 @@ func (m *mirror) showWorkload(ctx context.Context) error {
 			why = "the job is not queued"
 		case w.Name != name:
 			why = "it is a duplicate"
-		case !samePodSets(w.Spec.PodSets, m.queueing.podSets):
+		case !samePodSets(w.Spec.PodSets, spec.PodSets):
 			why = "it is outdated"
 		default:
 			kept = w
@@ -52,12 +56,11 @@ func (m *mirror) showWorkload(ctx context.Context) error {
 	}
 
 	if kept == nil {
-		var err error
-		if kept, err = m.createWorkload(ctx, name); kept == nil {
+		if kept, err = m.createWorkload(ctx, name, spec); kept == nil {
 			return err
 		}
 	}
-	err := m.updateWorkloadSpec(ctx, kept)
+	err = m.updateWorkloadSpec(ctx, kept, spec)
 	if apierrors.IsInvalid(err) {
 		// Kueue's rules freeze much of the spec while the status shows a reservation.
 		return m.deleteWorkload(ctx, kept, "it is outdated")
@@ -71,20 +74,25 @@ func (m *mirror) showWorkload(ctx context.Context) error {
 	return nil
 }
 
-func (m *mirror) workloadSpec() kueue.WorkloadSpec {
+// workloadSpec is empty for a job that is not queued.
+func (m *mirror) workloadSpec() (kueue.WorkloadSpec, error) {
 	q := m.queueing
-	return kueue.WorkloadSpec{
-		PodSets:                     q.podSets,
+	if q == nil {
+		return kueue.WorkloadSpec{}, nil
+	}
+	spec := kueue.WorkloadSpec{
 		QueueName:                   kueue.LocalQueueName(q.localQueue),
 		Priority:                    &q.priority,
 		PriorityClassRef:            q.priorityClass,
 		MaximumExecutionTimeSeconds: q.maxExecution,
 		Active:                      new(!q.inactive),
 	}
+	err := json.Unmarshal(q.podSets, &spec.PodSets)
+	return spec, err
 }
 
 // createWorkload returns nil if the name is taken.
-func (m *mirror) createWorkload(ctx context.Context, name string) (*kueue.Workload, error) {
+func (m *mirror) createWorkload(ctx context.Context, name string, spec kueue.WorkloadSpec) (*kueue.Workload, error) {
 	w := &kueue.Workload{
 		TypeMeta: metav1.TypeMeta{APIVersion: kueue.SchemeGroupVersion.String(), Kind: "Workload"},
 		ObjectMeta: metav1.ObjectMeta{
@@ -96,7 +104,7 @@ func (m *mirror) createWorkload(ctx context.Context, name string) (*kueue.Worklo
 				APIVersion: m.job.GetAPIVersion(), Kind: m.job.GetKind(), Name: m.key.Name, UID: m.uid, Controller: new(true),
 			}},
 		},
-		Spec: m.workloadSpec(),
+		Spec: spec,
 	}
 	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(w)
 	if err != nil {
@@ -132,8 +140,7 @@ func (m *mirror) deleteWorkload(ctx context.Context, w *kueue.Workload, why stri
 }
 
 // updateWorkloadSpec follows the job's queue, priority and time limit. It leaves spec.active to the tenant.
-func (m *mirror) updateWorkloadSpec(ctx context.Context, w *kueue.Workload) error {
-	wanted := m.workloadSpec()
+func (m *mirror) updateWorkloadSpec(ctx context.Context, w *kueue.Workload, wanted kueue.WorkloadSpec) error {
 	wanted.PodSets, wanted.Active = w.Spec.PodSets, w.Spec.Active
 	if equality.Semantic.DeepEqual(wanted, w.Spec) {
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -27,8 +28,8 @@ type queueing struct {
 	priority      int32
 	priorityClass *kueue.PriorityClassRef
 	maxExecution  *int32
-	// podSets are the Workload's.
-	podSets []kueue.PodSet
+	// podSets are the Workload's, as JSON. Decoded, they would be a fifth of what a waiting job costs in memory.
+	podSets []byte
 	// inactive follows the Workload's spec.active, the only part of it that the hub obeys.
 	inactive bool
 	// obstacle keeps the job from being admitted.
@@ -49,11 +50,15 @@ func (p *pass) isQueued() bool {
 }
 
 // findQueue returns nil if the job is not queued.
-func (p *pass) findQueue(r *request) *queueing {
+func (p *pass) findQueue(r *request) (*queueing, error) {
 	if !p.isQueued() {
-		return nil
+		return nil, nil
 	}
-	q := &queueing{localQueue: cmp.Or(kinds.QueueName(p.job), names.DefaultLocalQueue), podSets: workloadPodSets(r)}
+	podSets, err := json.Marshal(workloadPodSets(r))
+	if err != nil {
+		return nil, err
+	}
+	q := &queueing{localQueue: cmp.Or(kinds.QueueName(p.job), names.DefaultLocalQueue), podSets: podSets}
 	if a := p.current; a != nil && (attempt.Holds(a) || attempt.Ended(a)) && a.Spec.Admission.LocalQueue != q.localQueue {
 		q.localQueue = a.Spec.Admission.LocalQueue
 		p.standing.notice = waitf(reasonChangeRefused, "The job stays in LocalQueue %s for as long as it is admitted.", q.localQueue)
@@ -72,7 +77,7 @@ func (p *pass) findQueue(r *request) *queueing {
 		deactivated = waitf(kueue.WorkloadDeactivated, "The job's Workload is not active. Set its spec.active to true to queue the job again.")
 	}
 	q.obstacle = cmp.Or(deactivated, p.findClusterQueue(q), p.findPriority(q, r))
-	return q
+	return q, nil
 }
 
 func (p *pass) findClusterQueue(q *queueing) *queue.Wait {

@@ -41,11 +41,12 @@ type record struct {
 	// setbacks holds, by target, why the job is not to go there for now.
 	setbacks map[string]setback
 
-	// Only the mirror uses this: the names of the events that it has sent.
-	announced sets.Set[string]
+	// Only the mirror uses these: the names of the events that it has sent, and whether it owes one.
+	announced          sets.Set[string]
+	announcementFailed bool
 
 	// reads is guarded by records.mu.
-	reads sets.Set[reference]
+	reads []reference
 }
 
 type setback struct {
@@ -92,7 +93,7 @@ func (r *records) ensure(key jobKey) *record {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.byJob[key] == nil {
-		r.byJob[key] = &record{reads: sets.New[reference](), announced: sets.New[string]()}
+		r.byJob[key] = &record{}
 	}
 	return r.byJob[key]
 }
@@ -123,11 +124,14 @@ func (r *records) noteArrival(key jobKey) {
 func (r *records) noteRead(key jobKey, ref reference) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.byJob[key].reads.Insert(ref)
+	if r.readBy[ref].Has(key) {
+		return
+	}
 	if r.readBy[ref] == nil {
 		r.readBy[ref] = sets.New[jobKey]()
 	}
 	r.readBy[ref].Insert(key)
+	r.byJob[key].reads = append(r.byJob[key].reads, ref)
 }
 
 func (r *records) readers(ref reference) []jobKey {
@@ -139,7 +143,7 @@ func (r *records) readers(ref reference) []jobKey {
 func (r *records) forget(key jobKey) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for ref := range r.byJob[key].reads {
+	for _, ref := range r.byJob[key].reads {
 		if r.readBy[ref].Delete(key).Len() == 0 {
 			delete(r.readBy, ref)
 		}
