@@ -57,7 +57,7 @@ func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 	if err != nil {
 		return nil, err
 	}
-	defer body.Close()
+	defer func() { _ = body.Close() }()
 	return readList(body, s.watch.MetadataOnly)
 }
 

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -200,28 +198,18 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 		}
 	})
 
-	waitUntilRefused := func(t *testing.T, target syncedTarget) {
-		harness.Eventually(t, "kcp to refuse the token", func() error {
-			err := target.syncer.Client.Get(t.Context(), client.ObjectKey{Name: "east"}, &workload.SyncTarget{})
-			if !apierrors.IsUnauthorized(err) {
-				return errors.Join(errors.New("it still authenticates"), err)
-			}
-			return nil
-		})
-	}
-
 	t.Run("deleting the ServiceAccount revokes its tokens, and running sync again gives a new one", func(t *testing.T) {
 		old := east(t)
 		provider.Kubectl(t, "delete", "serviceaccount", "syncer", "--namespace", old.namespace)
-		waitUntilRefused(t, old)
+		waitUntilUnauthorized(t, old.syncer.Kubeconfig)
 		harness.Must(t, east(t).syncer.Client.Get(t.Context(), client.ObjectKey{Name: "east"}, &workload.SyncTarget{}))
-		waitUntilRefused(t, old)
+		waitUntilUnauthorized(t, old.syncer.Kubeconfig)
 	})
 
 	t.Run("deleting the SyncTarget ends its credential", func(t *testing.T) {
 		target := east(t)
 		provider.Delete(t, target.SyncTarget)
 		provider.WaitUntilGone(t, &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: target.namespace}})
-		waitUntilRefused(t, target)
+		waitUntilUnauthorized(t, target.syncer.Kubeconfig)
 	})
 }
