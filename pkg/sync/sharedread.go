@@ -15,7 +15,7 @@ type sharedRead struct {
 	// mu is held during a read. value came from the one with that number.
 	mu     sync.Mutex
 	number int64
-	value  string
+	value  atomic.Pointer[string]
 }
 
 func (s *sharedRead) get(ctx context.Context) (string, error) {
@@ -28,7 +28,14 @@ func (s *sharedRead) get(ctx context.Context) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		s.number, s.value = number, value
+		s.number = number
+		s.value.Store(&value)
 	}
-	return s.value, nil
+	return *s.value.Load(), nil
+}
+
+// lastWas reports whether the latest read that succeeded gave this value. It does not wait for one.
+func (s *sharedRead) lastWas(value string) bool {
+	last := s.value.Load()
+	return last != nil && *last == value
 }

@@ -102,17 +102,36 @@ func (p *pass) obstructed(ctx context.Context, err error) error {
 	return p.stop(ctx)
 }
 
-// prepare leaves the job on the cluster, suspended, with all that it needs.
+// prepare stages the job, and confirms that the hub which ordered the run still leads. A staged job
+// runs nothing, so the two go side by side unless the last read of the Lease gives cause for doubt.
 func (p *pass) prepare(ctx context.Context) error {
-	term, err := p.compute.currentTerm(ctx)
+	term := p.assignment.Spec.Term
+	if !p.compute.terms.lastWas(term) {
+		if err := p.confirmTerm(ctx, term); err != nil {
+			return err
+		}
+		return p.stage(ctx)
+	}
+	confirmed := make(chan error, 1)
+	go func() { confirmed <- p.confirmTerm(ctx, term) }()
+	err := p.stage(ctx)
+	return cmp.Or(<-confirmed, err)
+}
+
+func (p *pass) confirmTerm(ctx context.Context, term string) error {
+	current, err := p.compute.currentTerm(ctx)
 	if err != nil {
 		// Not wrapped: what kcp refuses is not the cluster's verdict on the job.
 		return errors.New(err.Error())
 	}
-	if term != p.assignment.Spec.Term {
+	if current != term {
 		return waiting("the hub that ordered this run no longer leads; its successor will decide again")
 	}
+	return nil
+}
 
+// stage leaves the job on the cluster, suspended, with all that it needs.
+func (p *pass) stage(ctx context.Context) error {
 	defer p.namespaceLocks.Share(p.namespace)()
 	if err := p.furnish(ctx); err != nil || p.status.UID != "" {
 		return err
