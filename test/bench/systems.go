@@ -100,7 +100,7 @@ func deploy(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*s
 	}
 	for _, cluster := range clusters {
 		process := "syncer-" + cluster.Name
-		syncer, err := d.compute.StartSyncer(ctx, cluster, sandbox.SyncerOptions{ProcessName: process, Flags: profileFlags(s, process)})
+		syncer, err := d.compute.StartSyncer(ctx, cluster, sandbox.SyncerOptions{ProcessName: process, Flags: profileFlags(s, process), NoLink: true})
 		if err != nil {
 			return d, err
 		}

@@ -31,6 +31,8 @@ type SyncerOptions struct {
 	SyncFlags []string
 	// Flags come after the Deployment's arguments, and so override them.
 	Flags []string
+	// NoLink connects the syncer straight to kcp, so that a measurement does not include the Link's proxy.
+	NoLink bool
 }
 
 // Syncer is a running syncer.
@@ -61,11 +63,13 @@ func (w *Workspace) StartSyncer(ctx context.Context, cluster *Cluster, options S
 	if err != nil {
 		return nil, err
 	}
-	link, err := syncer.Link.start(ctx, w.kcp.Address)
-	if err != nil {
-		return nil, err
+	kcp := w.kcp.Address
+	if !options.NoLink {
+		if kcp, err = syncer.Link.start(ctx, kcp); err != nil {
+			return nil, err
+		}
 	}
-	sync := []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", link.HTTPS(), "--output-file", syncer.Manifest}
+	sync := []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", kcp.HTTPS(), "--output-file", syncer.Manifest}
 	if err := s.plugin(ctx, w.Admin, append(sync, options.SyncFlags...)...); err != nil {
 		return nil, err
 	}
