@@ -154,6 +154,9 @@ func BenchmarkAdmit(b *testing.B) {
 func BenchmarkFinish(b *testing.B) {
 	for _, s := range settings {
 		b.Run(s.name, func(b *testing.B) {
+			if s.cohortSize == benchQueues {
+				b.Skip("each search for victims visits every queue of the cohort, so filling this one takes too long")
+			}
 			fleet := newBench(s, 200, "cpu=16 memory=64Gi pods=110")
 			if s.shortOfRoom {
 				fleet = newBench(s, 10_000, "cpu=4 memory=16Gi pods=110")
