@@ -32,6 +32,9 @@ type compute struct {
 	live  client.Client
 	cache cache.Cache
 	terms *sharedRead
+	// lifetime is for the watch handlers, which have no context of their own. A read of the cache
+	// waits until that is full, so without it a syncer that cannot reach kcp could not stop.
+	lifetime context.Context
 }
 
 func newCompute(options Options, scheme *runtime.Scheme) (*compute, error) {
@@ -76,7 +79,7 @@ func (c *compute) key(name string) client.ObjectKey {
 // cachedAssignment returns an Assignment that the caller must not change, or nil.
 func (c *compute) cachedAssignment(name string) *workload.Assignment {
 	var assignment workload.Assignment
-	if c.cache.Get(context.Background(), c.key(name), &assignment) != nil {
+	if c.cache.Get(c.lifetime, c.key(name), &assignment) != nil {
 		return nil
 	}
 	return &assignment

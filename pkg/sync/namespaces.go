@@ -25,7 +25,7 @@ func (s *syncer) namespaceOf(assignment *workload.Assignment) string {
 	if assignment.Status.Namespace != "" {
 		return assignment.Status.Namespace
 	}
-	target, err := s.compute.syncTarget(context.Background())
+	target, err := s.compute.syncTarget(s.compute.lifetime)
 	source := assignment.Spec.Source
 	return clusterNamespace(source.Workspace, source.Namespace, err == nil && target.Spec.KeepNamespaceNames)
 }

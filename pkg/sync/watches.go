@@ -19,6 +19,7 @@ const statusDelay = 200 * time.Millisecond
 
 // watch routes every change to the controllers that it concerns. It returns when the caches are full.
 func (s *syncer) watch(ctx context.Context) error {
+	s.compute.lifetime = ctx
 	s.cluster.follow(ctx, notify.Handler(func(old, current *packed) { s.touch(cmp.Or(current, old)) }))
 	if err := s.cluster.cache.IndexField(ctx, &corev1.Pod{}, byAssignment, assignmentOf); err != nil {
 		return err
@@ -104,7 +105,7 @@ func (s *syncer) envelopeChanged(old, current *corev1.Secret) {
 	if envelope.Labels[workload.WorkspaceLabel] == "" {
 		return
 	}
-	users, _ := s.assignmentsOf(context.Background(), s.compute.cache, envelope)
+	users, _ := s.assignmentsOf(s.compute.lifetime, s.compute.cache, envelope)
 	for _, assignment := range users {
 		if assignment.Status.Phase == workload.PhasePending {
 			s.assignments.Add(assignment.Name)

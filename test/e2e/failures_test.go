@@ -3,8 +3,10 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -41,6 +43,21 @@ func TestRunningJobsOutliveTheHubAndTheSyncer(t *testing.T) {
 
 	harness.Must(t, compute.Hub.Kill())
 	harness.Must(t, syncer.Stop())
+	t.Run("a syncer that is stopped before it has reached kcp gives up its Lease", func(t *testing.T) {
+		harness.Must(t, syncer.Link.Cut())
+		harness.Must(t, syncer.Start(t.Context()))
+		cluster := harness.As(syncer.Cluster.Admin).In(syncer.Namespace)
+		lease := &coordinationv1.Lease{ObjectMeta: named(syncer.Namespace)}
+		// By then it has seen the running pods.
+		cluster.WaitFor(t, lease, "be renewed", func() bool {
+			return *lease.Spec.HolderIdentity != "" && lease.Spec.RenewTime.Sub(lease.Spec.AcquireTime.Time) > time.Second
+		})
+		harness.Must(t, syncer.Stop())
+		if cluster.Get(t, lease); *lease.Spec.HolderIdentity != "" {
+			t.Errorf("%s still holds it", *lease.Spec.HolderIdentity)
+		}
+		harness.Must(t, syncer.Link.Heal(t.Context()))
+	})
 	// With the webhook down, a forbidden change gets in, and so does a wiped status.
 	tenant.Edit(t, changed, func() { changed.Spec.Template.Spec.Containers[0].Image = "other" })
 	tenant.Kubectl(t, "patch", "job/done", "--subresource=status", "--type=json", "--patch", `[{"op":"add","path":"/status","value":{}}]`)
