@@ -148,6 +148,9 @@ func TestGrowingJobIsAdmittedAgain(t *testing.T) {
 	tenant.Create(t, neighbour)
 	tenant.WaitForRunningPods(t, neighbour, 1)
 	requireSamePods(t, tenant, job, kept)
+	// The tenant's view may lag, and would skip a state that has passed.
+	shrunk := tenant.Workload(t, job)
+	tenant.WaitFor(t, shrunk, "ask for 2 pods", func() bool { return shrunk.Spec.PodSets[0].Count == 2 })
 
 	scale(3)
 	tenant.WaitUntilPending(t, job, "cpu")
