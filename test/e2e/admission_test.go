@@ -73,17 +73,18 @@ func TestSelectors(t *testing.T) {
 	})
 }
 
+func nodesOf(pods []harness.Pod) int {
+	nodes := sets.New[string]()
+	for _, pod := range pods {
+		nodes.Insert(pod.Spec.NodeName)
+	}
+	return nodes.Len()
+}
+
 func TestSpreadAnnotations(t *testing.T) {
 	t.Parallel()
 	tenant := harness.Team(t, "cpu=4")
 	onePerNode := harness.Annotation(workload.OnePodPerAnnotation, corev1.LabelHostname)
-	nodesOf := func(pods []harness.Pod) int {
-		nodes := sets.New[string]()
-		for _, pod := range pods {
-			nodes.Insert(pod.Spec.NodeName)
-		}
-		return len(nodes)
-	}
 
 	five := harness.Job("five", harness.Pods(5), onePerNode)
 	tenant.Create(t, five)
@@ -92,19 +93,27 @@ func TestSpreadAnnotations(t *testing.T) {
 
 	apart := harness.Job("apart", harness.Pods(4), harness.UntilFinished, onePerNode)
 	together := harness.JobSet("together", harness.UntilFinished, harness.Annotation(workload.ColocateOnAnnotation, corev1.LabelHostname))
-	exclusive := harness.JobSet("exclusive", harness.UntilFinished, harness.Annotation(jobset.ExclusiveKey, corev1.LabelHostname))
-	tenant.Create(t, apart, together, exclusive)
+	tenant.Create(t, apart, together)
 	if nodes := nodesOf(tenant.WaitForRunningPods(t, apart, 4)); nodes != 4 {
 		t.Errorf("one-pod-per put 4 pods on %d nodes", nodes)
 	}
 	if nodes := nodesOf(tenant.WaitForRunningPods(t, together, 3)); nodes != 1 {
 		t.Errorf("colocate-on put the pods on %d nodes", nodes)
 	}
-	// JobSet's own webhook adds the affinity for exclusive placement.
+	tenant.Delete(t, apart, together)
+}
+
+// It is not parallel, because exclusive pods and those of every other JobSet keep each other off a node.
+func TestExclusivePlacement(t *testing.T) {
+	tenant := harness.Team(t, "cpu=1")
+	exclusive := harness.JobSet("exclusive", harness.UntilFinished, harness.Annotation(jobset.ExclusiveKey, corev1.LabelHostname))
+	tenant.Create(t, exclusive)
+	// JobSet's own webhook adds the affinity.
 	if pods := tenant.WaitForRunningPods(t, exclusive, 3); nodesOf(pods) != 3 || pods[0].Spec.Affinity == nil {
 		t.Errorf("exclusive placement put 3 Jobs on %d nodes, with the affinity %v", nodesOf(pods), pods[0].Spec.Affinity)
 	}
-	tenant.Delete(t, apart, together, exclusive)
+	tenant.Delete(t, exclusive)
+	tenant.WaitForNoPods(t, exclusive)
 }
 
 func TestMissingObjectsAreWarnedOfAndAwaited(t *testing.T) {

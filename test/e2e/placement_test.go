@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -68,13 +67,6 @@ func TestSpreadAddsToOwnAffinity(t *testing.T) {
 	t.Parallel()
 	tenant := harness.Team(t, "cpu=4")
 	onePerNode := harness.Annotation(workload.OnePodPerAnnotation, corev1.LabelHostname)
-	nodesOf := func(pods []harness.Pod) int {
-		nodes := sets.New[string]()
-		for _, pod := range pods {
-			nodes.Insert(pod.Spec.NodeName)
-		}
-		return nodes.Len()
-	}
 
 	own := corev1.PodAffinityTerm{TopologyKey: corev1.LabelTopologyZone, Namespaces: []string{tenant.Namespace}}
 	spread := harness.JobSet("spread", onePerNode, harness.UntilFinished, harness.PodSpec(func(pod *corev1.PodSpec) {
