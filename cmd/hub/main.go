@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -39,6 +40,9 @@ func main() {
 	flags := command.Flags()
 	flags.StringVar(&kubeconfig, "kubeconfig", "", "Kubeconfig whose server is the compute workspace.")
 	flags.StringVar(&kubeContext, "context", "", "Context to use instead of the kubeconfig's current one.")
+	flags.StringVar(&options.Token.File, "token-file", "", "File in which to save the successors of a token that expires. Without it or --token-secret, the token is not renewed.")
+	flags.StringVar(&options.Token.Secret, "token-secret", "", "NAMESPACE/NAME of a Secret on the hub's own cluster, to use in place of --token-file.")
+	options.Shards.AddFlags(flags)
 	flags.StringVar(&options.Admission.BindAddress, "webhook-bind-address", "", "HOST:PORT to serve workspace admission on. By default, a free port on loopback.")
 	flags.StringVar(&options.Admission.URL, "webhook-url", "", "https://HOST:PORT at which kcp reaches workspace admission. By default, the address that was bound.")
 	flags.StringVar(&options.Logs.BindAddress, "logs-bind-address", "", "HOST:PORT to serve logs, pods and queue positions on. By default, a free port on loopback.")
@@ -63,5 +67,5 @@ func validate(options hub.Options) error {
 	if streams := options.Logs.MaxStreams; streams < 1 {
 		return fmt.Errorf("--logs-max-streams is %d; use at least 1", streams)
 	}
-	return options.Manager.Validate()
+	return cmp.Or(options.Token.Validate(), options.Manager.Validate())
 }

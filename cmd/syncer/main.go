@@ -85,16 +85,23 @@ func run(ctx context.Context, f *flags) error {
 	uid := types.UID(f.targetUID)
 	name := names.TargetNamespace(f.target, uid)
 	home := cmp.Or(f.leaseNamespace, name)
-	mgr, err := f.manager.NewManager(cluster, ctrl.Options{LeaderElectionID: name, LeaderElectionNamespace: home})
+	lock, err := f.manager.NewLock(cluster, home, name)
+	if err != nil {
+		return err
+	}
+	mgr, err := f.manager.NewManager(cluster, ctrl.Options{LeaderElectionID: name, LeaderElectionResourceLockInterface: lock})
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
 	// This comes before any other use of the config for kcp, which it changes.
 	if err := credential.Setup(mgr, kcp, credential.Options{
-		Account: types.NamespacedName{Namespace: name, Name: names.SyncerServiceAccount},
-		Cluster: cluster,
-		Secret:  types.NamespacedName{Namespace: home, Name: manifests.TokenSecret(name)},
-		Labels:  manifests.SyncerLabels(name),
+		Namespace: name,
+		Store: credential.Secret{
+			Cluster: cluster,
+			Name:    types.NamespacedName{Namespace: home, Name: manifests.TokenSecret(name)},
+			Labels:  manifests.SyncerLabels(name),
+		},
+		Remedy: "run `kubectl kcp workload sync` again and apply its manifest",
 	}); err != nil {
 		return err
 	}
@@ -119,7 +126,12 @@ func run(ctx context.Context, f *flags) error {
 	if err := agent.Setup(mgr, agent.Options{KCP: kcp, Namespace: name}); err != nil {
 		return err
 	}
-	return mgr.Start(ctx)
+	err = mgr.Start(ctx)
+	if ctx.Err() == nil && serve.LostLease(err) {
+		ctrl.Log.Error(err, "Starting afresh, to stand by until the Lease is free")
+		return serve.StartAfresh(lock)
+	}
+	return err
 }
 
 func (f *flags) configs() (kcp, cluster *rest.Config, err error) {

@@ -4,14 +4,10 @@ package hub
 import (
 	"context"
 	"fmt"
-	"os"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,6 +16,7 @@ import (
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/relay/broker"
 	"github.com/jobferry/jobferry/internal/serve"
+	"github.com/jobferry/jobferry/internal/shardroute"
 	"github.com/jobferry/jobferry/internal/term"
 	"github.com/jobferry/jobferry/pkg/admission"
 	"github.com/jobferry/jobferry/pkg/dispatch"
@@ -30,6 +27,8 @@ import (
 // Options configure the hub.
 type Options struct {
 	Manager   serve.Flags
+	Token     TokenOptions
+	Shards    shardroute.Options
 	Admission admission.Options
 	Dispatch  dispatch.Options
 	Logs      broker.Options
@@ -38,16 +37,24 @@ type Options struct {
 // Run runs the hub until the context ends, or its leadership does. A leader's state is good for one
 // term, so the process must then exit and be started again.
 func Run(ctx context.Context, config *rest.Config, options Options) error {
+	if err := options.Manager.WaitForServer(ctx, config); err != nil {
+		return fmt.Errorf("waiting for kcp: %w", err)
+	}
+	keeper, err := keepToken(ctx, config, options.Token)
+	if err != nil {
+		return err
+	}
 	if err := crds.Install(ctx, config); err != nil {
 		return fmt.Errorf("installing the CRDs in %s: %w", config.Host, err)
 	}
 	if err := ensureNamespace(ctx, config); err != nil {
 		return err
 	}
-	lock, err := newLock(config, options.Manager.LeaseDuration)
+	lease, err := options.Manager.NewLock(config, names.HubNamespace, names.HubLease)
 	if err != nil {
 		return err
 	}
+	lock := &term.Lock{Interface: lease}
 	mgr, err := options.Manager.NewManager(config, ctrl.Options{
 		LeaderElectionResourceLockInterface: lock,
 		Cache: cache.Options{
@@ -60,8 +67,18 @@ func Run(ctx context.Context, config *rest.Config, options Options) error {
 	if err != nil {
 		return err
 	}
+	if keeper != nil {
+		if err := mgr.Add(keeper); err != nil {
+			return err
+		}
+	}
 
-	tenants, err := kcp.NewTenants(mgr)
+	options.Shards.PublishedCA = shardroute.PublishedIn(mgr.GetCache())
+	shards, err := shardroute.Config(mgr.GetConfig(), options.Shards)
+	if err != nil {
+		return err
+	}
+	tenants, err := kcp.NewTenantsVia(mgr, shards)
 	if err != nil {
 		return err
 	}
@@ -100,14 +117,4 @@ func ensureNamespace(ctx context.Context, config *rest.Config) error {
 		return fmt.Errorf("preparing namespace %s; run `kubectl kcp workload init` in the compute workspace: %w", names.HubNamespace, err)
 	}
 	return nil
-}
-
-func newLock(config *rest.Config, leaseDuration time.Duration) (*term.Lock, error) {
-	host, err := os.Hostname()
-	if err != nil {
-		return nil, err
-	}
-	lease, err := resourcelock.NewFromKubeconfig(resourcelock.LeasesResourceLock, names.HubNamespace, names.HubLease,
-		resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())}, config, leaseDuration*2/3)
-	return &term.Lock{Interface: lease}, err
 }

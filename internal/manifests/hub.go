@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"slices"
 
 	kcpapis "github.com/kcp-dev/kcp/sdk/apis/apis"
@@ -21,7 +22,8 @@ import (
 )
 
 const (
-	hubRole  = "jobferry-hub"
+	// HubRole names the hub's roles and their bindings.
+	HubRole  = "jobferry-hub"
 	bindRole = "jobferry-bind"
 )
 
@@ -30,16 +32,41 @@ func HubNamespace() *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.HubNamespace}}
 }
 
-// HubAccess returns the hub's credential and its rights in the compute workspace.
-func HubAccess() []client.Object {
-	account := newServiceAccount(names.HubNamespace, names.HubServiceAccount)
+// HubIdentity is who has the hub's rights.
+type HubIdentity struct {
+	// Account is a ServiceAccount in the hub's namespace.
+	Account string
+	// User, if set, is the common name of the hub's client certificate.
+	User string
+}
+
+// HubIdentityOf reads the identity from the hub's namespace and the binding of HubRole. Either may be empty.
+func HubIdentityOf(namespace *corev1.Namespace, binding *rbacv1.ClusterRoleBinding) HubIdentity {
+	identity := HubIdentity{Account: cmp.Or(namespace.Annotations[workload.AccountAnnotation], names.HubServiceAccount)}
+	for _, subject := range binding.Subjects {
+		if subject.Kind == rbacv1.UserKind {
+			identity.User = subject.Name
+		}
+	}
+	return identity
+}
+
+// HubAccess returns the hub's ServiceAccount and its rights in the compute workspace.
+func HubAccess(identity HubIdentity) []client.Object {
+	account := newServiceAccount(names.HubNamespace, identity.Account)
+	hub := subjects(account)
+	if identity.User != "" {
+		hub = append(hub, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: identity.User})
+	}
 	workloadGroup, apiresourceGroup := workload.GroupVersion.Group, apiresource.GroupVersion.Group
 	kueueGroup := kueue.SchemeGroupVersion.Group
 	keep := []string{"get", "list", "watch", "create", "update", "patch"}
 
 	return slices.Concat(
 		[]client.Object{HubNamespace(), account},
-		boundClusterRole(hubRole, account,
+		boundClusterRole(HubRole, hub,
+			// kcp lets a workspace's own ServiceAccounts in without this, but no user.
+			rbacv1.PolicyRule{Verbs: []string{"access"}, NonResourceURLs: []string{"/"}},
 			allow(keep, apiextensionsv1.GroupName, "customresourcedefinitions"),
 
 			allow(readWrite, apiresourceGroup, "apiresourceimports", "negotiatedapiresources"),
@@ -51,10 +78,10 @@ func HubAccess() []client.Object {
 			named(names.Export, allow(readWrite, kcpapis.GroupName, "apiexports/content")),
 			allow(read, kcpcore.GroupName, "logicalclusters"),
 
-			allow(readWrite, workloadGroup, "assignments"),
+			allow(readWrite, workloadGroup, "assignments", "shardendpoints"),
 			allow(read, workloadGroup, "synctargets", "workspacepolicies"),
 			allow([]string{"patch"}, workloadGroup, "synctargets"),
-			allow(getUpdate, workloadGroup, "synctargets/status"),
+			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status"),
 			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"),
 			allow(getUpdate, kueueGroup, "clusterqueues/status"),
 			// These have no conditions, so their problems go in an annotation.
@@ -68,11 +95,11 @@ func HubAccess() []client.Object {
 			allow(record, eventsv1.GroupName, "events"),
 			allow(readWrite, admissionregistrationv1.GroupName, "mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
 		),
-		boundRole(names.HubNamespace, hubRole, account,
+		boundRole(names.HubNamespace, HubRole, hub,
 			allow(keep, coordinationv1.GroupName, "leases"),
 			allow(keep, corev1.GroupName, "configmaps"),
+			named(account.Name, allow([]string{"create"}, corev1.GroupName, "serviceaccounts/token")),
 		),
-		[]client.Object{newTokenSecret(account)},
 	)
 }
 

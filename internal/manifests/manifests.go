@@ -58,7 +58,7 @@ func YAML(objects []client.Object) ([]byte, error) {
 	return bytes.Join(documents, []byte("---\n")), nil
 }
 
-// TokenSecret names the Secret in which kcp puts a ServiceAccount's token.
+// TokenSecret names the Secret that holds a ServiceAccount's token.
 func TokenSecret(account string) string {
 	return account + "-token"
 }
@@ -67,7 +67,8 @@ func newServiceAccount(namespace, name string) *corev1.ServiceAccount {
 	return &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
 }
 
-func newTokenSecret(account *corev1.ServiceAccount) *corev1.Secret {
+// LastingToken returns the Secret in which kcp puts a token of the account that never expires.
+func LastingToken(account client.ObjectKey) *corev1.Secret {
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace:   account.Namespace,
@@ -88,21 +89,21 @@ func named(name string, rule rbacv1.PolicyRule) rbacv1.PolicyRule {
 	return rule
 }
 
-// boundClusterRole returns a ClusterRole and its binding to the account.
-func boundClusterRole(name string, account *corev1.ServiceAccount, rules ...rbacv1.PolicyRule) []client.Object {
+// boundClusterRole returns a ClusterRole and its binding to the subjects.
+func boundClusterRole(name string, to []rbacv1.Subject, rules ...rbacv1.PolicyRule) []client.Object {
 	meta := metav1.ObjectMeta{Name: name}
 	return []client.Object{
 		&rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules},
-		&rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: roleRef("ClusterRole", name), Subjects: subjects(account)},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: meta, RoleRef: roleRef("ClusterRole", name), Subjects: to},
 	}
 }
 
-// boundRole returns a Role and its binding to the account.
-func boundRole(namespace, name string, account *corev1.ServiceAccount, rules ...rbacv1.PolicyRule) []client.Object {
+// boundRole returns a Role and its binding to the subjects.
+func boundRole(namespace, name string, to []rbacv1.Subject, rules ...rbacv1.PolicyRule) []client.Object {
 	meta := metav1.ObjectMeta{Namespace: namespace, Name: name}
 	return []client.Object{
 		&rbacv1.Role{ObjectMeta: meta, Rules: rules},
-		&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: roleRef("Role", name), Subjects: subjects(account)},
+		&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: roleRef("Role", name), Subjects: to},
 	}
 }
 

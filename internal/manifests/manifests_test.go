@@ -86,7 +86,7 @@ func TestANewKubeconfigRestartsTheSyncer(t *testing.T) {
 }
 
 func TestNoRoleHasAWildcardOrReachesRBAC(t *testing.T) {
-	for _, object := range slices.Concat(HubAccess(), TargetAccess(east().Target), east().Objects()) {
+	for _, object := range slices.Concat(HubAccess(HubIdentity{Account: "hub"}), TargetAccess(east().Target), east().Objects()) {
 		var rules []rbacv1.PolicyRule
 		switch role := object.(type) {
 		case *rbacv1.ClusterRole:

@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	podsecurity "k8s.io/pod-security-admission/api"
@@ -43,6 +44,16 @@ type Syncer struct {
 	Kubeconfig []byte
 	// ExtraArgs follow the arguments that every syncer has.
 	ExtraArgs []string
+	Placement Placement
+}
+
+// Placement is what a cluster asks of a pod before it runs it.
+type Placement struct {
+	Tolerations []corev1.Toleration
+	// NodeSelector adds to the operating system.
+	NodeSelector  map[string]string
+	PriorityClass string
+	PullSecrets   []corev1.LocalObjectReference
 }
 
 // Name names every one of the syncer's objects.
@@ -58,8 +69,8 @@ func (s Syncer) Objects() []client.Object {
 
 	objects := slices.Concat(
 		[]client.Object{account},
-		boundClusterRole(name, account, SyncerClusterRules(s.Resources)...),
-		boundRole(meta.Namespace, name, account, SyncerNamespaceRules()...),
+		boundClusterRole(name, subjects(account), SyncerClusterRules(s.Resources)...),
+		boundRole(meta.Namespace, name, subjects(account), SyncerNamespaceRules()...),
 		[]client.Object{
 			&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{kubeconfigKey: s.Kubeconfig}},
 			&appsv1.Deployment{ObjectMeta: meta, Spec: s.deployment(meta)},
@@ -125,7 +136,10 @@ func (s Syncer) deployment(meta metav1.ObjectMeta) appsv1.DeploymentSpec {
 			},
 			Spec: corev1.PodSpec{
 				ServiceAccountName: meta.Name,
-				NodeSelector:       map[string]string{corev1.LabelOSStable: string(corev1.Linux)},
+				NodeSelector:       labels.Merge(labels.Set{corev1.LabelOSStable: string(corev1.Linux)}, s.Placement.NodeSelector),
+				Tolerations:        s.Placement.Tolerations,
+				PriorityClassName:  s.Placement.PriorityClass,
+				ImagePullSecrets:   s.Placement.PullSecrets,
 				SecurityContext: &corev1.PodSecurityContext{
 					RunAsNonRoot:   new(true),
 					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},

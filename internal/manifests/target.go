@@ -1,6 +1,7 @@
 package manifests
 
 import (
+	"cmp"
 	"slices"
 
 	admissionregistrationv1 "k8s.io/api/admissionregistration/v1"
@@ -17,22 +18,27 @@ import (
 // SyncerPolicy names the ValidatingAdmissionPolicy that confines each syncer to its own imports.
 const SyncerPolicy = "jobferry-syncer-imports"
 
+// SyncerAccount names the ServiceAccount that has the rights of a target's syncer.
+func SyncerAccount(target *workload.SyncTarget) string {
+	return cmp.Or(target.Annotations[workload.AccountAnnotation], names.SyncerServiceAccount)
+}
+
 // TargetAccess returns a target's namespace in the compute workspace, its syncer's credential and
 // that credential's rights. Deleting the SyncTarget removes all that no other target needs.
 func TargetAccess(target *workload.SyncTarget) []client.Object {
 	namespace := names.TargetNamespace(target.Name, target.UID)
-	account := newServiceAccount(namespace, names.SyncerServiceAccount)
+	account := newServiceAccount(namespace, SyncerAccount(target))
 	group := workload.GroupVersion.Group
 
 	owned := slices.Concat(
 		[]client.Object{&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}, account},
-		boundClusterRole(namespace, account,
+		boundClusterRole(namespace, subjects(account),
 			named(target.Name, allow(read, group, "synctargets")),
 			named(target.Name, allow(getUpdate, group, "synctargets/status")),
 			// RBAC cannot tell one target's imports from another's. SyncerPolicy does.
 			allow(readWrite, apiresource.GroupVersion.Group, "apiresourceimports"),
 		),
-		boundRole(namespace, namespace, account,
+		boundRole(namespace, namespace, subjects(account),
 			allow(read, group, "assignments"),
 			allow(getUpdate, group, "assignments/status"),
 			allow(read, corev1.GroupName, "secrets"),
@@ -40,7 +46,7 @@ func TargetAccess(target *workload.SyncTarget) []client.Object {
 			allow([]string{"create"}, coordinationv1.GroupName, "leases"),
 			named(names.HeartbeatLease, allow(getUpdate, coordinationv1.GroupName, "leases")),
 		),
-		boundRole(names.HubNamespace, namespace, account,
+		boundRole(names.HubNamespace, namespace, subjects(account),
 			named(names.HubLease, allow([]string{"get"}, coordinationv1.GroupName, "leases")),
 		),
 	)

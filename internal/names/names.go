@@ -17,13 +17,15 @@ import (
 const (
 	// Export names the APIExport, its APIExportEndpointSlice and, by default, its APIBindings.
 	Export = "kubernetes"
+	// SliceWithPath names a second APIExportEndpointSlice, which exists if the first lacks the export's path.
+	SliceWithPath = Export + "-by-path"
 	// HubNamespace holds the hub's credential, Lease and settings.
 	HubNamespace = "jobferry-system"
 	// HubLease is the leader-election Lease in HubNamespace.
 	HubLease = "hub"
-	// HubServiceAccount is the hub's identity in HubNamespace.
+	// HubServiceAccount is the hub's identity in HubNamespace, until its tokens are revoked.
 	HubServiceAccount = "hub"
-	// SyncerServiceAccount is a syncer's identity in its target's namespace.
+	// SyncerServiceAccount is a syncer's identity in its target's namespace, until its tokens are revoked.
 	SyncerServiceAccount = "syncer"
 	// HeartbeatLease is the Lease that a syncer renews in its target's namespace.
 	HeartbeatLease = "heartbeat"
@@ -44,6 +46,9 @@ const (
 	// QueueingKey holds "true" or "false".
 	QueueingKey = "enabled"
 )
+
+// UnseenWarning starts the webhook's warning to a workspace whose shard the hub cannot use. doctor looks for it.
+const UnseenWarning = "the hub does not see this workspace"
 
 // DefaultLocalQueue takes the jobs that name no queue.
 const DefaultLocalQueue = "default"
@@ -86,6 +91,15 @@ func Workload(kind, name string, uid types.UID) string {
 // Envelope names the Secret that carries a dependency to a target.
 func Envelope(workspace, namespace, kind, name string) string {
 	return "dependency-" + Hash(workspace, namespace, kind, name)
+}
+
+// ShardEndpoint names the ShardEndpoint of an endpoint's URL, after its host and port.
+func ShardEndpoint(endpoint string) string {
+	if endpoint == "" {
+		return "unknown"
+	}
+	host, _, _ := strings.Cut(strings.TrimPrefix(endpoint, "https://"), "/")
+	return withSuffix(strings.ToLower(host), Hash(endpoint)[:5])
 }
 
 // Hash returns 80 bits of digest as lowercase letters and digits: too many for a tenant to search

@@ -19,6 +19,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -73,6 +74,8 @@ type Pass struct {
 	URL      string
 	CABundle []byte
 	Token    string
+	// Proxy, if set, replaces the one from the environment. It belongs to whoever presents the pass, and never travels.
+	Proxy func(*http.Request) (*url.URL, error)
 }
 
 // Refusal is the hub's answer when it does not serve a pass.
@@ -118,6 +121,9 @@ func (p Pass) present(ctx context.Context, subject Subject, header http.Header, 
 		TLSClientConfig:     &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots},
 		TLSHandshakeTimeout: dialTimeout,
 		DisableKeepAlives:   true,
+	}
+	if p.Proxy != nil {
+		transport.Proxy = p.Proxy
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+"/"+string(subject), nil)
 	if err != nil {

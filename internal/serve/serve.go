@@ -66,6 +66,9 @@ func (f *Flags) Validate() error {
 	return nil
 }
 
+// renewDeadline is how long a leader goes on while it cannot renew its Lease.
+func (f *Flags) renewDeadline() time.Duration { return f.LeaseDuration * 2 / 3 }
+
 // Guard returns a config whose clients cut watches that hang. NewManager guards its own.
 func (f *Flags) Guard(config *rest.Config) *rest.Config {
 	config = rest.CopyConfig(config)
@@ -80,7 +83,7 @@ func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.
 	options.HealthProbeBindAddress, options.PprofBindAddress = f.ProbeAddress, f.PprofAddress
 	options.Metrics = metricsserver.Options{BindAddress: f.MetricsAddress}
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
-	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.LeaseDuration*2/3)
+	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.renewDeadline())
 	options.RetryPeriod = new(min(f.LeaseDuration/5, 2*time.Second))
 
 	mgr, err := ctrl.NewManager(f.Guard(restConfig), options)

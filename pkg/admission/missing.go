@@ -14,11 +14,20 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 const concurrentLookups = 4
+
+// warnIfUnseen speaks up for a workspace that the hub cannot watch. Nothing else can tell its tenant.
+func (r *reviewer) warnIfUnseen(job *unstructured.Unstructured) []string {
+	if r.tenants.Sees(kcp.KeyOf(job).Workspace) {
+		return nil
+	}
+	return []string{names.UnseenWarning + "; jobs here wait until it does. If this lasts, ask the provider to run `kubectl kcp workload doctor`"}
+}
 
 // need is an object in the job's namespace without which the job waits.
 type need struct {
@@ -59,6 +68,9 @@ func (r *reviewer) warnOfMissing(ctx context.Context, job *unstructured.Unstruct
 			}
 			warnings[i] = fmt.Sprintf("%s %q does not exist in namespace %q; the job waits, holding no quota, until you create it",
 				need.kind.Kind, key.Name, key.Namespace)
+			if selector := r.tenants.Narrowing(key.Workspace, resource.Resource).Selector; selector != "" {
+				warnings[i] += fmt.Sprintf(" with the labels %s, without which this workspace's APIBinding hides it", selector)
+			}
 			return nil
 		})
 	}

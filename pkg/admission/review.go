@@ -72,6 +72,8 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 		return failOpen(ctx, err)
 	}
 
+	received := s.job.DeepCopy()
+	s.restoreReplacedLists()
 	warnings := s.newWarnings()
 	job := s.defaulted()
 	if s.old == nil {
@@ -85,7 +87,7 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 			kinds.SetSuspended(job, true)
 		}
 	}
-	if reflect.DeepEqual(job.Object, s.job.Object) {
+	if reflect.DeepEqual(job.Object, received.Object) {
 		return admission.Allowed("").WithWarnings(warnings...)
 	}
 	mutated, err := json.Marshal(job.Object)
@@ -157,6 +159,10 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 		return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, nil)...)
 	}
 
+	return r.validateNew(ctx, s).WithWarnings(r.warnIfUnseen(s.job)...)
+}
+
+func (r *reviewer) validateNew(ctx context.Context, s submission) admission.Response {
 	if errs := s.kind.Validate(s.job); len(errs) > 0 {
 		return s.refuse(errs)
 	}

@@ -95,10 +95,7 @@ func (t terminal) identifyExport(ctx context.Context, ws *workspace, compute log
 func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.Path) error {
 	share := plugin + " share --user NAME"
 	if self := (&authenticationv1.SelfSubjectReview{}); ws.Create(ctx, self) == nil {
-		share = plugin + " share --user " + shellWord(self.Status.UserInfo.Username)
-		if strings.HasPrefix(self.Status.UserInfo.Username, serviceAccountPrefix) {
-			share = plugin + " share --group system:authenticated\n\n" + serviceAccountAdvice + "."
-		}
+		share = shareCommandFor(self.Status.UserInfo, ws.isRecent(ctx))
 	}
 	provider, err := ws.other(compute)
 	if err == nil {
@@ -139,7 +136,7 @@ func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *a
 			return "", fmt.Errorf("accepting the export's claims: %w", err)
 		}
 		if conflict := namingConflict(binding); conflict != "" && time.Since(retried) > refusalGrace {
-			return "", fmt.Errorf("this workspace already has an API that the export offers: %s\n"+
+			return "", fmt.Errorf("this workspace already has an API that the export offers, which is %s\n"+
 				"Remove the CRD or APIBinding that provides it, and run this command again.", conflict)
 		}
 		if waitingFor := bindingProgress(binding); waitingFor != "" {
@@ -157,24 +154,12 @@ func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *a
 	})
 }
 
-func acceptClaims(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
-	var accepted []apisv1alpha1.AcceptablePermissionClaim
-	for _, claim := range binding.Status.ExportPermissionClaims {
-		accepted = append(accepted, apisv1alpha1.AcceptablePermissionClaim{PermissionClaim: claim, State: apisv1alpha1.ClaimAccepted})
-	}
-	if len(accepted) == 0 || equality.Semantic.DeepEqual(accepted, binding.Spec.PermissionClaims) {
-		return nil
-	}
-	patch := client.MergeFromWithOptions(binding.DeepCopy(), client.MergeFromWithOptimisticLock{})
-	binding.Spec.PermissionClaims = accepted
-	return ws.Patch(ctx, binding, patch)
-}
-
-// namingConflict returns kcp's words if the workspace already has one of the export's APIs.
+// namingConflict says what kcp does if the workspace already has one of the export's APIs.
 func namingConflict(binding *apisv1alpha1.APIBinding) string {
 	for _, condition := range binding.Status.Conditions {
 		if condition.Status == corev1.ConditionFalse && condition.Reason == apisv1alpha1.NamingConflictsReason {
-			return condition.Message
+			// Only some versions of kcp use these words themselves.
+			return "a naming conflict. " + condition.Message
 		}
 	}
 	return ""
@@ -208,6 +193,9 @@ func (t terminal) reportBinding(binding *apisv1alpha1.APIBinding, compute logica
 	}
 	t.result("Bound %s, which serves %s.", compute, strings.Join(resources, ", "))
 	t.result("Its hub may read and write this workspace's %s.", strings.Join(claims, ", "))
+	for _, finding := range narrowedClaims(binding) {
+		t.warn("APIBinding %s %s", binding.Name, finding.Problem)
+	}
 	if !slices.Contains(resources, "jobs.batch") {
 		t.note("No cluster has joined %s yet. Jobs appear here by themselves when one does.", compute)
 	}

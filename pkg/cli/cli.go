@@ -36,7 +36,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 
 	addGroup(root, "In the compute workspace:",
 		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env),
-		newStatusCommand(env), newDoctorCommand(env))
+		newStatusCommand(env), newDoctorCommand(env), newRetireShardCommand(env))
 	addGroup(root, "For clusters, in the compute workspace:", clusterCommands(env)...)
 	addGroup(root, "In a tenant workspace:", tenantCommands(env)...)
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))

@@ -108,8 +108,8 @@ func TestSyncFlags(t *testing.T) {
 	if diff := cmp.Diff([]string{"--api-import-poll-interval=1m30s", "--qps=2.5"}, request.syncer.ExtraArgs); diff != "" {
 		t.Error(diff)
 	}
-	if request.server != "https://example.com/kcp" {
-		t.Errorf("the server is %s", request.server)
+	if request.route.server != "https://example.com/kcp" {
+		t.Errorf("the server is %s", request.route.server)
 	}
 	for _, want := range []string{"--apiexports is ignored", "--kcp-namespace is ignored", "--feature-gates is ignored", "does not look plural"} {
 		if !strings.Contains(stderr.String(), want) {

@@ -27,8 +27,9 @@ func (e *environment) addCompletions(root *cobra.Command) {
 	targets := e.completeNames(workload.GroupVersion.WithKind("SyncTarget"))
 	queues := e.completeNames(kueue.SchemeGroupVersion.WithKind("ClusterQueue"))
 	firstArguments := map[string]cobra.CompletionFunc{
-		"sync": targets, "unsync": targets, "cordon": targets, "uncordon": targets, "drain": targets,
+		"sync": targets, "unsync": targets, "cordon": targets, "uncordon": targets, "drain": targets, "revoke-credential": targets,
 		"grant": queues, "revoke": queues,
+		"retire-shard": e.completeNames(workload.GroupVersion.WithKind("ShardEndpoint")),
 	}
 	for _, command := range root.Commands() {
 		if complete, found := firstArguments[command.Name()]; found {

@@ -1,38 +1,60 @@
 package cli
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"net/netip"
-	"net/url"
-	"strings"
 	"time"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/internal/manifests"
+	"github.com/jobferry/jobferry/internal/shardroute"
 )
 
-// credential is a ServiceAccount's token.
+const (
+	// minTokenLifetime is the least that kcp grants.
+	minTokenLifetime = 10 * time.Minute
+	maxTokenLifetime = 365 * 24 * time.Hour
+
+	// contactTimeout bounds a request to an address that may be meant for another network.
+	contactTimeout = 5 * time.Second
+	// acceptanceGrace lets a new ServiceAccount reach kcp's caches.
+	acceptanceGrace = 10 * time.Second
+)
+
+// credential is what a hub or a syncer proves itself with in the compute workspace.
 type credential struct {
+	// account names the kubeconfig's user and namespace.
 	account client.ObjectKey
 	cluster logicalcluster.Name
-	token   string
+	secret  *clientcmdapi.AuthInfo
 }
 
-// waitForCredential returns the token that kcp puts in an account's token Secret.
-func (e *environment) waitForCredential(ctx context.Context, ws *workspace, account client.ObjectKey) (credential, error) {
-	key := client.ObjectKey{Namespace: account.Namespace, Name: manifests.TokenSecret(account.Name)}
-	var secret corev1.Secret
-	err := e.waitFor(ctx, func() (string, error) {
-		if err := ws.Get(ctx, key, &secret); err != nil {
+func checkTokenLifetime(lifetime time.Duration) error {
+	if lifetime < minTokenLifetime || lifetime > maxTokenLifetime {
+		return fmt.Errorf("--token-lifetime is %s: use from %s to %s", lifetime, minTokenLifetime, maxTokenLifetime)
+	}
+	return nil
+}
+
+// lastingCredential returns an account's token that never expires, which kcp puts in a Secret.
+func (t terminal) lastingCredential(ctx context.Context, ws *workspace, account client.ObjectKey) (credential, error) {
+	secret := manifests.LastingToken(account)
+	if err := ws.apply(ctx, secret); err != nil {
+		return credential{}, err
+	}
+	key := client.ObjectKeyFromObject(secret)
+	err := t.waitFor(ctx, func() (string, error) {
+		if err := ws.Get(ctx, key, secret); err != nil {
 			return "", err
 		}
 		if len(secret.Data[corev1.ServiceAccountTokenKey]) == 0 {
@@ -40,7 +62,7 @@ func (e *environment) waitForCredential(ctx context.Context, ws *workspace, acco
 		}
 		return "", nil
 	})
-	return credential{account, logicalcluster.From(&secret), string(secret.Data[corev1.ServiceAccountTokenKey])}, err
+	return credential{account, logicalcluster.From(secret), &clientcmdapi.AuthInfo{Token: string(secret.Data[corev1.ServiceAccountTokenKey])}}, err
 }
 
 // requestCredential returns a new token of an account, which expires.
@@ -53,69 +75,73 @@ func requestCredential(ctx context.Context, ws *workspace, key client.ObjectKey,
 	if err := ws.SubResource("token").Create(ctx, &account, request); err != nil {
 		return credential{}, fmt.Errorf("requesting a token of ServiceAccount %s: %w", key, err)
 	}
-	return credential{key, logicalcluster.From(&account), request.Status.Token}, nil
-}
-
-// connect reaches the workspace by the user's route, but with this credential.
-func (c credential) connect(ws *workspace) (*workspace, error) {
-	config := rest.AnonymousClientConfig(ws.config)
-	config.BearerToken = c.token
-	return newWorkspace(config)
+	return credential{key, logicalcluster.From(&account), &clientcmdapi.AuthInfo{Token: request.Status.Token}}, nil
 }
 
 // kubeconfig returns a kubeconfig that stands alone and holds nothing of the user's credential.
-// An empty server means the one that the user reaches.
-func (c credential) kubeconfig(ws *workspace, server string) ([]byte, error) {
-	trust := rest.AnonymousClientConfig(ws.config)
-	if err := rest.LoadTLSFiles(trust); err != nil {
-		return nil, err
-	}
-	cluster := &clientcmdapi.Cluster{
-		Server:                   cmp.Or(server, ws.server) + c.cluster.Path().RequestPath(),
-		CertificateAuthorityData: trust.CAData,
-		InsecureSkipTLSVerify:    trust.Insecure,
-	}
-	if server == "" {
-		cluster.TLSServerName = trust.ServerName
-	}
+func (c credential) kubeconfig(kcp *clientcmdapi.Cluster) clientcmdapi.Config {
 	const name = "compute"
-	return clientcmd.Write(clientcmdapi.Config{
+	cluster := kcp.DeepCopy()
+	cluster.Server += c.cluster.Path().RequestPath()
+	return clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: cluster},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.account.Name: {Token: c.token}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{c.account.Name: c.secret},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: c.account.Name, Namespace: c.account.Namespace}},
 		CurrentContext: name,
-	})
-}
-
-func (t terminal) warnIfInsecure(ws *workspace) {
-	if ws.config.Insecure {
-		t.warn("your kubeconfig does not verify kcp's certificate, so the new one will not either. Give it a certificate-authority.")
 	}
 }
 
-// parseKCPURL returns the address of a kcp server without its workspace, if it has one.
-func parseKCPURL(text string) (string, error) {
-	if text == "" {
-		return "", nil
-	}
-	u, err := url.Parse(strings.TrimSpace(text))
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return "", fmt.Errorf("--kcp-url %q is not an address like https://kcp.example.com:6443", text)
-	}
-	path, _, _ := strings.Cut(u.Path, clustersPrefix)
-	server := url.URL{Scheme: u.Scheme, Host: u.Host, Path: strings.TrimRight(path, "/")}
-	return server.String(), nil
-}
+// errUntried marks a route that cannot be tried from this machine.
+var errUntried = errors.New("cannot be tried from here")
 
-// isLocalAddress reports whether a server's URL means another machine to a pod than to the user.
-func isLocalAddress(server string) bool {
-	u, err := url.Parse(server)
+// try waits until kcp accepts the credential by a route, and returns that connection.
+func (t terminal) try(ctx context.Context, c credential, kcp *clientcmdapi.Cluster) (*workspace, error) {
+	config, err := clientcmd.NewDefaultClientConfig(c.kubeconfig(kcp), nil).ClientConfig()
 	if err != nil {
-		return false
+		return nil, err
 	}
-	host := strings.TrimSuffix(strings.ToLower(u.Hostname()), ".")
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.IsLoopback() || address.IsUnspecified() || address.IsLinkLocalUnicast()
+	config.Timeout = probeTimeout
+	server, err := discovery.NewDiscoveryClientForConfig(config)
+	if err != nil {
+		return nil, err
 	}
-	return host == "localhost" || strings.HasSuffix(host, ".localhost")
+	started := time.Now()
+	err = t.waitFor(ctx, func() (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, contactTimeout)
+		defer cancel()
+		var status apierrors.APIStatus
+		switch err := server.RESTClient().Get().AbsPath("api").Do(ctx).Error(); {
+		case err == nil:
+			return "", nil
+		case !errors.As(err, &status):
+			return "", fmt.Errorf("%s %w: %s", kcp.Server, errUntried, shardroute.Diagnose(kcp.Server, err).Cause)
+		case time.Since(started) < acceptanceGrace:
+			return "kcp to accept the new credential", nil
+		default:
+			return "", c.explainRefusal(kcp.Server, err)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return newWorkspace(config)
+}
+
+func (c credential) explainRefusal(server string, err error) error {
+	switch {
+	case !shardroute.Unauthenticated(err):
+		return fmt.Errorf("%s refuses the new credential: %w\nCheck that it is an address of the same kcp.", server, err)
+	case c.secret.Token == "":
+		return fmt.Errorf("%s does not accept the certificate: %w\nUse one from an authority in that server's --client-ca-file.", server, err)
+	}
+	return fmt.Errorf("%s does not accept a ServiceAccount's token: %w\n"+
+		"Give kcp's front-proxy each shard's --service-account-key-file and, with several shards, --service-account-lookup=false. "+
+		"With kcp's operator, set spec.auth.serviceAccount.enabled on the FrontProxy. Or pass a --kcp-url that leads straight to this workspace's shard.", server, err)
+}
+
+// connect reaches the workspace by the user's route, but with this token.
+func (c credential) connect(ws *workspace) (*workspace, error) {
+	config := rest.AnonymousClientConfig(ws.config)
+	config.BearerToken = c.secret.Token
+	return newWorkspace(config)
 }

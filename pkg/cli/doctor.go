@@ -9,10 +9,13 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/shardroute"
 )
 
 func newDoctorCommand(env *environment) *cobra.Command {
@@ -21,10 +24,11 @@ func newDoctorCommand(env *environment) *cobra.Command {
 		Short: "Find the first broken link between the clusters and the workspaces",
 		Long: `Find the first broken link between the clusters and the workspaces.
 
-In the compute workspace it checks the hub, each cluster's heartbeat, permissions
-and imports, negotiation, the export, every workspace's binding and claims, the
-webhook, the logs endpoint, and the addresses that the hub publishes. In a tenant
-workspace it checks that workspace's binding, claims and webhook.
+In the compute workspace it checks the hub and its credential, each cluster's
+heartbeat, permissions and imports, negotiation, the export, kcp's shards, every
+workspace's binding and claims, the webhook, the logs endpoint, and the addresses
+that the hub publishes. In a tenant workspace it checks that workspace's binding,
+claims, webhook and shard.
 
 It changes nothing. It exits with 1 if a link is broken, but not for a warning.`,
 		Example: `  # Check everything, as the provider
@@ -35,9 +39,11 @@ It changes nothing. It exits with 1 if a link is broken, but not for a warning.`
 		Args: arguments(),
 	}
 	format := addReportFormat(command, reportJSON, reportYAML)
+	var shards shardroute.Options
+	shards.AddFlags(command.Flags())
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
-			return env.doctor(ctx, ws, format)
+			return env.doctor(ctx, ws, shards, format)
 		})
 	}
 	return command
@@ -97,6 +103,8 @@ type chainLink struct {
 // examination holds what earlier links have read for later ones.
 type examination struct {
 	ws *workspace
+	// shards reaches kcp's shards as the user.
+	shards *rest.Config
 	// namespace is where a job can be tried.
 	namespace string
 
@@ -105,13 +113,14 @@ type examination struct {
 	// unaccepted are the imports that exist, but whose clusters get no objects of the resource.
 	unaccepted []apiresource.APIResourceImport
 	negotiated []apiresource.NegotiatedAPIResource
-	// export and slice are nil in a tenant workspace.
-	export *apisv1alpha1.APIExport
-	slice  *apisv1alpha1.APIExportEndpointSlice
+	// export is nil in a tenant workspace, and its endpoints are empty.
+	export    *apisv1alpha1.APIExport
+	endpoints sets.Set[string]
 	// bindings start with the workspace's own.
 	bindings []apisv1alpha1.APIBinding
 	// webhookURL lacks its path, which is secret.
 	webhookURL, logsURL string
+	webhookWarnings     warningList
 }
 
 func (x *examination) providerChain() []chainLink {
@@ -122,11 +131,13 @@ func (x *examination) providerChain() []chainLink {
 		{"import", "hub", x.checkImports},
 		{"negotiation", "hub", x.checkNegotiation},
 		{"export", "hub", x.checkExport},
+		{"shards", "export", x.checkShards},
 		{"binding", "export", x.checkBindings},
 		{"claims", "export", x.checkClaims},
 		{"webhook", "export", x.checkWebhook},
 		{"logs", "hub", x.checkLogs},
 		{"addresses", "hub", x.checkAddresses},
+		{"credential", "hub", x.checkCredential},
 	}
 }
 
@@ -135,13 +146,19 @@ func (x *examination) tenantChain() []chainLink {
 		{"binding", "", x.checkBindings},
 		{"claims", "binding", x.checkClaims},
 		{"webhook", "binding", x.tryWebhook},
+		{"shards", "webhook", x.checkSeen},
 	}
 }
 
-func (e *environment) doctor(ctx context.Context, ws *workspace, format *reportFormat) error {
-	x := &examination{ws: ws, namespace: names.HubNamespace}
+func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardroute.Options, format *reportFormat) error {
+	routes.PublishedCA = shardroute.PublishedIn(ws)
+	shards, err := shardroute.Config(ws.config, routes)
+	if err != nil {
+		return err
+	}
+	x := &examination{ws: ws, shards: shards, namespace: names.HubNamespace}
 	chain := x.providerChain()
-	err := ws.requireCompute()
+	err = ws.requireCompute()
 	if meta.IsNoMatchError(err) {
 		e.note("%s is not a compute workspace, so only a tenant's links are checked.", ws.path)
 		chain = x.tenantChain()

@@ -15,10 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/shardroute"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -69,17 +71,18 @@ func checkUnaccepted(r *linkReport, imported *apiresource.APIResourceImport) {
 }
 
 func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
-	export, slice := &apisv1alpha1.APIExport{}, &apisv1alpha1.APIExportEndpointSlice{}
+	export := &apisv1alpha1.APIExport{}
 	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.Export}, export); apierrors.IsNotFound(err) {
 		r.broken("There is no APIExport "+names.Export+".", hubShouldRepair)
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.Export}, slice); client.IgnoreNotFound(err) != nil {
+	endpoints, err := kcp.Endpoints(ctx, x.ws)
+	if err != nil {
 		return err
 	}
-	x.export, x.slice = export, slice
+	x.export, x.endpoints = export, endpoints
 
 	if err := x.checkIdentity(ctx, r); err != nil {
 		return err
@@ -90,12 +93,12 @@ func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
 		}
 	}
 	// A newer kcp lists a shard only once a workspace there has bound the export, and the hub binds its own.
-	if len(slice.Status.APIExportEndpoints) == 0 {
+	if endpoints.Len() == 0 {
 		r.broken("APIExportEndpointSlice "+names.Export+" has no endpoint, so the hub sees no workspace.",
 			"Read its conditions, and check that kcp's Shard objects have a spec.virtualWorkspaceURL.")
 	}
 	r.Summary = fmt.Sprintf("APIExport %s offers %s on %s.", names.Export,
-		counted(len(export.Spec.LatestResourceSchemas), "resource"), counted(len(slice.Status.APIExportEndpoints), "shard"))
+		counted(len(export.Spec.LatestResourceSchemas), "resource"), counted(endpoints.Len(), "shard"))
 	return nil
 }
 
@@ -141,8 +144,8 @@ func (x *examination) checkBindings(ctx context.Context, r *linkReport) error {
 			fmt.Sprintf("Run '%s bind COMPUTE'. To make this one a compute workspace, run '%[1]s init'.", plugin))
 		return nil
 	}
-	if x.slice != nil {
-		x.addTenantBindings(ctx, r)
+	for _, endpoint := range sets.List(x.endpoints) {
+		x.addTenantBindings(ctx, r, endpoint)
 	}
 	for i := range x.bindings {
 		x.checkBinding(r, &x.bindings[i])
@@ -151,13 +154,13 @@ func (x *examination) checkBindings(ctx context.Context, r *linkReport) error {
 	return nil
 }
 
-func (x *examination) addTenantBindings(ctx context.Context, r *linkReport) {
+func (x *examination) addTenantBindings(ctx context.Context, r *linkReport, endpoint string) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	all, err := kcp.ListBindings(ctx, x.ws.config, x.slice)
+	all, err := kcp.ListBindingsAt(ctx, x.shards, endpoint)
 	if err != nil {
-		r.warn(fmt.Sprintf("The tenants' bindings cannot be checked from here: %v.", err),
-			"Run doctor as an admin, from where the hub runs, or in a tenant's workspace. The hub must reach that address too.")
+		r.warn(fmt.Sprintf("The tenants' bindings on the shard at %s cannot be checked from here: %s", shardroute.Address(endpoint), asSentence(shardroute.Diagnose(endpoint, err).Cause)),
+			"Run doctor in a tenant's workspace, or as an admin with a --shard-url that leads to that shard from here.")
 	}
 	own := x.bindings[0].UID
 	x.bindings = append(x.bindings, slices.DeleteFunc(all, func(binding apisv1alpha1.APIBinding) bool {
@@ -167,7 +170,7 @@ func (x *examination) addTenantBindings(ctx context.Context, r *linkReport) {
 
 func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
 	if conflict := namingConflict(binding); conflict != "" {
-		r.broken(x.nameBinding(binding)+" is stuck: "+asSentence(conflict),
+		r.broken(x.nameBinding(binding)+" is stuck on "+asSentence(conflict),
 			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding))
 		return
 	}
@@ -217,10 +220,7 @@ func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 		var refused, pending []string
 		for _, claim := range binding.Status.ExportPermissionClaims {
 			name := schema.GroupResource{Group: claim.Group, Resource: claim.Resource}.String()
-			accepted := func(c apisv1alpha1.AcceptablePermissionClaim) bool {
-				return c.State == apisv1alpha1.ClaimAccepted && claim.Equal(c.PermissionClaim)
-			}
-			if !slices.ContainsFunc(binding.Spec.PermissionClaims, accepted) {
+			if !isAccepted(binding, claim) {
 				refused = append(refused, name)
 			} else if !slices.ContainsFunc(binding.Status.AppliedPermissionClaims, claim.Equal) {
 				pending = append(pending, name)
@@ -232,6 +232,9 @@ func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 		} else if len(pending) > 0 && binding.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
 			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(binding), strings.Join(pending, ", ")),
 				"Try again in a moment. If this lasts, read the binding's condition PermissionClaimsApplied.")
+		}
+		for _, finding := range narrowedClaims(binding) {
+			r.add(finding.State, x.nameBinding(binding)+" "+finding.Problem, finding.Fix)
 		}
 	}
 	r.Summary = "Accepted in " + counted(len(x.bindings), "workspace") + "."

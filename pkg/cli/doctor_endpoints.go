@@ -17,10 +17,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/shardroute"
 )
 
 // probeTimeout bounds a request to an address that may swallow it.
@@ -52,7 +55,13 @@ func (x *examination) tryWebhook(ctx context.Context, r *linkReport) error {
 			Containers:    []corev1.Container{{Name: "probe", Image: "probe"}},
 		}}},
 	}
-	switch err := x.ws.Create(ctx, probe, client.DryRunAll); {
+	config := rest.CopyConfig(x.ws.config)
+	config.WarningHandlerWithContext = &x.webhookWarnings
+	listening, err := newWorkspace(config)
+	if err != nil {
+		return err
+	}
+	switch err := listening.Create(ctx, probe, client.DryRunAll); {
 	case apierrors.IsInvalid(err) && strings.Contains(err.Error(), "nodeName"):
 		r.Summary = "kcp calls it: a bad Job was refused in a dry run."
 	case meta.IsNoMatchError(err):
@@ -66,6 +75,14 @@ func (x *examination) tryWebhook(ctx context.Context, r *linkReport) error {
 			"Give the hub a --webhook-url at which kcp reaches its --webhook-bind-address, through nothing that ends TLS.")
 	}
 	return nil
+}
+
+// warningList collects the warnings of a client's requests.
+type warningList []string
+
+// HandleWarningHeaderWithContext implements rest.WarningHandlerWithContext.
+func (w *warningList) HandleWarningHeaderWithContext(_ context.Context, _ int, _, text string) {
+	*w = append(*w, text)
 }
 
 func (x *examination) checkLogs(ctx context.Context, r *linkReport) error {
@@ -119,11 +136,9 @@ func (x *examination) checkAddresses(_ context.Context, r *linkReport) error {
 	if isLocalAddress(x.webhookURL) {
 		local = append(local, "the webhook ("+x.webhookURL+")")
 	}
-	if x.slice != nil {
-		for _, endpoint := range x.slice.Status.APIExportEndpoints {
-			if address, err := url.Parse(endpoint.URL); err == nil && isLocalAddress(endpoint.URL) {
-				local = append(local, "the export's endpoint (https://"+address.Host+")")
-			}
+	for _, endpoint := range sets.List(x.endpoints) {
+		if isLocalAddress(endpoint) {
+			local = append(local, "the export's endpoint ("+shardroute.Address(endpoint)+")")
 		}
 	}
 	switch {

@@ -16,6 +16,7 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/names"
 )
 
@@ -56,6 +57,33 @@ func (x *examination) checkHub(ctx context.Context, r *linkReport) error {
 	}
 	r.Summary = fmt.Sprintf("The hub on %s leads.", leader)
 	return err
+}
+
+// checkCredential looks for the Secret of a token that never expires. That is a risk whether or not the hub uses it.
+func (x *examination) checkCredential(ctx context.Context, r *linkReport) error {
+	identity, err := x.ws.hubIdentity(ctx)
+	if apierrors.IsForbidden(err) {
+		r.skip("You may not read the hub's RBAC.")
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	key := client.ObjectKey{Namespace: names.HubNamespace, Name: manifests.TokenSecret(identity.Account)}
+	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
+	switch err := x.ws.Get(ctx, key, secret); {
+	case apierrors.IsNotFound(err):
+		r.Summary = "The hub has only credentials that expire."
+	case apierrors.IsForbidden(err):
+		r.skip("You may not read the hub's Secrets.")
+	case err != nil:
+		return err
+	default:
+		r.warn(fmt.Sprintf("The hub's token, in Secret %s, never expires.", key),
+			fmt.Sprintf("Run '%s revoke-credential --hub' and '%[1]s init --token-lifetime 24h', and restart the hub with the new kubeconfig, "+
+				"from the chart or with --token-file.", plugin))
+	}
+	return nil
 }
 
 func (x *examination) checkHeartbeats(ctx context.Context, r *linkReport) error {

@@ -2,31 +2,62 @@ package cli
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/config/crds"
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/shardroute"
+	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
+// initRequest is the input of the init command.
+type initRequest struct {
+	route  route
+	shards shardroute.Options
+	// tokenLifetime is zero for a token that never expires.
+	tokenLifetime            time.Duration
+	certificateFile, keyFile string
+
+	// certificate is what the two files hold, and user is whom it names.
+	certificate *clientcmdapi.AuthInfo
+	user        string
+}
+
 func newInitCommand(env *environment) *cobra.Command {
-	var outputFile, kcpURL string
+	var request initRequest
+	var outputFile string
 	command := &cobra.Command{
 		Use:   "init --output-file FILE",
 		Short: "Make this a compute workspace, and write the hub's kubeconfig",
 		Long: `Make this a compute workspace, and write the hub's kubeconfig.
 
-It installs the missing CRDs and creates the hub's ServiceAccount and RBAC.
-Running it again updates the RBAC and writes the same token.`,
-		Example: `  # Prepare the workspace and start the hub
-  kubectl kcp workload init --output-file hub.kubeconfig
-  hub --kubeconfig hub.kubeconfig`,
+It installs the missing CRDs, creates the hub's ServiceAccount and RBAC, and tries
+the hub's credential on kcp and on each shard that it can find. Running it again
+updates the RBAC. Without --token-lifetime it writes the same token each time, and
+that token never expires.`,
+		Example: `  # Prepare the workspace, and start a hub that renews its token
+  kubectl kcp workload init --token-lifetime 24h --output-file hub.kubeconfig
+  hub --kubeconfig hub.kubeconfig --token-file hub.token
+
+  # Let the hub use a client certificate instead
+  kubectl kcp workload init --hub-certificate tls.crt --hub-key tls.key -o hub.kubeconfig`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			server, err := parseKCPURL(kcpURL)
-			if err != nil {
+			if err := request.complete(); err != nil {
 				return err
 			}
 			output, err := env.openSecretOutput(outputFile)
@@ -34,36 +65,122 @@ Running it again updates the RBAC and writes the same token.`,
 				return err
 			}
 			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
-				return env.initialize(ctx, ws, server, output)
+				return env.initialize(ctx, ws, request, output)
 			})
 		},
 	}
-	command.Flags().StringVarP(&outputFile, "output-file", "o", "", "Where to write the hub's kubeconfig, or - for standard output")
-	command.Flags().StringVar(&kcpURL, "kcp-url", "", "The address at which the hub reaches kcp, if not the one that you use")
+	flags := command.Flags()
+	flags.StringVarP(&outputFile, "output-file", "o", "", "Where to write the hub's kubeconfig, or - for standard output")
+	flags.DurationVar(&request.tokenLifetime, "token-lifetime", 0, "How long each of the hub's tokens lasts. The hub renews it if it has somewhere to save the next, as the chart's has (default: for ever)")
+	flags.StringVar(&request.certificateFile, "hub-certificate", "", "A client certificate for the hub to use in place of a token. Its common name gets the hub's rights")
+	flags.StringVar(&request.keyFile, "hub-key", "", "The key of --hub-certificate")
+	request.route.addFlags(flags, "the hub")
+	request.shards.AddFlags(flags)
 	return command
 }
 
-func (e *environment) initialize(ctx context.Context, ws *workspace, server string, output secretOutput) error {
+// complete checks the flags, and reads the certificate.
+func (r *initRequest) complete() (err error) {
+	if r.route, err = r.route.parsed(); err != nil {
+		return err
+	}
+	switch {
+	case (r.certificateFile == "") != (r.keyFile == ""):
+		return errors.New("--hub-certificate and --hub-key go together: give both")
+	case r.certificateFile != "" && r.tokenLifetime != 0:
+		return errors.New("a hub with --hub-certificate has no token: leave out --token-lifetime")
+	case r.certificateFile != "":
+		return r.readCertificate()
+	case r.tokenLifetime != 0:
+		return checkTokenLifetime(r.tokenLifetime)
+	}
+	return nil
+}
+
+func (r *initRequest) readCertificate() error {
+	certificate, err := os.ReadFile(r.certificateFile)
+	if err != nil {
+		return fmt.Errorf("--hub-certificate: %w", err)
+	}
+	key, err := os.ReadFile(r.keyFile)
+	if err != nil {
+		return fmt.Errorf("--hub-key: %w", err)
+	}
+	pair, err := tls.X509KeyPair(certificate, key)
+	if err != nil {
+		return fmt.Errorf("--hub-certificate and --hub-key must be a certificate and its key, as PEM: %w", err)
+	}
+	if r.user = pair.Leaf.Subject.CommonName; r.user == "" {
+		return errors.New("--hub-certificate has no common name, which kcp takes for the user: issue one that has")
+	}
+	r.certificate = &clientcmdapi.AuthInfo{ClientCertificateData: certificate, ClientKeyData: key}
+	return nil
+}
+
+func (e *environment) initialize(ctx context.Context, ws *workspace, request initRequest, output secretOutput) error {
 	if err := e.installCRDs(ctx, ws); err != nil {
 		return err
 	}
-	if err := ws.apply(ctx, manifests.HubAccess()...); err != nil {
-		return err
-	}
-	hub, err := e.waitForCredential(ctx, ws, client.ObjectKey{Namespace: names.HubNamespace, Name: names.HubServiceAccount})
+	identity, err := ws.hubIdentity(ctx)
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := hub.kubeconfig(ws, server)
+	if request.user != "" {
+		identity.User = request.user
+	}
+	if err := ws.apply(ctx, manifests.HubAccess(identity)...); err != nil {
+		return err
+	}
+	hub, err := e.hubCredential(ctx, ws, request, identity)
+	if err != nil {
+		return err
+	}
+	cluster, err := request.route.cluster(ctx, ws)
+	if err != nil {
+		return err
+	}
+	if err := e.tryAsHub(ctx, ws, hub, cluster, request.shards); err != nil {
+		return err
+	}
+	kubeconfig, err := clientcmd.Write(hub.kubeconfig(cluster))
 	if err != nil {
 		return err
 	}
 	if err := output.write(kubeconfig); err != nil {
 		return err
 	}
-	e.warnIfInsecure(ws)
-	e.note("%s is a compute workspace. Keep the hub's kubeconfig secret, and start the hub:\n\n  hub --kubeconfig %s\n", ws.path, output)
+
+	e.warnOfRoute(cluster)
+	if request.tokenLifetime == 0 {
+		e.note("%s is a compute workspace. Keep the hub's kubeconfig secret, and start the hub:\n\n  hub --kubeconfig %s\n", ws.path, output)
+		return nil
+	}
+	e.note("%s is a compute workspace. Keep the hub's kubeconfig secret, and start the hub within %s, with the chart or as:\n\n"+
+		"  hub --kubeconfig %s --token-file hub.token\n", ws.path, duration.HumanDuration(request.tokenLifetime), output)
 	return nil
+}
+
+// hubIdentity returns who has the hub's rights now, or will have in a new compute workspace.
+func (w *workspace) hubIdentity(ctx context.Context) (manifests.HubIdentity, error) {
+	var namespace corev1.Namespace
+	var binding rbacv1.ClusterRoleBinding
+	err := errors.Join(
+		client.IgnoreNotFound(w.Get(ctx, client.ObjectKey{Name: names.HubNamespace}, &namespace)),
+		client.IgnoreNotFound(w.Get(ctx, client.ObjectKey{Name: manifests.HubRole}, &binding)),
+	)
+	return manifests.HubIdentityOf(&namespace, &binding), err
+}
+
+func (t terminal) hubCredential(ctx context.Context, ws *workspace, request initRequest, identity manifests.HubIdentity) (credential, error) {
+	account := client.ObjectKey{Namespace: names.HubNamespace, Name: identity.Account}
+	switch {
+	case request.certificate != nil:
+		cluster, err := kcp.WorkspaceName(ctx, ws)
+		return credential{account, logicalcluster.Name(cluster), request.certificate}, err
+	case request.tokenLifetime != 0:
+		return requestCredential(ctx, ws, account, request.tokenLifetime)
+	}
+	return t.lastingCredential(ctx, ws, account)
 }
 
 func (t terminal) installCRDs(ctx context.Context, ws *workspace) error {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	authenticationv1 "k8s.io/api/authentication/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/jobferry/jobferry/internal/manifests"
@@ -15,9 +16,21 @@ import (
 
 const (
 	serviceAccountPrefix = "system:serviceaccount"
-	// serviceAccountAdvice follows from kcp's treating another workspace's ServiceAccount as anonymous.
-	serviceAccountAdvice = "kcp does not recognise a ServiceAccount outside its own workspace. Bind as a user, or share with --group system:authenticated"
+	// globalAccountPrefix starts the name that a ServiceAccount has outside its own workspace, from kcp v0.31.
+	globalAccountPrefix = "system:kcp:serviceaccount"
 )
+
+// shareCommandFor returns the command that lets a user bind.
+func shareCommandFor(user authenticationv1.UserInfo, recentKCP bool) string {
+	account, isAccount := strings.CutPrefix(user.Username, serviceAccountPrefix+":")
+	if !isAccount {
+		return plugin + " share --user " + shellWord(user.Username)
+	}
+	if home := user.Extra["authentication.kcp.io/cluster-name"]; recentKCP && len(home) == 1 {
+		return plugin + " share --user " + shellWord(globalAccountPrefix+":"+home[0]+":"+account)
+	}
+	return plugin + " share --group system:authenticated\n\nThis kcp does not recognise a ServiceAccount outside its own workspace. Bind as a user, or share with everyone."
+}
 
 func newShareCommand(env *environment) *cobra.Command {
 	var users, groups []string
@@ -50,7 +63,8 @@ ClusterRoleBinding jobferry-bind lists them.`,
 				case strings.TrimSpace(subject.Name) == "":
 					return fmt.Errorf("--%s needs a name", strings.ToLower(subject.Kind))
 				case strings.HasPrefix(subject.Name, serviceAccountPrefix):
-					env.warn("%s.", serviceAccountAdvice)
+					env.warn("this names a ServiceAccount of the compute workspace. From kcp v0.31, one of another workspace is %s:CLUSTER:NAMESPACE:NAME. "+
+						"Before that it is only in the group system:authenticated.", globalAccountPrefix)
 				case strings.Contains(subject.Name, ","):
 					env.warn("%q is taken as one name. Repeat --%s to give several.", subject.Name, strings.ToLower(subject.Kind))
 				}

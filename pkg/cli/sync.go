@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
@@ -29,10 +29,9 @@ const hubSilence = 2 * time.Minute
 
 // syncRequest is the checked input of the sync command.
 type syncRequest struct {
-	name   string
-	labels map[string]string
-	// server is empty unless the cluster reaches kcp at another address than the user.
-	server        string
+	name          string
+	labels        map[string]string
+	route         route
 	tokenLifetime time.Duration
 	// syncer lacks its Target and Kubeconfig.
 	syncer manifests.Syncer
@@ -52,14 +51,26 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 	if err := ws.apply(ctx, manifests.TargetAccess(target)...); err != nil {
 		return err
 	}
-	credential, err := requestCredential(ctx, ws, client.ObjectKey{Namespace: syncer.Name(), Name: names.SyncerServiceAccount}, request.tokenLifetime)
+	credential, err := requestCredential(ctx, ws, client.ObjectKey{Namespace: syncer.Name(), Name: manifests.SyncerAccount(target)}, request.tokenLifetime)
 	if err != nil {
 		return err
 	}
-	if err := e.waitUntilConfined(ctx, ws, credential, target.Name); err != nil {
+	cluster, err := request.route.cluster(ctx, ws)
+	if err != nil {
 		return err
 	}
-	if syncer.Kubeconfig, err = credential.kubeconfig(ws, request.server); err != nil {
+	asSyncer, err := e.try(ctx, credential, cluster)
+	if errors.Is(err, errUntried) {
+		e.warn("%v. The syncer's pod gets ready only if it can reach it.", err)
+		asSyncer, err = credential.connect(ws)
+	}
+	if err != nil {
+		return err
+	}
+	if err := e.waitUntilConfined(ctx, asSyncer, target.Name); err != nil {
+		return err
+	}
+	if syncer.Kubeconfig, err = clientcmd.Write(credential.kubeconfig(cluster)); err != nil {
 		return err
 	}
 	manifest, err := manifests.YAML(syncer.Objects())
@@ -70,10 +81,10 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 		return err
 	}
 
-	e.warnIfInsecure(ws)
+	e.warnOfRoute(cluster)
 	e.warnOfDroppedResources(syncer)
-	if server := cmp.Or(request.server, ws.server); isLocalAddress(server) {
-		e.warn("a pod cannot reach kcp at %s. Unless the syncer runs on this machine, pass --kcp-url with an address that the cluster can reach.", server)
+	if isLocalAddress(cluster.Server) && cluster.ProxyURL == "" {
+		e.warn("a pod cannot reach kcp at %s. Unless the syncer runs on this machine, pass --kcp-url with an address that the cluster can reach.", cluster.Server)
 	}
 	e.note("The manifest holds a token: keep it secret. Apply it to the cluster within %s, then watch the target become ready here:\n\n"+
 		"  kubectl --context CLUSTER apply -f %s\n  kubectl get synctarget %s --watch\n", duration.HumanDuration(request.tokenLifetime), output, target.Name)
@@ -102,11 +113,7 @@ func (t terminal) ensureTarget(ctx context.Context, ws *workspace, request syncR
 
 // waitUntilConfined tries, in a dry run, to write another target's import. A token is handed out
 // only once it works and kcp enforces the policy that confines it.
-func (t terminal) waitUntilConfined(ctx context.Context, ws *workspace, credential credential, target string) error {
-	asSyncer, err := credential.connect(ws)
-	if err != nil {
-		return err
-	}
+func (t terminal) waitUntilConfined(ctx context.Context, asSyncer *workspace, target string) error {
 	return t.waitFor(ctx, func() (string, error) {
 		err := asSyncer.Create(ctx, probeImport("not-"+target), client.DryRunAll)
 		switch {

@@ -18,12 +18,6 @@ import (
 	"github.com/jobferry/jobferry/pkg/cli/internal/resources"
 )
 
-const (
-	// minTokenLifetime is the least that kcp grants.
-	minTokenLifetime = 10 * time.Minute
-	maxTokenLifetime = 365 * 24 * time.Hour
-)
-
 // retiredFlags are those of kcp's old plugin that mean nothing here, with what replaces them.
 var retiredFlags = map[string]string{
 	"apiexports":    "the hub publishes every synced resource in the APIExport " + names.Export + ". Name resources with --resources",
@@ -32,13 +26,15 @@ var retiredFlags = map[string]string{
 }
 
 type syncFlags struct {
-	image, outputFile, namespace, kcpURL string
-	resources, labels                    []string
-	replicas                             int32
-	qps                                  float32
-	burst                                int
-	importPollInterval, cleanDelay       time.Duration
-	tokenLifetime                        time.Duration
+	image, outputFile, namespace   string
+	route                          route
+	placement                      placementFlags
+	resources, labels              []string
+	replicas                       int32
+	qps                            float32
+	burst                          int
+	importPollInterval, cleanDelay time.Duration
+	tokenLifetime                  time.Duration
 }
 
 func newSyncCommand(env *environment) *cobra.Command {
@@ -83,7 +79,8 @@ func (f *syncFlags) register(set *pflag.FlagSet) {
 	set.StringArrayVar(&f.resources, "resources", nil, "Resources to sync besides Jobs and JobSets, separated by commas. Name a custom resource as plural.group")
 	set.StringArrayVar(&f.labels, "labels", nil, "Labels to set on the SyncTarget, as key=value, separated by commas")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "The syncer's namespace on the cluster (default kcp-syncer-<name>-<id>)")
-	set.StringVar(&f.kcpURL, "kcp-url", "", "The address at which the cluster reaches kcp, if not the one that you use")
+	f.route.addFlags(set, "the cluster")
+	f.placement.register(set)
 	set.Int32Var(&f.replicas, "replicas", 1, "How many syncers to run. One leads, and the others stand by")
 	set.Float32Var(&f.qps, "qps", 0, "The syncer's requests per second to each API server (default: the syncer's)")
 	set.IntVar(&f.burst, "burst", 0, "The syncer's burst of requests to each API server (default: the syncer's)")
@@ -102,10 +99,13 @@ func (f *syncFlags) request(name string, set *pflag.FlagSet, t terminal) (syncRe
 	if err != nil {
 		return request, err
 	}
-	if request.labels, err = parseLabels(f.labels); err != nil {
+	if request.labels, err = parseLabels("--labels", f.labels); err != nil {
 		return request, err
 	}
-	if request.server, err = parseKCPURL(f.kcpURL); err != nil {
+	if request.route, err = f.route.parsed(); err != nil {
+		return request, err
+	}
+	if request.syncer.Placement, err = f.placement.parse(); err != nil {
 		return request, err
 	}
 	if request.syncer.Resources, err = resources.WithDefaults(f.resources); err != nil {
@@ -146,30 +146,25 @@ func (f *syncFlags) validate(name string, set *pflag.FlagSet) error {
 		return errors.New("--burst must be 1 or more")
 	case set.Changed("api-import-poll-interval") && f.importPollInterval <= 0:
 		return errors.New("--api-import-poll-interval must be positive, such as 1m")
-	case f.tokenLifetime < minTokenLifetime || f.tokenLifetime > maxTokenLifetime:
-		return fmt.Errorf("--token-lifetime is %s: use from %s to %s", f.tokenLifetime, minTokenLifetime, maxTokenLifetime)
 	case f.cleanDelay < 0:
 		return errors.New("--downstream-namespace-clean-delay must not be negative")
 	}
-	return nil
+	return checkTokenLifetime(f.tokenLifetime)
 }
 
-func parseLabels(lists []string) (map[string]string, error) {
+func parseLabels(flag string, lists []string) (map[string]string, error) {
 	labels := map[string]string{}
-	for pair := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if strings.TrimSpace(pair) == "" {
-			continue
-		}
+	for _, pair := range splitLists(lists) {
 		key, value, found := strings.Cut(pair, "=")
 		if !found {
-			return nil, fmt.Errorf("--labels: %q is not key=value", pair)
+			return nil, fmt.Errorf("%s: %q is not key=value", flag, pair)
 		}
 		key, value = strings.TrimSpace(key), strings.TrimSpace(value)
 		if problems := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(problems) > 0 {
-			return nil, fmt.Errorf("--labels: %q is not a label: %s", pair, problems[0])
+			return nil, fmt.Errorf("%s: %q is not a label: %s", flag, pair, problems[0])
 		}
 		if earlier, set := labels[key]; set && earlier != value {
-			return nil, fmt.Errorf("--labels: %s is both %q and %q: keep one", key, earlier, value)
+			return nil, fmt.Errorf("%s: %s is both %q and %q: keep one", flag, key, earlier, value)
 		}
 		labels[key] = value
 	}

@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/names"
 )
 
@@ -55,18 +56,31 @@ func (e *environment) unsync(ctx context.Context, ws *workspace, name string, fo
 	if err := e.waitFor(ctx, func() (string, error) { return ws.removalAwaits(ctx, target) }); err != nil {
 		return err
 	}
-	// kcp's garbage collector would get to it, but the credential is to be dead when the command ends.
-	home := names.TargetNamespace(name, target.UID)
-	if err := ws.Delete(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: names.SyncerServiceAccount}}); client.IgnoreNotFound(err) != nil {
+	if err := ws.deleteSyncerRights(ctx, target); err != nil {
 		return fmt.Errorf("deleting the syncer's credential: %w", err)
 	}
 
+	home := names.TargetNamespace(name, target.UID)
 	e.result("synctarget.%s/%s deleted", workload.GroupVersion.Group, name)
 	e.note("To clean the cluster, remove the syncer:\n\n"+
 		"  kubectl --context CLUSTER delete --all-namespaces -l app.kubernetes.io/instance=%s \\\n"+
 		"    deployments,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,namespaces\n\n"+
 		"Then look at the namespaces that it leaves, which may hold data, and delete them:\n\n"+
 		"  kubectl --context CLUSTER get namespaces -l %s=%s\n", home, workload.OwnerLabel, target.UID)
+	return nil
+}
+
+// deleteSyncerRights does not wait for kcp's garbage collector, since the credential is to be dead when the command
+// ends. The bindings go too, because some kcps accept the token of an account that is gone.
+func (w *workspace) deleteSyncerRights(ctx context.Context, target *workload.SyncTarget) error {
+	for _, object := range manifests.TargetAccess(target) {
+		switch object.(type) {
+		case *corev1.ServiceAccount, *rbacv1.RoleBinding, *rbacv1.ClusterRoleBinding:
+			if err := w.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+		}
+	}
 	return nil
 }
 

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"math/big"
 	"regexp"
 	"strings"
 
 	tenancyv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/tenancy/v1alpha1"
 	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -17,6 +21,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
 const (
@@ -25,8 +30,15 @@ const (
 	rootWorkspace  = "root"
 )
 
-// generatedClusterName matches the names that kcp gives to logical clusters.
-var generatedClusterName = regexp.MustCompile(`^[a-z0-9]{16}$`)
+// homeParent is the start of the path of a user's home workspace, user:NAME. No such workspace exists.
+const homeParent = "user"
+
+var (
+	// generatedClusterName matches the names that kcp gives to logical clusters.
+	generatedClusterName = regexp.MustCompile(`^[a-z0-9]{16}$`)
+	// homeClusterName matches those of home workspaces, which are 64 bits in base 36.
+	homeClusterName = regexp.MustCompile(`^([a-z0-9]{10,12}|[0-3][a-z0-9]{12})$`)
+)
 
 // workspace is a connection to one kcp workspace.
 type workspace struct {
@@ -97,17 +109,42 @@ func parseWorkspace(text string) (logicalcluster.Path, error) {
 	switch {
 	case !path.IsValid() || path == logicalcluster.Wildcard:
 		return path, fmt.Errorf("%q is not a workspace: give a path such as root:team-a, or a logical cluster name", text)
-	case !hasParent && path.String() != rootWorkspace && !generatedClusterName.MatchString(path.String()):
-		return path, fmt.Errorf("%q is neither a whole path nor a logical cluster name: did you mean root:%s?", text, path)
+	case !hasParent && !isClusterName(path.String()):
+		return path, errLoneName(path.String())
 	}
 	return path, nil
+}
+
+func isClusterName(name string) bool {
+	return name == rootWorkspace || generatedClusterName.MatchString(name) || homeClusterName.MatchString(name)
+}
+
+func errLoneName(name string) error {
+	return fmt.Errorf("%q is neither a whole path nor a logical cluster name: did you mean root:%s?", name, name)
+}
+
+// homeCluster returns the logical cluster of a user's home workspace, which kcp derives from the user's name.
+func homeCluster(user string) logicalcluster.Name {
+	hash := sha256.Sum224([]byte(user))
+	digits := bytes.TrimLeft(hash[:8], "\x00")
+	// Each leading zero byte is written as one zero.
+	return logicalcluster.Name(strings.Repeat("0", 8-len(digits)) + new(big.Int).SetBytes(digits).Text(36))
 }
 
 // resolve finds a workspace's logical cluster in its parent's Workspace object, whose spec.cluster
 // only kcp can write. What a workspace says of itself is in the hands of its admin.
 func (w *workspace) resolve(ctx context.Context, path logicalcluster.Path) (logicalcluster.Name, error) {
 	parentPath, name := path.Split()
-	if parentPath.Empty() {
+	switch {
+	case parentPath.String() == homeParent:
+		return homeCluster(name), nil
+	case parentPath.Empty() && homeClusterName.MatchString(name):
+		// An ordinary word, such as engineering, has the shape of such a name too.
+		if _, err := w.resolve(ctx, logicalcluster.NewPath(rootWorkspace).Join(name)); err == nil {
+			return "", errLoneName(name)
+		}
+		return logicalcluster.Name(name), nil
+	case parentPath.Empty():
 		return logicalcluster.Name(name), nil
 	}
 	parent, err := w.other(parentPath)
@@ -125,6 +162,16 @@ func (w *workspace) resolve(ctx context.Context, path logicalcluster.Path) (logi
 		return "", fmt.Errorf("workspace %s has no logical cluster yet: try again when it is Ready", path)
 	}
 	return logicalcluster.Name(object.Spec.Cluster), nil
+}
+
+// isRecent reports whether the workspace is known to be on kcp v0.31 or later.
+func (w *workspace) isRecent(ctx context.Context) bool {
+	server, err := discovery.NewDiscoveryClientForConfig(w.config)
+	if err != nil {
+		return false
+	}
+	recent, _ := kcp.IsRecent(ctx, server.RESTClient())
+	return recent
 }
 
 // requireCompute guards the commands that would succeed, to no effect, in any other workspace.

@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,14 +65,19 @@ func jobKeyOf(a *workload.Assignment) (jobKey, bool) {
 }
 
 // newAssignment returns an attempt of a tenant's object on a target, with nothing to run yet.
-func newAssignment(resource schema.GroupVersionResource, object *unstructured.Unstructured, t *target, number int32) *workload.Assignment {
+func (d *dispatcher) newAssignment(resource schema.GroupVersionResource, object *unstructured.Unstructured, t *target, number int32) (*workload.Assignment, error) {
 	key := kcp.KeyOf(object)
+	shard := d.tenants.ShardOf(key.Workspace)
+	if shard == "" {
+		return nil, errors.New("the workspace's binding is gone")
+	}
 	return &workload.Assignment{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace:  t.namespace,
-			Name:       names.Assignment(key.Workspace, key.Name, object.GetUID(), number),
-			Labels:     map[string]string{workload.WorkspaceLabel: key.Workspace, workload.NamespaceLabel: key.Namespace},
-			Finalizers: []string{finalizer},
+			Namespace:   t.namespace,
+			Name:        names.Assignment(key.Workspace, key.Name, object.GetUID(), number),
+			Labels:      map[string]string{workload.WorkspaceLabel: key.Workspace, workload.NamespaceLabel: key.Namespace},
+			Annotations: map[string]string{workload.ShardAnnotation: shard},
+			Finalizers:  []string{finalizer},
 		},
 		Spec: workload.AssignmentSpec{
 			Source: workload.Source{
@@ -81,7 +87,17 @@ func newAssignment(resource schema.GroupVersionResource, object *unstructured.Un
 			Target:  t.Name,
 			Attempt: number,
 		},
+	}, nil
+}
+
+// recordedShard returns the shard that the Assignments of one source record, or "".
+func recordedShard(assignments []*workload.Assignment) string {
+	for _, a := range assignments {
+		if url := a.Annotations[workload.ShardAnnotation]; url != "" {
+			return url
+		}
 	}
+	return ""
 }
 
 // currentOf picks the Assignment that speaks for a job, or nil. There are several while an earlier

@@ -26,6 +26,7 @@ import (
 	"github.com/jobferry/jobferry/internal/attempt"
 	"github.com/jobferry/jobferry/internal/keyedlock"
 	"github.com/jobferry/jobferry/internal/worker"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -73,6 +74,11 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	d.others.Store(&otherResources{})
 	d.ledger = newLedger(d.client, d.live)
 	d.scheduler = newScheduler(queue.Options{FairSharing: options.FairSharing})
+
+	d.shards = &shards.Controller{
+		Tenants: d.tenants, Cache: d.cache, Live: d.live, Writer: d.client,
+		Assignments: func() []*workload.Assignment { return d.ledger.on("") },
+	}
 
 	byWorkspace := func(key jobKey) string { return key.Workspace }
 	d.jobs = worker.New(worker.Options[jobKey]{Name: "job", Workers: 16, Reconcile: d.reconcileJob, Group: byWorkspace})
@@ -130,6 +136,7 @@ type dispatcher struct {
 	records   *records
 	bursts    *bursts
 	pins      *pins
+	shards    *shards.Controller
 	settings  atomic.Pointer[settings]
 	// others holds the published resources that are not jobs.
 	others atomic.Pointer[otherResources]
@@ -162,7 +169,7 @@ func (d *dispatcher) Start(ctx context.Context) error {
 	defer running.Wait()
 	for _, run := range []func(context.Context){
 		d.jobs.Run, d.mirrors.Run, d.orphans.Run, d.objects.Run, d.namespaces.Run,
-		d.envelopes.Run, d.targets.Run, d.configuration.Run, d.tenants.SettleEvents,
+		d.envelopes.Run, d.targets.Run, d.configuration.Run, d.shards.Run, d.tenants.SettleEvents,
 	} {
 		running.Go(func() { run(ctx) })
 	}

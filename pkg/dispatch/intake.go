@@ -14,6 +14,7 @@ import (
 	"github.com/jobferry/jobferry/internal/envelope"
 	"github.com/jobferry/jobferry/internal/names"
 	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -133,7 +134,7 @@ func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error
 		resource, key := envelope.Resources()[dependency.Kind], p.key.Sibling(dependency.Name)
 		metadata := p.metadataOf(resource, key)
 		if metadata == nil && !dependency.Optional {
-			return waitf("MissingDependency", "%s %s does not exist in namespace %s. Create it, and the job starts by itself.", dependency.Kind, dependency.Name, key.Namespace), nil
+			return missingDependency(dependency.Kind, key, p.tenants.Narrowing(key.Workspace, resource.Resource)), nil
 		}
 		// The cache has no Secret's type, but only a Secret with this annotation can be a token.
 		if metadata == nil || resource != secretResource || metadata.Annotations[corev1.ServiceAccountNameKey] == "" {
@@ -150,8 +151,16 @@ func (p *pass) findObstacle(ctx context.Context, r *request) (*queue.Wait, error
 	return nil, nil
 }
 
+func missingDependency(kind string, key kcp.Key, claim kcp.Narrowing) *queue.Wait {
+	if claim.Selector != "" {
+		return waitf("MissingDependency", "%s %s does not exist in namespace %s, or lacks the labels %s, which this workspace's APIBinding requires of "+
+			"each %[1]s that the hub may see. Create or label it, and the job starts by itself.", kind, key.Name, key.Namespace, claim.Selector)
+	}
+	return waitf("MissingDependency", "%s %s does not exist in namespace %s. Create it, and the job starts by itself.", kind, key.Name, key.Namespace)
+}
+
 func namespaceNotVisible(name string) *queue.Wait {
-	return waitf("NamespaceNotVisible", "The hub cannot see namespace %s yet. If this lasts, accept the export's claims by running `kubectl kcp workload bind` again.", name)
+	return waitf("NamespaceNotVisible", "The hub cannot see namespace %s yet. If this lasts, `kubectl kcp workload doctor` says which of the export's claims the workspace does not accept in full.", name)
 }
 
 // suspendedByUser is false for a suspension that the queue left behind.

@@ -128,7 +128,7 @@ func (d *dispatcher) findSource(ctx context.Context, resource schema.GroupVersio
 	})
 	if doubtful || cached && !d.tenants.Whole(ctx, key.Workspace, resource) {
 		var err error
-		if object, err = d.tenants.Read(ctx, resource, key); client.IgnoreNotFound(err) != nil {
+		if object, err = d.tenants.ReadRecorded(ctx, recordedShard(assignments), resource, key); client.IgnoreNotFound(err) != nil {
 			return nil, err
 		}
 	}

@@ -153,7 +153,9 @@ func (p *objectPass) assign(ctx context.Context, t *target) (problem string, err
 	}
 	next := p.current.DeepCopy()
 	if next == nil {
-		next = newAssignment(p.resource, p.object, t, 1)
+		if next, err = p.newAssignment(p.resource, p.object, t, 1); err != nil {
+			return "", err
+		}
 		next.Spec.Run, next.Spec.RunSince, next.Spec.Term, next.Spec.State = 1, metav1.Now(), p.term, workload.StateRunning
 	}
 	if err := p.fill(ctx, next, t); err != nil {

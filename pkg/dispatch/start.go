@@ -99,11 +99,12 @@ func (p *pass) start(ctx context.Context, r *request, grant *queue.Admitted) err
 	}
 	resumes := previous != nil && !attempt.Retired(previous) && previous.Namespace == t.namespace
 
-	var next *workload.Assignment
-	if resumes {
-		next = previous.DeepCopy()
-	} else {
-		next = p.nextAttempt(t)
+	next := previous.DeepCopy()
+	if !resumes {
+		var err error
+		if next, err = p.nextAttempt(t); err != nil {
+			return err
+		}
 	}
 	next.Spec.Run++
 	next.Spec.RunSince, next.Spec.Term, next.Spec.State = metav1.NewTime(p.now), p.term, workload.StateRunning
@@ -188,7 +189,7 @@ func (p *pass) writeStart(ctx context.Context) (*workload.Assignment, error) {
 	return written, err
 }
 
-func (p *pass) nextAttempt(t *target) *workload.Assignment {
+func (p *pass) nextAttempt(t *target) (*workload.Assignment, error) {
 	// The annotation outlasts erased Assignments. A tenant who changes it renumbers only its own job.
 	shown, _ := strconv.ParseUint(p.job.GetAnnotations()[workload.AttemptAnnotation], 10, 30)
 	number := int32(shown) + 1
@@ -198,7 +199,10 @@ func (p *pass) nextAttempt(t *target) *workload.Assignment {
 		}
 	}
 
-	next := newAssignment(p.key.kind.Resource(), p.job, t, number)
+	next, err := p.newAssignment(p.key.kind.Resource(), p.job, t, number)
+	if err != nil {
+		return nil, err
+	}
 	if previous := cmp.Or(p.current, p.record.retired); previous != nil {
 		next.Spec.Stop, next.Spec.History = previous.Spec.Stop, previous.Spec.History
 		next.Spec.History.LastFailure = lastFailure(previous)
@@ -206,7 +210,7 @@ func (p *pass) nextAttempt(t *target) *workload.Assignment {
 			next.Spec.History.PreviousTarget = previous.Spec.Target
 		}
 	}
-	return next
+	return next, nil
 }
 
 func lastFailure(a *workload.Assignment) *workload.PodFailure {

@@ -1,24 +1,27 @@
 package kcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	corev1alpha1 "github.com/kcp-dev/kcp/sdk/apis/core/v1alpha1"
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/jobferry/jobferry/internal/names"
 )
 
 // ListBindings reads the export's APIBindings live, in every workspace of every shard in the slice.
 func ListBindings(ctx context.Context, config *rest.Config, slice *apisv1alpha1.APIExportEndpointSlice) ([]apisv1alpha1.APIBinding, error) {
 	var bindings []apisv1alpha1.APIBinding
 	for _, endpoint := range slice.Status.APIExportEndpoints {
-		config := rest.CopyConfig(config)
-		config.Host = endpoint.URL + logicalcluster.Wildcard.RequestPath()
-		onShard, err := listShardBindings(ctx, config)
+		onShard, err := ListBindingsAt(ctx, config, endpoint.URL)
 		if err != nil {
 			return nil, fmt.Errorf("listing APIBindings through the export: %w", err)
 		}
@@ -27,7 +30,16 @@ func ListBindings(ctx context.Context, config *rest.Config, slice *apisv1alpha1.
 	return bindings, nil
 }
 
-func listShardBindings(ctx context.Context, config *rest.Config) ([]apisv1alpha1.APIBinding, error) {
+// EndpointOn returns the URL at which a shard serves the export of a compute workspace, once there is one.
+func EndpointOn(shard *corev1alpha1.Shard, compute string) string {
+	base := strings.TrimSuffix(cmp.Or(shard.Spec.VirtualWorkspaceURL, shard.Spec.BaseURL), "/")
+	return base + "/services/apiexport/" + compute + "/" + names.Export
+}
+
+// ListBindingsAt reads the export's APIBindings live, in every workspace of the shard with this endpoint.
+func ListBindingsAt(ctx context.Context, config *rest.Config, endpoint string) ([]apisv1alpha1.APIBinding, error) {
+	config = rest.CopyConfig(config)
+	config.Host = endpoint + logicalcluster.Wildcard.RequestPath()
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 	"github.com/jobferry/jobferry/internal/worker"
 )
 
-// Once a workspace accepts a claim on events, kcp v0.26 rewrites each of its Events without end. It
+// Once a workspace accepts a claim on events, a kcp before v0.31 rewrites each of its Events without end. It
 // sees one object under two groups: as a core Event it adds the claim's label, and as one of
 // events.k8s.io it takes the label off again. It makes those writes at the version that this
 // annotation names, and gives up on a 404, so naming a version that does not exist ends the loop.
@@ -36,14 +36,16 @@ func (t *Tenants) CreateEvent(ctx context.Context, workspace string, event *core
 	}
 	object := &unstructured.Unstructured{Object: content}
 	object.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Event"))
-	object.SetLabels(labels.Merge(event.Labels, labels.Set{settledLabel: "true"}))
-	object.SetAnnotations(labels.Merge(event.Annotations, labels.Set{originalVersionAnnotation: unservedVersion}))
+	if shard := t.shardOf(workspace); shard != nil && shard.needsWorkarounds() {
+		object.SetLabels(labels.Merge(event.Labels, labels.Set{settledLabel: "true"}))
+		object.SetAnnotations(labels.Merge(event.Annotations, labels.Set{originalVersionAnnotation: unservedVersion}))
+	}
 	_, err = t.Create(ctx, eventResource, workspace, object)
 	return err
 }
 
 // SettleEvents ends that loop for the Events that others write, until the context ends. The export's
-// claim is its cause, so it is the hub's to end.
+// claim is its cause, so it is the hub's to end. It does nothing on a shard that has no such loop.
 func (t *Tenants) SettleEvents(ctx context.Context) {
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"true"},"annotations":{%q:%q}}}`, settledLabel, originalVersionAnnotation, unservedVersion)
 	events := worker.New(worker.Options[Key]{
@@ -60,6 +62,6 @@ func (t *Tenants) SettleEvents(ctx context.Context) {
 			events.Add(change.Key)
 		}
 	})
-	t.Watch(Watch{Resource: eventResource, Claimed: true, MetadataOnly: true, selector: "!" + settledLabel})
+	t.Watch(Watch{Resource: eventResource, Claimed: true, MetadataOnly: true, selector: "!" + settledLabel, workaround: true})
 	events.Run(ctx)
 }

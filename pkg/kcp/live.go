@@ -1,6 +1,7 @@
 package kcp
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,17 +21,45 @@ import (
 // fieldManager is the name under which writes show in a tenant's managedFields.
 const fieldManager = "jobferry"
 
-// Read gets an object from its own workspace. It returns a NotFound error only with proof: kcp said
-// so of this very object, or no shard has a binding in the workspace.
+var errNoShard = errors.New("no shard shows a binding in the workspace; `kubectl get shardendpoints` lists the shards")
+
+// Read gets an object from its own workspace. It returns a NotFound error only with proof: the workspace's
+// shard said so of this very object, or lists no binding in the workspace.
 func (t *Tenants) Read(ctx context.Context, resource schema.GroupVersionResource, key Key) (*unstructured.Unstructured, error) {
-	client, err := t.client(resource, key)
-	if err == nil {
-		var object *unstructured.Unstructured
-		if object, err = client.Get(ctx, key.Name, metav1.GetOptions{}); err == nil || namesMissingObject(err, resource, key) {
-			return object, err
-		}
+	shard := t.shardOf(key.Workspace)
+	if shard == nil {
+		return nil, fmt.Errorf("reading %s %s: %w", resource.GroupResource(), key, errNoShard)
 	}
-	if t.unbound(ctx, key.Workspace) {
+	return shard.read(ctx, resource, key)
+}
+
+// ReadRecorded is Read for a workspace that was last seen on the shard with this URL, and may be gone. If no
+// shard shows the workspace now, only that one can prove it deleted: by its answer, or by being retired.
+func (t *Tenants) ReadRecorded(ctx context.Context, url string, resource schema.GroupVersionResource, key Key) (*unstructured.Unstructured, error) {
+	// A shard that was retired under one address may be about to show the workspace under another.
+	retired := t.isRetired(url) && t.Listed()
+	switch shard := cmp.Or(t.shardOf(key.Workspace), t.shardAt(url)); {
+	case shard != nil:
+		return shard.read(ctx, resource, key)
+	case retired:
+		return nil, apierrors.NewNotFound(resource.GroupResource(), key.Name)
+	}
+	return nil, fmt.Errorf("reading %s %s: %w", resource.GroupResource(), key, errNoShard)
+}
+
+func (s *shard) read(ctx context.Context, resource schema.GroupVersionResource, key Key) (*unstructured.Unstructured, error) {
+	client, err := s.client(logicalcluster.NewPath(key.Workspace), s.guarded)
+	if err != nil {
+		return nil, err
+	}
+	object, err := dynamic.New(client).Resource(resource).Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err == nil || namesMissingObject(err, resource, key) {
+		return object, err
+	}
+	// These are the two ways in which kcp answers for a workspace that has no binding. After any other
+	// failure, listing the bindings would only add to the shard's load.
+	mayBeUnbound := apierrors.IsNotFound(err) || apierrors.IsForbidden(err)
+	if mayBeUnbound && s.unbound(ctx, key.Workspace) {
 		return nil, apierrors.NewNotFound(resource.GroupResource(), key.Name)
 	}
 	// Not wrapped, because an unproven 404 must not pass for NotFound.
@@ -47,22 +76,16 @@ func namesMissingObject(err error, resource schema.GroupVersionResource, key Key
 	return details != nil && details.Name == key.Name && details.Kind == resource.Resource
 }
 
-// unbound reports whether every shard answers, and none lists a binding in the workspace.
-func (t *Tenants) unbound(ctx context.Context, workspace string) bool {
-	shards := t.allShards()
-	for _, shard := range shards {
-		everywhere, err := shard.client(logicalcluster.Wildcard, shard.guarded)
-		if err != nil {
-			return false
-		}
-		bindings, err := dynamic.New(everywhere).Resource(bindingResource).List(ctx, metav1.ListOptions{})
-		if err != nil || slices.ContainsFunc(bindings.Items, func(binding unstructured.Unstructured) bool {
-			return KeyOf(&binding).Workspace == workspace
-		}) {
-			return false
-		}
+// unbound reports whether the shard answers, and lists no binding in the workspace.
+func (s *shard) unbound(ctx context.Context, workspace string) bool {
+	everywhere, err := s.client(logicalcluster.Wildcard, s.guarded)
+	if err != nil {
+		return false
 	}
-	return len(shards) > 0
+	bindings, err := dynamic.New(everywhere).Resource(bindingResource).List(ctx, metav1.ListOptions{})
+	return err == nil && !slices.ContainsFunc(bindings.Items, func(binding unstructured.Unstructured) bool {
+		return KeyOf(&binding).Workspace == workspace
+	})
 }
 
 // Create creates an object in a workspace and returns it as stored.
@@ -126,7 +149,7 @@ func (t *Tenants) client(resource schema.GroupVersionResource, key Key) (dynamic
 func (t *Tenants) clientOf(workspace string) (rest.Interface, error) {
 	shard := t.shardOf(workspace)
 	if shard == nil {
-		return nil, fmt.Errorf("no shard has shown a binding in workspace %s", workspace)
+		return nil, fmt.Errorf("reaching workspace %s: %w", workspace, errNoShard)
 	}
 	return shard.client(logicalcluster.NewPath(workspace), shard.guarded)
 }

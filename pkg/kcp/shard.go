@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/logicalcluster/v3"
@@ -26,14 +27,20 @@ type shard struct {
 	// guarded is for the requests that workers wait for.
 	guarded *http.Client
 
+	lastProbe   atomic.Pointer[probe]
+	stopProbing context.CancelFunc
+
 	mu    sync.Mutex
 	feeds map[schema.GroupVersionResource]*feed
 }
 
-func newShard(tenants *Tenants, url string) *shard {
+func startShard(ctx context.Context, tenants *Tenants, url string) *shard {
 	guarded := *tenants.httpClient
 	guarded.Transport = &breaker{next: guarded.Transport, patience: shardPatience}
-	return &shard{tenants: tenants, url: url, guarded: &guarded, feeds: map[schema.GroupVersionResource]*feed{}}
+	s := &shard{tenants: tenants, url: url, guarded: &guarded, feeds: map[schema.GroupVersionResource]*feed{}}
+	ctx, s.stopProbing = context.WithCancel(ctx)
+	go s.keepProbing(ctx)
+	return s
 }
 
 // feed returns a resource's feed, which is empty until followBindings starts it.
@@ -83,7 +90,8 @@ func (s *shard) followBindings(ctx context.Context, watches []Watch) {
 	bound := s.boundSchemas()
 	for _, watch := range watches {
 		feed, schemas := s.feed(watch.Resource), bound[watch.Resource.GroupResource()]
-		if watch.Claimed || schemas.Len() > 0 {
+		served := watch.Claimed || schemas.Len() > 0
+		if served && (!watch.workaround || s.needsWorkarounds()) {
 			feed.ensureRunning(ctx, everywhere, watch, strings.Join(sets.List(schemas), ","))
 		} else {
 			feed.stop()
@@ -112,6 +120,7 @@ func (s *shard) boundSchemas() map[schema.GroupResource]sets.Set[string] {
 }
 
 func (s *shard) close() {
+	s.stopProbing()
 	s.mu.Lock()
 	feeds := s.feeds
 	s.feeds = map[schema.GroupVersionResource]*feed{}

@@ -2,6 +2,8 @@ package kcp
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +45,12 @@ func (s *store) hasWorkspace(workspace string) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return len(s.entries[workspace]) > 0
+}
+
+func (s *store) workspaces() []string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Collect(maps.Keys(s.entries))
 }
 
 func (s *store) lastListing() listing {

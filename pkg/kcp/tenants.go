@@ -14,21 +14,21 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/jobferry/jobferry/internal/names"
 )
 
 // Tenants caches, reads and writes the objects of every workspace that binds the export.
 type Tenants struct {
-	compute    cache.Cache
+	compute cache.Cache
+	// config and httpClient reach the shards.
 	config     *rest.Config
 	httpClient *http.Client
-	// stale asks Start to bring shards and watches in line with the slice and the bindings.
+	// stale asks run to bring shards and watches in line with the slices, the records and the bindings.
 	stale chan struct{}
 
-	mu          sync.RWMutex
-	shards      map[string]*shard
+	mu sync.RWMutex
+	// shards is replaced, never changed. If two show the same workspace, the earlier one counts.
+	shards      []*shard
+	records     ShardRecords
 	watches     map[schema.GroupResource]Watch
 	subscribers []func(Change)
 }
@@ -42,6 +42,8 @@ type Watch struct {
 	MetadataOnly bool
 
 	selector string
+	// workaround marks a watch that a shard with a recent kcp does not need.
+	workaround bool
 }
 
 // Change reports that the cache has changed. Old is nil for a new object, and New for one that is
@@ -54,12 +56,20 @@ type Change struct {
 
 // NewTenants returns Tenants that run with the compute workspace's manager, leading or not.
 func NewTenants(mgr ctrl.Manager) (*Tenants, error) {
+	return NewTenantsVia(mgr, mgr.GetConfig())
+}
+
+// NewTenantsVia is NewTenants with a config of their own for the shards. Its Host is not used.
+func NewTenantsVia(mgr ctrl.Manager, shards *rest.Config) (*Tenants, error) {
+	httpClient, err := rest.HTTPClientFor(shards)
+	if err != nil {
+		return nil, err
+	}
 	tenants := &Tenants{
 		compute:    mgr.GetCache(),
-		config:     mgr.GetConfig(),
-		httpClient: mgr.GetHTTPClient(),
+		config:     shards,
+		httpClient: httpClient,
 		stale:      make(chan struct{}, 1),
-		shards:     map[string]*shard{},
 		watches:    map[schema.GroupResource]Watch{},
 	}
 	return tenants, mgr.Add(runnable{tenants})
@@ -111,6 +121,7 @@ func (t *Tenants) run(ctx context.Context) error {
 	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { t.markStale() },
 		UpdateFunc: func(_, _ any) { t.markStale() },
+		DeleteFunc: func(any) { t.markStale() },
 	}); err != nil {
 		return err
 	}
@@ -119,8 +130,8 @@ func (t *Tenants) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-t.stale:
-			if err := t.followSlice(ctx); err != nil {
-				ctrl.LoggerFrom(ctx).Error(err, "Cannot follow the APIExportEndpointSlice")
+			if err := t.followShards(ctx); err != nil {
+				ctrl.LoggerFrom(ctx).Error(err, "Cannot follow the APIExportEndpointSlices")
 			}
 			t.mu.RLock()
 			watches := slices.Collect(maps.Values(t.watches))
@@ -130,48 +141,4 @@ func (t *Tenants) run(ctx context.Context) error {
 			}
 		}
 	}
-}
-
-// followSlice adds and drops shards. A slice that is missing or empty is being rebuilt, and says
-// nothing about them.
-func (t *Tenants) followSlice(ctx context.Context) error {
-	var slice apisv1alpha1.APIExportEndpointSlice
-	if err := t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &slice); err != nil || len(slice.Status.APIExportEndpoints) == 0 {
-		return client.IgnoreNotFound(err)
-	}
-
-	// Only this goroutine writes t.shards, so it may read it unlocked.
-	previous, current := t.shards, map[string]*shard{}
-	for _, endpoint := range slice.Status.APIExportEndpoints {
-		current[endpoint.URL] = previous[endpoint.URL]
-		if current[endpoint.URL] == nil {
-			current[endpoint.URL] = newShard(t, endpoint.URL)
-		}
-	}
-	t.mu.Lock()
-	t.shards = current
-	t.mu.Unlock()
-
-	for url, shard := range previous {
-		if current[url] == nil {
-			shard.close()
-		}
-	}
-	return nil
-}
-
-func (t *Tenants) allShards() []*shard {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return slices.Collect(maps.Values(t.shards))
-}
-
-// shardOf returns the shard that a workspace is on, or nil if no cached binding is in it.
-func (t *Tenants) shardOf(workspace string) *shard {
-	for _, shard := range t.allShards() {
-		if shard.feed(bindingResource).hasWorkspace(workspace) {
-			return shard
-		}
-	}
-	return nil
 }

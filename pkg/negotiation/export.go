@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	kcpcore "github.com/kcp-dev/kcp/sdk/apis/core"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -60,10 +61,8 @@ func (r *exportReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (
 	if err := r.ensure(ctx, export, func() { completeExport(&export.Spec, schemas) }); err != nil {
 		return reconcile.Result{}, fmt.Errorf("keeping APIExport %s: %w", names.Export, err)
 	}
-	// Only v0.26 lists the virtual workspace's URLs on the export; a slice has them on every version.
-	slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: name}
-	if err := r.ensure(ctx, slice, func() { slice.Spec.APIExport.Name = names.Export }); err != nil {
-		return reconcile.Result{}, fmt.Errorf("keeping APIExportEndpointSlice %s: %w", names.Export, err)
+	if err := r.ensureSlices(ctx, export); err != nil {
+		return reconcile.Result{}, err
 	}
 	binding := &apisv1alpha1.APIBinding{ObjectMeta: name}
 	if err := r.ensure(ctx, binding, func() { completeBinding(&binding.Spec) }); err != nil {
@@ -78,6 +77,32 @@ func (r *exportReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (
 		}
 	}
 	return reconcile.Result{}, nil
+}
+
+// ensureSlices keeps an endpoint slice that names the export by its path. A shard of a recent kcp adds itself to a
+// slice when a workspace there binds the export, and a binding by path finds no other slice. A slice's path cannot
+// be changed, and a hub of an earlier release takes a rebuilt slice for deleted shards, so one that lacks it gets a twin.
+func (r *exportReconciler) ensureSlices(ctx context.Context, export *apisv1alpha1.APIExport) error {
+	if export.Status.IdentityHash == "" {
+		// kcp refuses a path to an export that it has not seen yet. The watch brings another pass.
+		return nil
+	}
+	reference := apisv1alpha1.ExportBindingReference{Path: export.Annotations[kcpcore.LogicalClusterPathAnnotationKey], Name: names.Export}
+	for _, name := range []string{names.Export, names.SliceWithPath} {
+		slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		err := r.ensure(ctx, slice, func() {
+			if slice.UID == "" {
+				slice.Spec.APIExport = reference
+			}
+		})
+		if err != nil {
+			return fmt.Errorf("keeping APIExportEndpointSlice %s: %w", name, err)
+		}
+		if slice.Spec.APIExport == reference {
+			break
+		}
+	}
+	return nil
 }
 
 // ensure creates or patches an object. Losing a race is no error, as the watch brings another pass.

@@ -265,6 +265,10 @@ func (r *resourceReconciler) publishVersion(ctx context.Context, p *pass, v *ver
 		cause := "kcp is still setting it up"
 		if c := conditions.Get(p.binding, apisv1alpha1.BindingUpToDate); c != nil && c.Message != "" && c.Reason != apisv1alpha1.WaitingForEstablishedReason {
 			cause = c.Message
+			if c.Reason == apisv1alpha1.NamingConflictsReason {
+				// Only some versions of kcp say so in the message.
+				cause = "there is a naming conflict with a CRD or another APIBinding in this workspace: " + cause
+			}
 		}
 		v.published = no(apiresourcev1alpha1.ReasonNotBound, "APIBinding %s does not serve APIResourceSchema %s: %s.", names.Export, name, cause)
 		return nil

@@ -52,7 +52,12 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	s.capacity = &capacityReporter{compute: compute, cluster: cluster, versions: versions, stale: make(chan struct{}, 1)}
 	s.assignments = worker.New(worker.Options[string]{Name: "assignment", Workers: 16, Reconcile: s.reconcileAssignment, Group: s.workspaceOf})
 	s.namespaces = worker.New(worker.Options[string]{Name: "namespace", Workers: 2, Reconcile: s.reconcileNamespace})
-	return errors.Join(mgr.Add(s), mgr.Add(&permissionCheck{options: options, compute: compute, cluster: cluster}))
+	ready := &readiness{kcp: compute.live, target: options.Target}
+	return errors.Join(
+		mgr.Add(s),
+		mgr.Add(&permissionCheck{options: options, compute: compute, cluster: cluster}),
+		mgr.AddReadyzCheck("kcp", ready.check),
+	)
 }
 
 type syncer struct {

@@ -104,9 +104,11 @@ func (o *operations) renewToken(t *testing.T) {
 
 	// The syncer's own code and rights, at a later time.
 	keeper, err := credential.Keep(rest.CopyConfig(o.syncer.OnKCP.Config), credential.Options{
-		Account: client.ObjectKey{Namespace: o.syncer.Namespace, Name: names.SyncerServiceAccount},
-		Cluster: o.syncer.OnCluster.Config,
-		Secret:  client.ObjectKey{Namespace: o.syncer.Namespace, Name: manifests.TokenSecret(o.syncer.Namespace)},
+		Namespace: o.syncer.Namespace,
+		Store: credential.Secret{
+			Cluster: o.syncer.OnCluster.Config,
+			Name:    client.ObjectKey{Namespace: o.syncer.Namespace, Name: manifests.TokenSecret(o.syncer.Namespace)},
+		},
 	})
 	harness.Must(t, err)
 	if harness.Must(t, keeper.Refresh(t.Context(), time.Now())); o.storedToken(t) != first {

@@ -11,6 +11,7 @@ import (
 	corev1alpha1 "github.com/kcp-dev/kcp/sdk/apis/core/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/jobferry/jobferry/config/crds"
@@ -72,7 +73,8 @@ func (o *onboarding) findVirtualWorkspace(t *testing.T) {
 		ObjectMeta: metav1.ObjectMeta{Name: names.Export},
 		Spec:       apisv1alpha1.APIExportEndpointSliceSpec{APIExport: apisv1alpha1.ExportBindingReference{Name: names.Export}},
 	}
-	o.hub.Create(t, slice)
+	// A recent kcp makes one for each export.
+	harness.Must(t, client.IgnoreAlreadyExists(o.hub.TryCreate(t, slice)))
 	o.hub.WaitFor(t, slice, "have an endpoint", func() bool { return len(slice.Status.APIExportEndpoints) > 0 })
 	o.virtualWorkspace = slice.Status.APIExportEndpoints[0].URL
 }

@@ -83,13 +83,15 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 	provider := harness.As(owner)
 
 	t.Run("bad input and the wrong workspace change nothing", func(t *testing.T) {
+		// kcp makes these two by itself, and only some versions make the second.
+		const others = "--field-selector=metadata.name!=default,metadata.name!=kube-system"
 		sync := []string{"sync", "east", "--syncer-image=syncer"}
 		requirePluginFails(t, provider.TryPlugin(t, append(sync, "-o", filepath.Join(t.TempDir(), "missing", "east.yaml"))...), "no such file")
 		requirePluginFails(t, provider.TryPlugin(t, append(sync, "-o", "-", "--resources=rayjobs")...), "plural.group")
 		for _, command := range [][]string{{"share", "--user=a"}, {"queueing", "on"}, {"cordon", "east"}, {"grant", "q", "--all"}} {
 			requirePluginFails(t, provider.TryPlugin(t, command...), "points to the right workspace")
 		}
-		if created := provider.Kubectl(t, "get", "crds,namespaces", "-o", "name"); strings.TrimSpace(created) != "namespace/default" {
+		if created := provider.Kubectl(t, "get", "crds,namespaces", others, "-o", "name"); created != "" {
 			t.Errorf("the workspace holds:\n%s", created)
 		}
 	})

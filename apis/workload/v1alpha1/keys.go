@@ -42,7 +42,14 @@ const (
 	ProblemAnnotation = KeyPrefix + "problem"
 	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
 	LastFailureAnnotation = KeyPrefix + "last-failure"
+	// ShardAnnotation, on an Assignment, is the export's endpoint on the shard of its workspace. No
+	// other shard can prove that the workspace was deleted.
+	ShardAnnotation = KeyPrefix + "shard"
 )
+
+// AccountAnnotation, on a SyncTarget or on the hub's namespace, names the ServiceAccount that has the
+// syncer's or the hub's rights. The plugin sets it when it revokes the tokens of an earlier one.
+const AccountAnnotation = KeyPrefix + "service-account"
 
 // Labels on what the syncer creates.
 const (

@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&SyncTarget{}, &SyncTargetList{},
 		&Assignment{}, &AssignmentList{},
 		&WorkspacePolicy{}, &WorkspacePolicyList{},
+		&ShardEndpoint{}, &ShardEndpointList{},
 		&LogRequest{}, &LogRequestList{},
 		&StatusRequest{}, &StatusRequestList{},
 	)

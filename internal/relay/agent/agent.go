@@ -5,6 +5,8 @@ package agent
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/url"
 	"sync"
 	"time"
 
@@ -38,7 +40,7 @@ type Options struct {
 
 // Setup adds the agent to the manager of the physical cluster. It runs while that leads.
 func Setup(mgr ctrl.Manager, options Options) (err error) {
-	a, kcp := &agent{namespace: options.Namespace}, withOwnLimit(options.KCP)
+	a, kcp := &agent{namespace: options.Namespace, proxy: options.KCP.Proxy}, withOwnLimit(options.KCP)
 	// A fixed mapping lets the syncer start while kcp is away.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(workload.GroupVersion.WithKind("Assignment"), meta.RESTScopeNamespace)
@@ -65,6 +67,8 @@ type agent struct {
 	namespace    string
 	assignments  client.Reader
 	kcp, cluster corev1client.CoreV1Interface
+	// proxy is the one that leads to kcp. A cluster that needs it for that has no other way out to the hub.
+	proxy func(*http.Request) (*url.URL, error)
 }
 
 // Start implements manager.Runnable.
@@ -79,6 +83,7 @@ func (a *agent) Start(ctx context.Context) error {
 				return
 			}
 			invitation := relay.InvitationIn(current)
+			invitation.Proxy = a.proxy
 			sessions.Go(func() {
 				if err := a.accept(ctx, invitation); err != nil && ctx.Err() == nil {
 					log.Error(err, "Cannot follow the hub's invitation", "assignment", invitation.Assignment)
