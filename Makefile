@@ -3,7 +3,7 @@ SHELL := bash
 
 SANDBOX_TOOLS := kcp etcd kubernetes jobset kwok
 OLD_KUBERNETES := kubernetes-1.24.3 kubernetes-1.29.4 kubernetes-1.30.3
-UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos)?$$')
+UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos|/node|/upgrade)?$$')
 
 # RUN picks tests by name, as in: make test-e2e RUN=TestQuota
 RUN ?= .
@@ -118,6 +118,10 @@ lint: ## Run go vet and golangci-lint on all code
 verify: ## Check that go.mod is tidy and the generated files are current
 	go mod tidy -diff
 	hack/verify-generated.sh
+
+.PHONY: compat
+compat: build ## Check that the Go API, the flags and the CRDs are still compatible with the last release
+	hack/compat.sh
 
 .PHONY: help
 help: ## Show this list

@@ -58,9 +58,11 @@ once() {
 
 # from_source TOOL MODULE MINUTES [LDFLAGS] builds the tool directives of hack/tools/TOOL.
 from_source() {
-  local version
+  local version sum
   version=$(pinned_version "$1" "$2")
-  local dir=$cache/$1-$version
+  # The sum tells apart checkouts that build different programs of one version.
+  sum=$(cksum <"$root/hack/tools/$1/go.mod")
+  local dir=$cache/$1-$version-${sum%% *}
   once "$dir" "$1 $version (about $3 min on 2 cores, once)" \
     go -C "$root/hack/tools/$1" build -ldflags "-s -w ${4:-}" -o "$dir/bin/" tool || exit
   installed=$dir/bin
@@ -97,7 +99,7 @@ install() {
   kcp)
     from_source kcp github.com/kcp-dev/kcp 7 \
       "$(version_flags "$(pinned_version kcp k8s.io/kubernetes)+kcp-$(pinned_version kcp github.com/kcp-dev/kcp)")"
-    link kcp
+    for program in kcp kcp-front-proxy cache-server; do link "$program"; done
     ;;
   etcd) from_source etcd go.etcd.io/etcd/server/v3 1; link server etcd ;;
   jobset) from_source jobset sigs.k8s.io/jobset 4; link jobset ;;

@@ -2,7 +2,11 @@ module github.com/jobferry/jobferry/hack/tools/kcp
 
 go 1.26.0
 
-tool github.com/kcp-dev/kcp/cmd/kcp
+tool (
+	github.com/kcp-dev/kcp/cmd/cache-server
+	github.com/kcp-dev/kcp/cmd/kcp
+	github.com/kcp-dev/kcp/cmd/kcp-front-proxy
+)
 
 require (
 	github.com/Azure/go-ansiterm v0.0.0-20210617225240-d185dfc1b5a1 // indirect
