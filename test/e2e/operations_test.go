@@ -55,7 +55,11 @@ func TestOperatingTheHubAndTheSyncer(t *testing.T) {
 		{"an old manifest is applied after its token has died", o.applyOldManifest},
 		{"a dead credential is recovered by running sync again", o.recoverCredential},
 		{"a missing right is named", o.loseRight},
+		{"a syncer is ready only once it has reached kcp", o.startWithoutKCP},
+		{"the hub trades its lasting token for one that expires", o.expireHubTokens},
+		{"the hub restarts after its first token has expired", o.restartHubLate},
 		{"a malformed job and one past a limit fail alone", o.storeBadJobs},
+		{"a syncer outlasts a minute without its API server", o.loseAPIServer},
 	} {
 		if !t.Run(step.name, step.run) {
 			return

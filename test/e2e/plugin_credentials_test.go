@@ -28,7 +28,10 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-var errForbidden = errors.New("403 Forbidden")
+var (
+	errForbidden    = errors.New("403 Forbidden")
+	errUnauthorized = errors.New("401 Unauthorized")
+)
 
 // rawGet reads a URL of the sandbox's kcp without discovery, which would be refused first.
 func rawGet(t *testing.T, as sandbox.Access, url string) error {
@@ -45,6 +48,8 @@ func rawGet(t *testing.T, as sandbox.Access, url string) error {
 		return nil
 	case http.StatusForbidden:
 		return errForbidden
+	case http.StatusUnauthorized:
+		return errUnauthorized
 	}
 	return errors.New(response.Status)
 }

@@ -9,6 +9,8 @@ import (
 type HubOptions struct {
 	// ProcessName defaults to hub-WORKSPACE.
 	ProcessName string
+	// InitFlags are passed to workload init, such as --token-lifetime.
+	InitFlags []string
 	// Flags come after the sandbox's own, and so override them.
 	Flags []string
 }
@@ -30,7 +32,7 @@ func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, err
 		return nil, err
 	}
 	kubeconfig := w.file(name + ".kubeconfig")
-	if err := s.plugin(ctx, w.Admin, "init", "--output-file", kubeconfig); err != nil {
+	if err := s.plugin(ctx, w.Admin, append([]string{"init", "--output-file", kubeconfig}, options.InitFlags...)...); err != nil {
 		return nil, err
 	}
 	hub := &Hub{}

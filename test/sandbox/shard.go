@@ -11,6 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// rootShardContext is the context that a shard takes from its --root-shard-kubeconfig-file.
+const rootShardContext = "shard-base"
+
 // StartShard adds a shard to the root one. There is no front proxy, so kcp cannot schedule workspaces
 // there: CreateDetachedWorkspace makes them.
 func (k *KCP) StartShard(ctx context.Context, name string) (*KCP, error) {
@@ -18,11 +21,8 @@ func (k *KCP) StartShard(ctx context.Context, name string) (*KCP, error) {
 	if err != nil {
 		return nil, err
 	}
-	peer, err := endpoint{name: "root", url: k.Address.HTTPS(), authority: k.authority}.certificateAccess(k.sandbox.state(name, "root.kubeconfig"), "shard", "system:masters")
+	peer, err := endpoint{name: rootShardContext, url: k.Address.HTTPS(), authority: k.authority}.certificateAccess(k.sandbox.state(name, "root.kubeconfig"), "shard", "system:masters")
 	if err != nil {
-		return nil, err
-	}
-	if _, err := Output(k.sandbox.Kubectl(ctx, peer, "config", "set-context", "shard-base", "--cluster=root", "--user=shard")); err != nil {
 		return nil, err
 	}
 	// Registered beforehand, so that it is never open to the scheduler.

@@ -17,6 +17,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/names"
+	kcpclient "github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
@@ -41,7 +42,7 @@ func TestOutagesAndFloodsMoveNothing(t *testing.T) {
 	}{
 		{"a short disconnection", s.disconnect},
 		{"an outage of kcp that outlasts failover-after", s.loseKCP},
-		{"a shard joins, stalls and leaves", s.addShard},
+		{"a shard joins, stalls, leaves and is retired", s.addShard},
 		{"a tenant submits thousands of jobs", s.flood},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -71,6 +72,12 @@ func startJobSet(t *testing.T, tenant *harness.Tenant) (requireUndisturbed func(
 	}
 }
 
+func steadyIn(t *testing.T, tenant *harness.Tenant) client.Object {
+	set := harness.JobSet("steady")
+	tenant.Get(t, set)
+	return set
+}
+
 func (s *site) requireJobsRun(t *testing.T) {
 	t.Helper()
 	s.jobs++
@@ -90,10 +97,9 @@ func (s *site) disconnect(t *testing.T) {
 }
 
 func (s *site) loseKCP(t *testing.T) {
-	kcp := harness.KCP(t)
-	harness.Must(t, kcp.Kill())
+	harness.Must(t, harness.KCP(t).Kill())
 	time.Sleep(20 * time.Second)
-	harness.Must(t, kcp.Start(t.Context()))
+	harness.Must(t, harness.KCP(t).Start(t.Context()))
 	harness.Must(t, s.compute.Workspace.WaitPublished(t.Context(), s.compute.Workspace))
 }
 
@@ -114,6 +120,7 @@ func (s *site) addShard(t *testing.T) {
 	})
 	harness.Must(t, s.compute.Workspace.WaitPublished(ctx, workspace))
 	requireUndisturbed := startJobSet(t, far)
+	endpoint := far.Assignments(t, steadyIn(t, far))[0].Annotations[workload.ShardAnnotation]
 	if s.compute.Hub.PID() != hubPID {
 		t.Error("the hub was restarted")
 	}
@@ -131,9 +138,22 @@ func (s *site) addShard(t *testing.T) {
 	})
 	requireUndisturbed()
 
-	// Once the shard has left the slice, its workspaces are gone.
+	// The shard's leaving the slice proves nothing. Only the provider can say that its workspaces are gone.
 	harness.Must(t, shard.Kill())
 	harness.As(harness.KCP(t).Root.Admin).Delete(t, &corev1alpha1.Shard{ObjectMeta: metav1.ObjectMeta{Name: "second"}})
+	lost := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: names.ShardEndpoint(endpoint)}}
+	harness.Eventually(t, "the shard to leave the slices", func() error {
+		listed, err := kcpclient.Endpoints(ctx, s.compute.Client)
+		if listed.Has(endpoint) {
+			return errors.New("it is listed")
+		}
+		return err
+	})
+	s.compute.WaitForCondition(t, lost, "Ready=False")
+	s.requireJobsRun(t)
+	requireUndisturbed()
+
+	s.compute.Plugin(t, "retire-shard", lost.Name)
 	far.WaitForNoPods(t, harness.JobSet("steady"))
 }
 

@@ -83,11 +83,15 @@ func Teams(t testing.TB) (a, b *Tenant) {
 func NewCompute(t testing.TB, hubFlags ...string) *Compute {
 	t.Helper()
 	begin("kcp", Sandbox().StartKCP)
-	for _, name := range []string{"sandbox", "kubectl-kcp-workload", "hub"} {
-		Program(t, name)
-	}
-	workspace := NewWorkspace(t)
-	hub, err := workspace.StartHub(t.Context(), sandbox.HubOptions{Flags: hubFlags})
+	buildPrograms(t)
+	return NewComputeIn(t, NewWorkspace(t), sandbox.HubOptions{Flags: hubFlags})
+}
+
+// NewComputeIn is NewCompute in a workspace that exists.
+func NewComputeIn(t testing.TB, workspace *sandbox.Workspace, options sandbox.HubOptions) *Compute {
+	t.Helper()
+	buildPrograms(t)
+	hub, err := workspace.StartHub(t.Context(), options)
 	Must(t, err)
 	adopt(t, hub.Process)
 	return &Compute{Session: As(workspace.Admin), Workspace: workspace, Hub: hub, Syncers: map[string]*sandbox.Syncer{}}
@@ -219,7 +223,13 @@ func Team(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenan
 // NewTenantOf returns a fresh workspace that is granted an existing ClusterQueue. With "" it is only bound.
 func (c *Compute) NewTenantOf(t testing.TB, clusterQueue string) *Tenant {
 	t.Helper()
-	tenant, err := c.Workspace.Onboard(t.Context(), NewWorkspace(t), clusterQueue)
+	return c.Onboard(t, NewWorkspace(t), clusterQueue)
+}
+
+// Onboard is NewTenantOf for a workspace that exists.
+func (c *Compute) Onboard(t testing.TB, workspace *sandbox.Workspace, clusterQueue string) *Tenant {
+	t.Helper()
+	tenant, err := c.Workspace.Onboard(t.Context(), workspace, clusterQueue)
 	Must(t, err)
 	return c.tenant(t, tenant.Workspace, tenant.Owner, clusterQueue)
 }

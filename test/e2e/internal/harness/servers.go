@@ -3,7 +3,11 @@ package harness
 import (
 	"context"
 	"os"
+	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/discovery"
 
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -12,6 +16,30 @@ import (
 func KCP(t testing.TB) *sandbox.KCP {
 	t.Helper()
 	return once(t, "kcp", Sandbox().StartKCP)
+}
+
+// KCPMinor returns the minor version of the kcp under test, such as 26 for v0.26.0.
+func KCPMinor(t testing.TB) int {
+	t.Helper()
+	server, err := discovery.NewDiscoveryClientForConfig(KCP(t).Root.Admin.Config)
+	Must(t, err)
+	info, err := server.ServerVersion()
+	Must(t, err)
+	_, release, _ := strings.Cut(info.GitVersion, "+kcp-")
+	parsed, err := version.ParseGeneric(release)
+	if err != nil {
+		t.Fatalf("kcp reports %s, with no version of its own: build it as its Makefile does", info.GitVersion)
+	}
+	return int(parsed.Minor())
+}
+
+// NewShardedKCP starts a kcp with a front-proxy, two shards and a cache server, for this test alone.
+func NewShardedKCP(t testing.TB) *sandbox.ShardedKCP {
+	t.Helper()
+	kcp, err := Sandbox().StartShardedKCP(t.Context(), UniqueName(t))
+	Must(t, err)
+	cleanup(t, func(context.Context) error { return kcp.Stop() })
+	return kcp
 }
 
 // NewWorkspace returns an empty workspace under root.
