@@ -20,7 +20,7 @@ import (
 
 // The minor versions of kcp from which each behaviour holds.
 const (
-	kcpNarrowsClaims       = 29
+	kcpNarrowsClaims       = 28
 	kcpKnowsGlobalAccounts = 31
 	kcpLeavesEventsAlone   = 31
 )
@@ -97,9 +97,7 @@ func settleEvents(t *testing.T, tenant *harness.Tenant) {
 		tenant.Get(t, event)
 		return trueOr(event.ResourceVersion == before, "it is still being written")
 	})
-	isMarked := func() bool {
-		return slices.ContainsFunc(event.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == "jobferry" })
-	}
+	isMarked := func() bool { return event.Labels["workload.kcp.io/settled"] != "" }
 	if harness.KCPMinor(t) < kcpLeavesEventsAlone {
 		tenant.WaitFor(t, event, "be marked", isMarked)
 	} else if isMarked() {
