@@ -15,6 +15,19 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Cluster {{ $labels.target }} sends no heartbeat, and gets no jobs.
+  - alert: JobferryShardNotReady
+    expr: max by (shard) (jobferry_shard_ready) == 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The hub cannot use the shard {{ $labels.shard }} of kcp, so new jobs of its workspaces wait.
+  # The threshold suits init --token-lifetime 24h. Use half of a shorter lifetime.
+  - alert: JobferryHubCredentialExpiring
+    expr: (jobferry_credential_expiry_timestamp_seconds{job="jobferry-hub"} > 0) - time() < 12 * 3600
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The credential of the hub {{ $labels.instance }} ends within 12 hours, and then no job starts.
   - alert: JobferryQueueStuck
     expr: max by (cluster_queue) (jobferry_pending_jobs) > 0 unless max by (cluster_queue) (jobferry_admitted_jobs) > 0
     for: 1h
@@ -52,7 +65,7 @@ groups:
   rules:
   # The threshold is half of the default for sync --token-lifetime.
   - alert: JobferryCredentialExpiring
-    expr: (jobferry_credential_expiry_timestamp_seconds > 0) - time() < 12 * 3600
+    expr: (jobferry_credential_expiry_timestamp_seconds{job="jobferry-syncer"} > 0) - time() < 12 * 3600
     for: 5m
     labels: {severity: critical}
     annotations:

@@ -60,9 +60,9 @@ tests:
   - {series: 'jobferry_reconcile_errors_total{job="jobferry-syncer",instance="west",controller="assignment"}', values: 0+30x40}
   - {series: 'jobferry_hung_watches_total{instance="east"}', values: 9x40}
   - {series: 'jobferry_hung_watches_total{instance="west"}', values: 0+1x40}
-  - {series: 'jobferry_credential_expiry_timestamp_seconds{instance="east"}', values: 9999999x40}
-  - {series: 'jobferry_credential_expiry_timestamp_seconds{instance="standby"}', values: 0x40}
-  - {series: 'jobferry_credential_expiry_timestamp_seconds{instance="west"}', values: 3600x40}
+  - {series: 'jobferry_credential_expiry_timestamp_seconds{job="jobferry-syncer",instance="east"}', values: 9999999x40}
+  - {series: 'jobferry_credential_expiry_timestamp_seconds{job="jobferry-syncer",instance="standby"}', values: 0x40}
+  - {series: 'jobferry_credential_expiry_timestamp_seconds{job="jobferry-syncer",instance="west"}', values: 3600x40}
   alert_rule_test:
   - eval_time: 35m
     alertname: JobferryReconcileErrors
@@ -77,5 +77,35 @@ tests:
   - eval_time: 35m
     alertname: JobferryCredentialExpiring
     exp_alerts:
-    - exp_labels: {severity: critical, instance: west}
+    - exp_labels: {severity: critical, job: jobferry-syncer, instance: west}
       exp_annotations: {summary: "The syncer west has not renewed its credential, which ends within 12 hours."}
+  - {eval_time: 35m, alertname: JobferryHubCredentialExpiring}
+
+- name: one shard stays down, one restarts, and one is retired
+  interval: 1m
+  input_series:
+  - {series: 'jobferry_shard_ready{shard="up"}', values: 1x30}
+  - {series: 'jobferry_shard_ready{shard="down"}', values: 1x10 0x20}
+  - {series: 'jobferry_shard_ready{shard="restarts"}', values: 1x17 0x2 1x10}
+  - {series: 'jobferry_shard_ready{shard="retired"}', values: 1x10 0x7 stale}
+  alert_rule_test:
+  - {eval_time: 14m, alertname: JobferryShardNotReady}
+  - eval_time: 20m
+    alertname: JobferryShardNotReady
+    exp_alerts:
+    - exp_labels: {severity: critical, shard: down}
+      exp_annotations: {summary: "The hub cannot use the shard down of kcp, so new jobs of its workspaces wait."}
+
+- name: one hub renews a day's token every six hours, and one does not
+  interval: 1m
+  input_series:
+  - {series: 'jobferry_credential_expiry_timestamp_seconds{job="jobferry-hub",instance="a"}', values: 86400x359 108000x359 129600x70}
+  - {series: 'jobferry_credential_expiry_timestamp_seconds{job="jobferry-hub",instance="b"}', values: 86400x790}
+  alert_rule_test:
+  - {eval_time: 11h, alertname: JobferryHubCredentialExpiring}
+  - eval_time: 13h
+    alertname: JobferryHubCredentialExpiring
+    exp_alerts:
+    - exp_labels: {severity: critical, job: jobferry-hub, instance: b}
+      exp_annotations: {summary: "The credential of the hub b ends within 12 hours, and then no job starts."}
+  - {eval_time: 13h, alertname: JobferryCredentialExpiring}
