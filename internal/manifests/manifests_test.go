@@ -7,11 +7,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	podsecurity "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -74,6 +76,96 @@ func TestSyncerInAChosenNamespace(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, container.Args); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestPlacementReachesTheSyncersPod(t *testing.T) {
+	chosen := Placement{
+		Tolerations:   []corev1.Toleration{{Key: "pool", Operator: corev1.TolerationOpEqual, Value: "system", Effect: corev1.TaintEffectNoSchedule}},
+		NodeSelector:  map[string]string{"pool": "system"},
+		PriorityClass: "system-cluster-critical",
+		PullSecrets:   []corev1.LocalObjectReference{{Name: "mirror"}},
+	}
+	onLinux := chosen
+	onLinux.NodeSelector = map[string]string{"pool": "system", corev1.LabelOSStable: "linux"}
+	for name, test := range map[string]struct{ given, want Placement }{
+		"none": {Placement{}, Placement{NodeSelector: map[string]string{corev1.LabelOSStable: "linux"}}},
+		"all":  {chosen, onLinux},
+	} {
+		syncer := east()
+		syncer.Placement = test.given
+		pod := writtenDeployment(t, syncer).Spec.Template.Spec
+		got := Placement{Tolerations: pod.Tolerations, NodeSelector: pod.NodeSelector, PriorityClass: pod.PriorityClassName, PullSecrets: pod.ImagePullSecrets}
+		if diff := cmp.Diff(test.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
+func TestOnlyTheSyncersReadinessDependsOnKCP(t *testing.T) {
+	container := writtenDeployment(t, east()).Spec.Template.Spec.Containers[0]
+	if ready, alive := container.ReadinessProbe.HTTPGet.Path, container.LivenessProbe.HTTPGet.Path; ready != "/readyz" || alive != "/healthz" {
+		t.Errorf("the readiness probe asks for %s, and the liveness probe for %s", ready, alive)
+	}
+	// The kubelet's default of one second would cut off the syncer's read from kcp, which may take four.
+	if seconds := container.ReadinessProbe.TimeoutSeconds; seconds < 5 {
+		t.Errorf("the readiness probe waits for %d seconds", seconds)
+	}
+}
+
+// subjectsOf returns the subjects of each binding, as one text for each.
+func subjectsOf(objects []client.Object) []string {
+	var found []string
+	for _, object := range objects {
+		var subjects []rbacv1.Subject
+		switch binding := object.(type) {
+		case *rbacv1.ClusterRoleBinding:
+			subjects = binding.Subjects
+		case *rbacv1.RoleBinding:
+			subjects = binding.Subjects
+		default:
+			continue
+		}
+		var words []string
+		for _, subject := range subjects {
+			words = append(words, subject.Kind+"/"+subject.Name)
+		}
+		found = append(found, strings.Join(words, " "))
+	}
+	return found
+}
+
+// One binding that kept an earlier name would leave a revoked token its rights.
+func TestEveryBindingNamesOnlyThePresentIdentity(t *testing.T) {
+	revoked := east().Target
+	revoked.Annotations = map[string]string{workload.AccountAnnotation: "syncer-2"}
+	for want, objects := range map[string][]client.Object{
+		"ServiceAccount/syncer":            TargetAccess(east().Target),
+		"ServiceAccount/syncer-2":          TargetAccess(revoked),
+		"ServiceAccount/hub-2":             HubAccess(HubIdentity{Account: "hub-2"}),
+		"ServiceAccount/hub User/jobferry": HubAccess(HubIdentity{Account: "hub", User: "jobferry"}),
+	} {
+		if got := slices.Compact(subjectsOf(objects)); !slices.Equal(got, []string{want}) {
+			t.Errorf("got the subjects %q, want only %s", got, want)
+		}
+	}
+}
+
+func TestTheHubsIdentityIsReadBack(t *testing.T) {
+	if got := HubIdentityOf(&corev1.Namespace{}, &rbacv1.ClusterRoleBinding{}); got != (HubIdentity{Account: names.HubServiceAccount}) {
+		t.Errorf("a new compute workspace has %+v", got)
+	}
+	want := HubIdentity{Account: "hub-2", User: "jobferry"}
+	namespace := HubNamespace()
+	namespace.Annotations = map[string]string{workload.AccountAnnotation: want.Account}
+	var got HubIdentity
+	for _, object := range HubAccess(want) {
+		if binding, ok := object.(*rbacv1.ClusterRoleBinding); ok {
+			got = HubIdentityOf(namespace, binding)
+		}
+	}
+	if got != want {
+		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

@@ -16,10 +16,35 @@ func TestNamesAreStable(t *testing.T) {
 		Assignment("ws", "my.job", "uid", 2):         "my-job-6lhc7meon7pkaghm-2",
 		Workload("JobSet", "train", "uid"):           "jobset-train-c63yr",
 		Envelope("ws", "default", "Secret", "token"): "dependency-by3vnnyazmlfjsfm",
+		ShardEndpoint("https://beta:6443/export"):    "beta-6443-tnxmw",
 	} {
 		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
+	}
+}
+
+func TestAShardEndpointIsNamedAfterItsHost(t *testing.T) {
+	const path = "/services/apiexport/compute/kubernetes"
+	seen := map[string]string{}
+	for endpoint, start := range map[string]string{
+		"":                                    "unknown",
+		"https://beta.kcp:6443" + path:        "beta-kcp-6443-",
+		"https://Beta.KCP:6443" + path:        "beta-kcp-6443-",
+		"https://beta.kcp:6443/second" + path: "beta-kcp-6443-",
+		"https://[::1]:6443" + path:           "1--6443-",
+		"https://unknown" + path:              "unknown-",
+		"https://" + strings.Repeat("long.", 20) + "a" + path: "long-long-",
+		"https://" + strings.Repeat("long.", 20) + "b" + path: "long-long-",
+	} {
+		name := ShardEndpoint(endpoint)
+		if problems := validation.IsDNS1123Label(name); len(problems) > 0 || !strings.HasPrefix(name, start) {
+			t.Errorf("%q gave %s, want a label that starts with %s: %v", endpoint, name, start, problems)
+		}
+		if other, taken := seen[name]; taken {
+			t.Errorf("%q and %q both give %s", endpoint, other, name)
+		}
+		seen[name] = endpoint
 	}
 }
 

@@ -1,0 +1,92 @@
+package credential
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+)
+
+func TestRenewable(t *testing.T) {
+	for name, test := range map[string]struct {
+		config rest.Config
+		want   bool
+	}{
+		"an expiring token":               {rest.Config{BearerToken: hourToken("ns:hub", 1000)}, true},
+		"one issued after a revocation":   {rest.Config{BearerToken: hourToken("ns:hub-2", 1000)}, true},
+		"one of another namespace":        {rest.Config{BearerToken: hourToken("other:hub", 1000)}, false},
+		"one that another program writes": {rest.Config{BearerToken: hourToken("ns:hub", 1000), BearerTokenFile: "token"}, false},
+		"one that never expires":          {rest.Config{BearerToken: withClaims(`{"sub": "system:serviceaccount:ns:hub"}`)}, false},
+		"no token":                        {rest.Config{}, false},
+	} {
+		if got := Renewable(&test.config, "ns"); got != test.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+// issuer stands for a kcp that accepts one token, and answers a request for the next with another.
+func issuer(t *testing.T, accepted, next string, refusal int) string {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		parsed, _ := parse(accepted)
+		path := "/api/v1/namespaces/ns/serviceaccounts/" + parsed.account.Name + "/token"
+		if r.Header.Get("Authorization") != "Bearer "+accepted || r.URL.Path != path {
+			w.WriteHeader(refusal)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "status": {"token": %q}}`, next)
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestRefresh(t *testing.T) {
+	const now = 100_000
+	expired, due, fresh := hourToken("ns:hub", 1000), hourToken("ns:hub", now-1000), hourToken("ns:hub", now-10)
+	reissued, next := hourToken("ns:hub-2", now-5), hourToken("ns:hub", now)
+	for name, test := range map[string]struct{ kubeconfig, stored, accepted, want string }{
+		"the first start renews at once":              {fresh, "", fresh, next},
+		"a restart takes up the stored token":         {expired, fresh, fresh, fresh},
+		"a stored token that is due is renewed":       {expired, due, due, next},
+		"a new kubeconfig replaces a revoked token":   {reissued, fresh, reissued, next},
+		"an old kubeconfig yields to the new account": {due, reissued, reissued, reissued},
+	} {
+		file := File(filepath.Join(t.TempDir(), "token"))
+		if err := os.WriteFile(string(file), []byte(test.stored+"\r\n"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		config := &rest.Config{Host: issuer(t, test.accepted, next, http.StatusUnauthorized), BearerToken: test.kubeconfig}
+		keeper, err := Keep(config, Options{Namespace: "ns", Store: file})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := keeper.Refresh(t.Context(), time.Unix(now, 0)); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+		stored, err := file.load(t.Context())
+		if used := keeper.current.Load().text; used != test.want || stored != test.want {
+			t.Errorf("%s: uses %s and stores %s (%v), want %s", name, used, stored, err, test.want)
+		}
+	}
+}
+
+func TestARefusedTokenIsReportedWithTheRemedy(t *testing.T) {
+	for refusal, want := range map[int]bool{http.StatusUnauthorized: true, http.StatusForbidden: true, http.StatusBadGateway: false} {
+		config := &rest.Config{Host: issuer(t, "another", "", refusal), BearerToken: hourToken("ns:hub", 1000)}
+		keeper, err := Keep(config, Options{Namespace: "ns", Store: File(filepath.Join(t.TempDir(), "token")), Remedy: "run init"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := keeper.Refresh(t.Context(), time.Unix(1000, 0)); err == nil || strings.Contains(err.Error(), "revoked; run init") != want {
+			t.Errorf("after a %d: got %v", refusal, err)
+		}
+	}
+}
