@@ -35,6 +35,9 @@ func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
 	sync := func(more ...string) []string {
 		return slices.Concat([]string{"sync", "east", "--syncer-image=syncer", "-o", "east.yaml"}, more)
 	}
+	initialize := func(more ...string) []string {
+		return slices.Concat([]string{"init", "-o", "hub.kubeconfig"}, more)
+	}
 	for _, test := range []struct {
 		args []string
 		want string
@@ -59,10 +62,35 @@ func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
 		{sync("--resources=rayjobs"), "plural.group"},
 		{sync("--kcp-url=kcp.example.com"), "https://kcp.example.com:6443"},
 		{sync("--kcp-url=http://kcp.example.com"), "https://kcp.example.com:6443"},
+		{sync("--kcp-proxy-url=proxy.example.com:3128"), "use http, https or socks5"},
+		{sync("--kcp-proxy-url=ftp://proxy.example.com"), "use http, https or socks5"},
+		{sync("--token-lifetime=1m"), "use from 10m0s"},
+		{sync("--tolerations=gpu:Never"), "the effect must be one of"},
+		{sync("--tolerations=:NoSchedule"), "is not like key=value:NoSchedule"},
+		{sync("--node-selector=pool"), `--node-selector: "pool" is not key=value`},
+		{sync("--priority-class=High"), "cannot name a PriorityClass"},
+		{sync("--image-pull-secrets=a,other/b"), `"other/b" cannot name a Secret`},
 		{sync("--timeout=0"), "--timeout must be positive"},
 		{sync("-o", "missing/east.yaml"), `"missing/east.yaml": no such file`},
 		{sync("-o", "."), "is a directory"},
 		{[]string{"init", "-o", "./kubeconfig"}, "the kubeconfig that you are using"},
+		{initialize("--token-lifetime=24h", "--kcp-proxy-url=none", "--shard-url=https://a=https://b"), "is not a kcp workspace"},
+		{initialize("--token-lifetime=-1h"), "use from 10m0s"},
+		{initialize("--token-lifetime=9000h"), "to 8760h"},
+		{initialize("--hub-certificate=tls.crt"), "give both"},
+		{initialize("--hub-key=tls.key"), "give both"},
+		{initialize("--hub-certificate=tls.crt", "--hub-key=tls.key", "--token-lifetime=1h"), "leave out --token-lifetime"},
+		{initialize("--hub-certificate=tls.crt", "--hub-key=kubeconfig"), "--hub-certificate: open tls.crt"},
+		{initialize("--hub-certificate=kubeconfig", "--hub-key=tls.key"), "--hub-key: open tls.key"},
+		{initialize("--hub-certificate=kubeconfig", "--hub-key=kubeconfig"), "a certificate and its key, as PEM"},
+		{initialize("--kcp-proxy-url=3128"), "use http, https or socks5"},
+		{initialize("--shard-url=https://kcp:6443"), "give two addresses"},
+		{[]string{"doctor", "--shard-url=https://a=https://b", "--shard-url=https://a=https://c"}, "keep one"},
+		{[]string{"retire-shard"}, "missing NAME"},
+		{[]string{"retire-shard", "a", "b"}, `unexpected argument "b"`},
+		{[]string{"revoke-credential"}, "or --hub"},
+		{[]string{"revoke-credential", "east", "--hub"}, `unexpected argument "east"`},
+		{[]string{"revoke-credential", "east", "west"}, `unexpected argument "west"`},
 		{[]string{"share"}, "--user or --group"},
 		{[]string{"share", "--user="}, "needs a name"},
 		{[]string{"grant", "q"}, "missing WORKSPACE"},
