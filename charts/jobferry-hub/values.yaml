@@ -14,6 +14,19 @@ kubeconfig:
   contents: ""
   # A Secret in the release's namespace that has it under the key "kubeconfig".
   existingSecret: ""
+  # Lets the hub renew a token from `init --token-lifetime`. It saves each new one in the Secret
+  # RELEASE-token, which is all that its ServiceAccount may touch. With false the pod has no
+  # credential for its cluster, which suits a client certificate or a token that never expires.
+  renewToken: true
+
+# Each shard of kcp publishes an address, which the hub must reach and trust.
+shards:
+  # For a shard whose address does not work from the hub's pod, PUBLISHED=URL, such as
+  # https://kcp:6443=https://kcp.kcp.svc:6443
+  urls: []
+  # Certificate authorities to trust besides the kubeconfig's and kcp's --root-ca-file, as PEM:
+  # --set-file shards.ca=ca.crt
+  ca: ""
 
 # One replica leads, and the others stand by.
 replicas: 1

@@ -49,6 +49,10 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"webhok.url=https://example": "webhok",
 		"kubeconfig.existingSecret=": "kubeconfig.contents=FILE",
 		"kubeconfig.contents=both":   "give either",
+		"kubeconfig.renewToken=no":   "/kubeconfig/renewToken",
+		"shards.urls={https://kcp}":  "/shards/urls/0",
+		"shards.ca=ca.crt":           "--set-file shards.ca=FILE",
+		"shards.ca=EC PRIVATE KEY":   "holds a private key",
 	} {
 		_, err := sandbox.Output(helmCommand(t, "template", "charts/jobferry-hub",
 			"--set=image.repository=jobferry,logs.url=https://logs.example.com,kubeconfig.existingSecret=hub", "--set="+set))

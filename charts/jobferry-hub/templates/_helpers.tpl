@@ -30,6 +30,33 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ .Values.kubeconfig.existingSecret | default (include "hub.name" .) }}
 {{- end }}
 
+{{/*
+`helm upgrade --reuse-values` leaves out the defaults of values that the earlier chart lacked, so
+the next three repeat them.
+*/}}
+
+{{/* Empty if the hub does not renew its token. */}}
+{{- define "hub.tokenSecret" -}}
+{{- if dig "renewToken" true .Values.kubeconfig -}}
+{{ include "hub.name" . }}-token
+{{- end -}}
+{{- end }}
+
+{{- define "hub.shardURLs" -}}
+{{ dig "urls" list (.Values.shards | default dict) | toJson }}
+{{- end }}
+
+{{- define "hub.shardCA" -}}
+{{- $ca := dig "ca" "" (.Values.shards | default dict) -}}
+{{- if contains "PRIVATE KEY" $ca -}}
+{{- fail "shards.ca holds a private key: give only the authority's certificate" -}}
+{{- end -}}
+{{- if and $ca (not (contains "BEGIN CERTIFICATE" $ca)) -}}
+{{- fail "shards.ca holds no certificate: give a PEM file with --set-file shards.ca=FILE" -}}
+{{- end -}}
+{{ $ca }}
+{{- end }}
+
 {{- define "hub.webhookURL" -}}
 {{ .Values.webhook.url | default (printf "https://%s-webhook.%s.svc:%d" (include "hub.name" .) .Release.Namespace (int .Values.webhook.service.port)) }}
 {{- end }}

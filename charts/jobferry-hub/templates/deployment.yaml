@@ -1,3 +1,5 @@
+{{- $tokenSecret := include "hub.tokenSecret" . -}}
+{{- $shardCA := include "hub.shardCA" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,10 +16,19 @@ spec:
       annotations:
         # Restarts the hub when its kubeconfig changes.
         workload.kcp.io/kubeconfig-hash: {{ .Values.kubeconfig.contents | sha256sum | quote }}
+        {{- with $shardCA }}
+        workload.kcp.io/shard-ca-hash: {{ sha256sum . | quote }}
+        {{- end }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
-      # The hub talks only to kcp.
+      {{- if $tokenSecret }}
+      serviceAccountName: {{ include "hub.name" . | quote }}
+      automountServiceAccountToken: true
+      {{- else }}
+      # Named, because an upgrade that only drops the field leaves the earlier account in its alias.
+      serviceAccountName: default
       automountServiceAccountToken: false
+      {{- end }}
       enableServiceLinks: false
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
@@ -38,6 +49,15 @@ spec:
         command: [/hub]
         args:
         - --kubeconfig=/kcp/kubeconfig
+        {{- with $tokenSecret }}
+        - --token-secret={{ $.Release.Namespace }}/{{ . }}
+        {{- end }}
+        {{- range include "hub.shardURLs" . | fromJsonArray }}
+        - {{ printf "--shard-url=%s" . | quote }}
+        {{- end }}
+        {{- if $shardCA }}
+        - --shard-ca-file=/shards/ca.crt
+        {{- end }}
         - --webhook-bind-address=:{{ .Values.webhook.containerPort }}
         - {{ printf "--webhook-url=%s" (include "hub.webhookURL" .) | quote }}
         - --logs-bind-address=:{{ .Values.logs.containerPort }}
@@ -74,7 +94,17 @@ spec:
         - name: kubeconfig
           mountPath: /kcp
           readOnly: true
+        {{- if $shardCA }}
+        - name: shard-ca
+          mountPath: /shards
+          readOnly: true
+        {{- end }}
       volumes:
       - name: kubeconfig
         secret:
           secretName: {{ include "hub.kubeconfigSecret" . | quote }}
+      {{- if $shardCA }}
+      - name: shard-ca
+        configMap:
+          name: {{ include "hub.name" . }}-shard-ca
+      {{- end }}
