@@ -11,7 +11,7 @@ RUN ?= .
 # For make image and make dist. A commit that no release tag precedes is v0.0.0-g<commit>.
 VERSION ?= $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null || echo "v0.0.0-g$$(git describe --always --dirty 2>/dev/null || echo unknown)")
 IMAGE ?= jobferry:$(VERSION)
-ARCH ?= $(shell go env GOARCH)
+ARCH ?= amd64 arm64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 ##@ Try it
@@ -58,8 +58,8 @@ clean: down ## Stop the sandbox, and remove bin/, dist/, .sandbox/ and .bench/
 ##@ Release
 
 .PHONY: image
-image: ## Write the container image into dist/, without a container runtime; IMAGE=, ARCH= and VERSION= name it
-	@go run ./hack/release image '$(VERSION)' '$(IMAGE)' '$(ARCH)'
+image: ## Write an image for each of ARCH=, and their index, into dist/; IMAGE= and VERSION= name them
+	@go run ./hack/release image '$(VERSION)' '$(IMAGE)' $(ARCH)
 
 .PHONY: chart
 chart: ## Package the hub's Helm chart into dist/

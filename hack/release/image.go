@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -14,22 +16,44 @@ import (
 // imageUser is numeric, because that is all that a kubelet can check against runAsNonRoot.
 const imageUser = "65532:65532"
 
-func releaseImage(version, tagName, arch string) error {
+// releaseImages writes an image for each architecture and, if there are several, their index.
+func releaseImages(version, tagName string, architectures []string) error {
 	tag, err := name.NewTag(tagName)
 	if err != nil {
 		return fmt.Errorf("IMAGE is %q: use one like registry.example.com/jobferry:%s: %w", tagName, version, err)
 	}
+	for i, arch := range architectures {
+		if slices.Contains(architectures[:i], arch) {
+			return fmt.Errorf("ARCH has %s twice: name each architecture once", arch)
+		}
+	}
+	var files []string
+	for _, arch := range architectures {
+		file := filepath.Join(distDir, fmt.Sprintf("jobferry-image_%s_linux_%s.tar", version, arch))
+		if err := releaseImage(file, version, tag, arch); err != nil {
+			return err
+		}
+		fmt.Printf("%s holds %s\n", file, tag)
+		files = append(files, file)
+	}
+	if len(files) == 1 {
+		return nil
+	}
+	file := filepath.Join(distDir, fmt.Sprintf("jobferry-image_%s_oci.tar", version))
+	if err := writeIndex(file, tag, files); err != nil {
+		return err
+	}
+	fmt.Printf("%s holds %s for %s\n", file, tag, strings.Join(architectures, " and "))
+	return nil
+}
+
+func releaseImage(file, version string, tag name.Tag, arch string) error {
 	return withPrograms(version, "linux/"+arch, servers, func(dir string) error {
 		image, err := newImage(dir, "LICENSE", version, arch)
 		if err != nil {
 			return err
 		}
-		file := filepath.Join(distDir, fmt.Sprintf("jobferry-image_%s_linux_%s.tar", version, arch))
-		if err := tarball.WriteToFile(file, tag, image); err != nil {
-			return err
-		}
-		fmt.Printf("%s holds %s\n", file, tagName)
-		return nil
+		return tarball.WriteToFile(file, tag, image)
 	})
 }
 

@@ -1,6 +1,6 @@
 // Command release builds what make image and make dist promise. It runs in the checkout's root.
 //
-//	release image VERSION TAG ARCH     writes the container image
+//	release image VERSION TAG ARCH...   writes an image for each architecture, and the index of several
 //	release archives VERSION OS/ARCH... writes an archive for each platform, and the checksums
 package main
 
@@ -33,9 +33,9 @@ func main() {
 }
 
 func run(args []string) error {
-	isImage, isArchives := len(args) == 4 && args[0] == "image", len(args) >= 3 && args[0] == "archives"
+	isImage, isArchives := len(args) >= 4 && args[0] == "image", len(args) >= 3 && args[0] == "archives"
 	if !isImage && !isArchives {
-		return errors.New("usage: release image VERSION TAG ARCH, or release archives VERSION OS/ARCH...")
+		return errors.New("usage: release image VERSION TAG ARCH..., or release archives VERSION OS/ARCH...")
 	}
 	version := args[1]
 	if !validVersion.MatchString(version) {
@@ -45,7 +45,7 @@ func run(args []string) error {
 		return err
 	}
 	if isImage {
-		return releaseImage(version, args[2], args[3])
+		return releaseImages(version, args[2], args[3:])
 	}
 	for _, platform := range args[2:] {
 		if err := releaseArchive(version, platform); err != nil {

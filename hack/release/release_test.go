@@ -64,7 +64,9 @@ func TestImage(t *testing.T) {
 }
 
 func TestChecksumsCoverOneVersion(t *testing.T) {
-	ours := []string{"jobferry-hub-1.2.3.tgz", "jobferry-image_v1.2.3_linux_amd64.tar", "jobferry_v1.2.3_darwin_arm64.tar.gz"}
+	ours := []string{
+		"jobferry-hub-1.2.3.tgz", "jobferry-image_v1.2.3_linux_amd64.tar", "jobferry-image_v1.2.3_oci.tar", "jobferry_v1.2.3_darwin_arm64.tar.gz",
+	}
 	dir := filesIn(t, append(ours, "jobferry_v1.2.3_checksums.txt", "jobferry_v1.2.3-rc.1_linux_amd64.tar.gz", "jobferry-hub-1.2.30.tgz")...)
 	must(t, os.WriteFile(filepath.Join(dir, ours[0]), nil, 0o600))
 	must(t, writeChecksums(dir, "v1.2.3"))
@@ -97,6 +99,7 @@ func TestBadArgumentsAreRefusedBeforeBuilding(t *testing.T) {
 		"image v1.2.3":                   "usage",
 		"archives 1.2 linux/amd64":       "like v1.2.3",
 		"archives v1.2.3 linux":          "not OS/ARCH",
+		"image v1.2.3 jf arm64 arm64":    "arm64 twice",
 		"image v1.2.3 Job:fer:ry! amd64": "IMAGE is",
 	} {
 		if err := run(strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
