@@ -14,15 +14,20 @@ IMAGE ?= jobferry:$(VERSION)
 ARCH ?= amd64 arm64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
+# NODE=real gives make up and make demo a node that runs containers. It is not read from the
+# environment, where npm gives the name another meaning.
+NODE := simulated
+NODE_TOOLS = $(if $(filter real,$(NODE)),node-tools)
+
 ##@ Try it
 
 .PHONY: demo
-demo: tools build ## Start the sandbox and follow a Job and a JobSet through it
-	@bin/sandbox demo
+demo: $(NODE_TOOLS) tools build ## Start the sandbox and follow a Job and a JobSet through it; NODE=real runs containers
+	@bin/sandbox demo --node='$(NODE)'
 
 .PHONY: up
-up: tools build ## Start the sandbox; KCP=, EAST_KUBE= and WEST_KUBE= swap in other servers
-	@bin/sandbox up
+up: $(NODE_TOOLS) tools build ## Start the sandbox; NODE=real runs containers; KCP=, EAST_KUBE= and WEST_KUBE= swap in other servers
+	@bin/sandbox up --node='$(NODE)'
 
 # It uses the program as last built, so that it works while the source does not compile.
 .PHONY: down
@@ -50,6 +55,12 @@ tools: ## Install the sandbox's servers, once, into the user's cache directory
 .PHONY: test-tools
 test-tools: tools ## Also install Helm and the older Kubernetes versions, which needs micromamba
 	@hack/install-tools.sh helm $(OLD_KUBERNETES)
+
+# The sandbox looks for the image under this version.
+.PHONY: node-tools
+node-tools: ## Install a real node's programs and build the image, which needs root on Debian, and micromamba
+	@hack/install-tools.sh node helm
+	@go run ./hack/release image v0.0.0-sandbox jobferry:v0.0.0-sandbox "$$(go env GOARCH)"
 
 .PHONY: clean
 clean: down ## Stop the sandbox, and remove bin/, dist/, .sandbox/ and .bench/
@@ -79,11 +90,15 @@ test: ## Run the unit tests, then the e2e tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server, with the race detector
-	go test -race -run '$(value RUN)' $(UNIT_PACKAGES)
+	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(UNIT_PACKAGES)
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
 	go test -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos
+
+.PHONY: test-node
+test-node: node-tools tools build ## Follow the docs on a real node, with the real image, chart and manifest
+	go test -count=1 -timeout 20m -v ./test/e2e/node
 
 .PHONY: test-alerts
 test-alerts: ## Test the example alert rules, which needs Prometheus's promtool on PATH

@@ -5,6 +5,7 @@
 #
 # TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
 # conda-forge, with micromamba: helm, or kubernetes-<version> for an older API server.
+# The tool node is the programs of a real node, from conda-forge and Debian.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -14,6 +15,7 @@ bin=$root/bin
 # conda-forge's build takes seconds to install; building Kubernetes takes a quarter of an hour.
 conda_kubernetes=1.34.3
 conda_helm=4.2.0
+conda_coredns=1.8.4
 
 # pinned_version TOOL MODULE
 pinned_version() {
@@ -94,6 +96,38 @@ conda_or_own() {
   fi
 }
 
+# fill_node DIR unpacks Debian's packages and does not install them: that would start a containerd
+# on the host, and replace Docker's.
+fill_node() {
+  micromamba create --yes --quiet --prefix "$1" --override-channels --channel conda-forge \
+    "kubernetes-node=$conda_kubernetes" "coredns=$conda_coredns" || return
+  mkdir "$1/debian" && cd "$1/debian" || return
+  apt-get update
+  apt-get download containerd runc containernetworking-plugins busybox-static || return
+  local package
+  for package in *.deb; do
+    dpkg-deb --extract "$package" . || return
+    rm "$package"
+  done
+  # It is in bin/ or in usr/bin/, by Debian's release.
+  cp "$(find . -type f -path '*/bin/busybox')" "$1/bin/"
+}
+
+install_node() {
+  if ! command -v apt-get >/dev/null || ! command -v micromamba >/dev/null || ((EUID != 0)); then
+    echo "A real node needs Debian or a system like it, root, and micromamba on PATH. The simulated nodes need none of these." >&2
+    exit 1
+  fi
+  if ! PATH=/usr/sbin:/usr/bin:/sbin:/bin type iptables ip >/dev/null 2>&1; then
+    echo "Installing iptables and iproute2 with apt-get" >&2
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove iptables iproute2 >/dev/null
+  fi
+  local dir=$cache/node-$conda_kubernetes-$conda_coredns
+  once "$dir" "a real node's programs" fill_node "$dir"
+  ln -sfn "$dir" "$bin/node-tools"
+}
+
 install() {
   case $1 in
   kcp)
@@ -111,6 +145,7 @@ install() {
       from_source golangci-lint github.com/golangci/golangci-lint/v2 4
     link golangci-lint
     ;;
+  node) install_node ;;
   helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
   kubernetes)
     from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
@@ -125,7 +160,7 @@ install() {
     fi
     ;;
   *)
-    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm kubernetes-<version>" >&2
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node kubernetes-<version>" >&2
     exit 2
     ;;
   esac

@@ -28,7 +28,12 @@ type ClusterOptions struct {
 	Nodes Nodes
 	// JobSet installs JobSet's CRD, controller and webhooks.
 	JobSet bool
+
+	// realNode prepares the control plane for the node of a RealCluster.
+	realNode bool
 }
+
+func (o ClusterOptions) runsPods() bool { return o.Nodes.Count > 0 || o.realNode }
 
 // Cluster is a running Kubernetes control plane.
 type Cluster struct {
@@ -65,9 +70,11 @@ func (s *Sandbox) StartCluster(ctx context.Context, options ClusterOptions) (*Cl
 	if options.JobSet {
 		group.Go(func() error { return c.startJobSetController(ctx) })
 	}
-	if options.Nodes.Count > 0 {
-		group.Go(func() error { return c.startControllerManager(ctx) })
+	if options.runsPods() {
+		group.Go(func() error { return c.startControllerManager(ctx, options) })
 		group.Go(func() error { return c.startScheduler(ctx) })
+	}
+	if options.Nodes.Count > 0 {
 		group.Go(func() error { return c.startNodes(ctx, options.Nodes) })
 	}
 	return c, group.Wait()
@@ -95,7 +102,7 @@ func (c *Cluster) startAPIServer(ctx context.Context, options ClusterOptions) er
 
 	// These plugins wait for a controller that does not run.
 	disabled := "TaintNodesByCondition"
-	if options.Nodes.Count == 0 {
+	if !options.runsPods() {
 		disabled += ",ServiceAccount"
 	}
 	args := append(c.servingFlags(address),
@@ -113,6 +120,13 @@ func (c *Cluster) startAPIServer(ctx context.Context, options ClusterOptions) er
 		"--disable-admission-plugins="+disabled,
 		"--shutdown-send-retry-after",
 	)
+	if options.realNode {
+		flags, err := c.kubeletClientFlags()
+		if err != nil {
+			return err
+		}
+		args = append(args, flags...)
+	}
 	c.APIServer, err = s.startServer(ctx, Command{
 		Name:     c.Name + "-apiserver",
 		Path:     path,
@@ -131,9 +145,13 @@ func (c *Cluster) startAPIServer(ctx context.Context, options ClusterOptions) er
 	})
 }
 
-func (c *Cluster) startControllerManager(ctx context.Context) error {
+func (c *Cluster) startControllerManager(ctx context.Context, options ClusterOptions) error {
+	enabled := strings.Join(controllers, ",")
+	if options.realNode {
+		enabled += ",endpoint,endpointslice"
+	}
 	manager, err := c.startComponent(ctx, "controller-manager",
-		"--controllers="+strings.Join(controllers, ","),
+		"--controllers="+enabled,
 		"--root-ca-file="+c.endpoint.authority.CAFile(),
 		"--service-account-private-key-file="+c.endpoint.authority.ServiceAccountKeyFile(),
 	)

@@ -48,6 +48,9 @@ func (s *Sandbox) startRegion(ctx context.Context, name string, extra corev1.Res
 // Up starts whatever part of the fleet is not running, and reports each step that it completes.
 // It may call report from several goroutines.
 func (s *Sandbox) Up(ctx context.Context, report func(step string)) (*Fleet, error) {
+	if s.hasStarted(realClusterName + "-registry") {
+		return nil, errors.New("this sandbox has a real node. Add NODE=real, or run make down first")
+	}
 	f := &Fleet{}
 	group, groupCtx := errgroup.WithContext(ctx)
 	start := func(step string, run func() error) {
@@ -152,14 +155,17 @@ func (s *Sandbox) writeInterface(f *Fleet) error {
 		return writeFile(s.Kubeconfig(name), data)
 	}
 	env := fmt.Sprintf("export PATH=%s:\"$PATH\"\n", ShellQuote(s.Bin("")))
-	return errors.Join(
+	err := errors.Join(
 		export("compute", f.Compute.Admin),
 		export("team-a", f.TeamA.Owner),
 		export("team-b", f.TeamB.Owner),
 		export("east", f.East.Admin),
-		export("west", f.West.Admin),
 		writeFile(s.EnvFile(), []byte(env)),
 	)
+	if f.West != nil {
+		err = errors.Join(err, export("west", f.West.Admin))
+	}
+	return err
 }
 
 // Kubeconfig returns the path of the fleet's kubeconfig compute, team-a, team-b, east or west.

@@ -1,5 +1,5 @@
 // Package sandbox runs kcp, Kubernetes control planes and jobferry itself as local processes on
-// loopback. Only the kubelet is simulated.
+// loopback. Only the kubelet is simulated, except in a RealCluster.
 //
 // A sandbox's state is all in its directory. Starting a part that already runs returns a handle on
 // it, so a second program can open the same directory and go on where the first left off.

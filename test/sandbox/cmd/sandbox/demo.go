@@ -23,23 +23,29 @@ const (
 )
 
 func (a *app) demo() *cobra.Command {
-	return &cobra.Command{
+	var node nodeKind
+	return node.addFlag(&cobra.Command{
 		Use:   "demo",
 		Short: "Start the sandbox, and follow a Job and a JobSet through it",
 		Args:  cobra.NoArgs,
 		RunE: a.run(func(cmd *cobra.Command, s *sandbox.Sandbox, _ []string) error {
-			fleet, err := bringUp(cmd, s)
+			fleet, err := bringUp(cmd, s, node)
 			if err != nil {
 				return err
 			}
 			d := &demo{ctx: cmd.Context(), out: cmd.OutOrStdout(), sandbox: s, fleet: fleet}
-			if d.play(); d.err != nil {
+			if node == realNode {
+				d.playOnRealNode()
+			} else {
+				d.play()
+			}
+			if d.err != nil {
 				return fmt.Errorf("the demo stopped: %w\nsandbox status lists the logs, and make down stops the sandbox", d.err)
 			}
-			printNextSteps(cmd, s)
+			printNextSteps(cmd, s, node)
 			return nil
 		}),
-	}
+	})
 }
 
 // demo narrates real kubectl commands. After the first failure its methods do nothing.
@@ -92,6 +98,25 @@ func (d *demo) play() {
 	d.say("Status comes back to the workspace, so the usual commands work there.")
 	d.show(team, "wait", "--for=condition=Completed", "jobset/train", "--timeout=2m")
 	d.show(team, "get", "jobs,jobsets")
+}
+
+func (d *demo) playOnRealNode() {
+	team, east := actor{"team-a", d.fleet.TeamA.Owner}, actor{"east", d.fleet.East.Admin}
+	jobSet := d.sandbox.Sample("ring.yaml")
+	d.quietly(team, "delete", "--ignore-not-found", "job/greet", "jobset/ring")
+
+	d.say("The cluster east has a real node. The hub and the syncer are pods on it.")
+	d.show(east, "get", "deployments", "--all-namespaces")
+
+	d.say("team-a submits a command of its own to its workspace, and reads the output there.")
+	d.show(team, "create", "job", "greet", "--image=busybox", "--", "sh", "-c", "echo Hello from $(hostname)")
+	d.show(team, "wait", "--for=condition=Complete", "job/greet", "--timeout=2m")
+	d.show(team, "kcp", "workload", "logs", "job/greet")
+
+	d.say("The pods of a JobSet find each other by host name. Each of these sends a line to the next.")
+	d.show(team, "apply", "-f", jobSet)
+	d.show(team, "wait", "--for=condition=Completed", "jobset/ring", "--timeout=2m")
+	d.show(team, "kcp", "workload", "logs", "jobset/ring")
 }
 
 func (d *demo) say(text string) {

@@ -15,21 +15,29 @@ import (
 )
 
 func (a *app) up() *cobra.Command {
-	return &cobra.Command{
+	var node nodeKind
+	return node.addFlag(&cobra.Command{
 		Use:   "up",
 		Short: "Start whatever is not running, and wait until jobs can be submitted",
 		Args:  cobra.NoArgs,
 		RunE: a.run(func(cmd *cobra.Command, s *sandbox.Sandbox, _ []string) error {
-			if _, err := bringUp(cmd, s); err != nil {
+			if _, err := bringUp(cmd, s, node); err != nil {
 				return err
 			}
-			printNextSteps(cmd, s)
+			printNextSteps(cmd, s, node)
 			return nil
 		}),
-	}
+	})
 }
 
-func bringUp(cmd *cobra.Command, s *sandbox.Sandbox) (*sandbox.Fleet, error) {
+func bringUp(cmd *cobra.Command, s *sandbox.Sandbox, node nodeKind) (*sandbox.Fleet, error) {
+	up, again := s.Up, "make up"
+	if node == realNode {
+		if err := s.CheckRealNode(); err != nil {
+			return nil, err
+		}
+		up, again = s.UpReal, "make up NODE=real"
+	}
 	unlock, err := lock(s)
 	if err != nil {
 		return nil, err
@@ -39,13 +47,13 @@ func bringUp(cmd *cobra.Command, s *sandbox.Sandbox) (*sandbox.Fleet, error) {
 	fmt.Fprintf(cmd.OutOrStdout(), "Starting the sandbox. Its logs are in %s.\n", shellPath(filepath.Join(s.Dir, "logs")))
 	started := time.Now()
 	var printing sync.Mutex
-	fleet, err := s.Up(cmd.Context(), func(step string) {
+	fleet, err := up(cmd.Context(), func(step string) {
 		printing.Lock()
 		defer printing.Unlock()
 		fmt.Fprintf(cmd.OutOrStdout(), "%4.0fs  %s\n", time.Since(started).Seconds(), step)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w\nThe other parts are still running. make up tries again, and make down stops them", err)
+		return nil, fmt.Errorf("%w\nThe other parts are still running. %s tries again, and make down stops them", err, again)
 	}
 	return fleet, nil
 }
@@ -58,19 +66,23 @@ func lock(s *sandbox.Sandbox) (unlock func(), err error) {
 	return process.Lock(filepath.Join(s.Dir, ".lock"))
 }
 
-func printNextSteps(cmd *cobra.Command, s *sandbox.Sandbox) {
+func printNextSteps(cmd *cobra.Command, s *sandbox.Sandbox, node nodeKind) {
+	job := "kubectl create job hello --image=busybox"
+	if node == realNode {
+		job += " -- echo hi\n  kubectl kcp workload logs --follow job/hello"
+	}
 	fmt.Fprintf(cmd.OutOrStdout(), `
 The sandbox is up. Try next:
 
   . %s
   export KUBECONFIG=%s
-  kubectl create job hello --image=busybox
+  %s
   kubectl get jobs,workloads
   kubectl --kubeconfig %s get synctargets,clusterqueues
   sandbox cut east    # a partition; sandbox heal east ends it
 
 To stop it: make down
-`, shellPath(s.EnvFile()), shellPath(s.Kubeconfig("team-a")), shellPath(s.Kubeconfig("compute")))
+`, shellPath(s.EnvFile()), shellPath(s.Kubeconfig("team-a")), job, shellPath(s.Kubeconfig("compute")))
 }
 
 func (a *app) down() *cobra.Command {

@@ -36,7 +36,8 @@ func newRoot() *cobra.Command {
 		Use:   "sandbox",
 		Short: "Run a local jobferry fleet, and break it",
 		Long: `Run kcp, two Kubernetes clusters, the hub and the syncers as local processes on loopback.
-Only the kubelet is simulated.
+Only the kubelet is simulated. With --node=real there is one cluster, whose node runs containers,
+the hub's and the syncer's among them.
 
 KCP=<binary>, EAST_KUBE=<dir> and WEST_KUBE=<dir> swap in other server versions.`,
 		SilenceUsage:      true,
@@ -47,7 +48,7 @@ KCP=<binary>, EAST_KUBE=<dir> and WEST_KUBE=<dir> swap in other server versions.
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.up(), a.demo(), a.status(), a.down())
 	root.AddCommand(a.controls()...)
-	root.AddCommand(a.cut(), a.heal(), a.supervise(), proxyCommand())
+	root.AddCommand(a.cut(), a.heal(), a.supervise(), proxyCommand(), nodeCommand(), registryCommand())
 	return root
 }
 

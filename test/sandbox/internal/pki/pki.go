@@ -16,10 +16,16 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/jobferry/jobferry/test/sandbox/internal/node"
 )
 
 // macOS refuses server certificates that last much longer.
 const lifetime = 365 * 24 * time.Hour
+
+// servingAddresses are loopback, and the two at which the pods of a real node find the same
+// servers: the node's own, and that of the Service kubernetes.
+var servingAddresses = []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(node.IP), net.IPv4(10, 96, 0, 1)}
 
 // Authority signs a server's certificate and those of its clients. Each server has its own, so
 // that a credential for one means nothing to another.
@@ -87,7 +93,7 @@ func (a *Authority) create() error {
 	cert, key, err = a.issue(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "localhost"},
 		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		IPAddresses: servingAddresses,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 	})
 	if err != nil {

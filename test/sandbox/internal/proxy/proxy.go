@@ -9,15 +9,23 @@ import (
 	"net"
 )
 
+// Dial opens a connection, as a net.Dialer does.
+type Dial func(ctx context.Context, network, address string) (net.Conn, error)
+
 // Serve forwards each connection to target, until the context ends.
 func Serve(ctx context.Context, listener net.Listener, target string) error {
+	return ServeVia(ctx, listener, (&net.Dialer{}).DialContext, target)
+}
+
+// ServeVia is Serve with another way to reach the target.
+func ServeVia(ctx context.Context, listener net.Listener, dial Dial, target string) error {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	for {
 		client, err := listener.Accept()
 		if err != nil {
 			return ignoreShutdown(ctx, err)
 		}
-		go forward(ctx, client, target)
+		go forward(ctx, client, dial, target)
 	}
 }
 
@@ -30,15 +38,19 @@ func ignoreShutdown(ctx context.Context, err error) error {
 	}
 }
 
-func forward(ctx context.Context, client net.Conn, target string) {
+func forward(ctx context.Context, client net.Conn, dial Dial, target string) {
 	defer client.Close() //nolint:errcheck // The peers see any failure themselves.
-	server, err := (&net.Dialer{}).DialContext(ctx, "tcp", target)
+	server, err := dial(ctx, "tcp", target)
 	if err != nil {
 		log.Print(err)
 		return
 	}
 	defer server.Close() //nolint:errcheck // As above.
+	join(client, server)
+}
 
+// join copies between two connections until one of them ends.
+func join(client, server net.Conn) {
 	// TLS has its own goodbye, so when either side hangs up the other has nothing left to say.
 	hungUp := make(chan struct{}, 2)
 	pipe := func(to, from net.Conn) {
