@@ -94,7 +94,7 @@ test-unit: ## Run the tests that need no server, with the race detector
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
-	go test -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos
+	go test -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos ./test/e2e/upgrade
 
 .PHONY: test-node
 test-node: node-tools tools build ## Follow the docs on a real node, with the real image, chart and manifest

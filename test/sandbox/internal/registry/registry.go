@@ -17,6 +17,7 @@ import (
 // Serve runs a registry that keeps its images in memory, until the context ends.
 func Serve(ctx context.Context, listener net.Listener) error {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
+	log.Print("The registry is at ", listener.Addr())
 	err := http.Serve(listener, registry.New(registry.Logger(log.Default())))
 	select {
 	case <-ctx.Done():
