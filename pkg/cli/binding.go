@@ -115,7 +115,8 @@ func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.P
 func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
 	var retried time.Time
 	// kcp does not look at a conflict again until the binding changes.
-	if namingConflict(binding) != "" {
+	if conflict := namingConflict(binding); conflict != "" {
+		releaseDeletedCRDs(ctx, ws, conflict)
 		retried = time.Now()
 		patch := client.MergeFrom(binding.DeepCopy())
 		metav1.SetMetaDataAnnotation(&binding.ObjectMeta, retriedAnnotation, retried.UTC().Format(time.RFC3339Nano))

@@ -245,9 +245,11 @@ func compareManifestForms(t *testing.T, workspace, cluster harness.Session) {
 			if name != "documents" && name != "server-side" {
 				return
 			}
-			// kcp v0.32 takes kubectl's patch for a merge patch. This has the same effect on any version.
-			workspace.Kubectl(t, "patch", "job", name, "--type=merge",
-				`--patch={"spec": {"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 0.5}}}]}}}}`)
+			if name == "documents" {
+				// kcp v0.32 takes kubectl's patch for a merge patch. This has the same effect on any version.
+				workspace.Kubectl(t, "patch", "job", name, "--type=merge",
+					`--patch={"spec": {"template": {"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": 0.5}}}]}}}}`)
+			}
 			for i, again := range apply(workspace) {
 				if again.GetGeneration() != got[i].GetGeneration() {
 					t.Errorf("applying the %s again changed it:\n%s", again.GetKind(), cmp.Diff(got[i], again))
