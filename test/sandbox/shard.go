@@ -39,6 +39,8 @@ func (k *KCP) StartShard(ctx context.Context, name string) (*KCP, error) {
 		"--shard-name="+name,
 		"--root-shard-kubeconfig-file="+peer.Kubeconfig,
 		"--cache-kubeconfig="+peer.Kubeconfig,
+		// A current kcp adds the shard to an endpoint slice through this, which is otherwise the front-proxy.
+		"--external-logical-cluster-admin-kubeconfig="+peer.Kubeconfig,
 		// The hub's ServiceAccount is stored on another shard.
 		"--service-account-lookup=false",
 	)
