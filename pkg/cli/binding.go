@@ -115,8 +115,7 @@ func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.P
 func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *apisv1alpha1.APIBinding) error {
 	var retried time.Time
 	// kcp does not look at a conflict again until the binding changes.
-	if conflict := namingConflict(binding); conflict != "" {
-		releaseDeletedCRDs(ctx, ws, conflict)
+	if namingConflict(binding) != "" {
 		retried = time.Now()
 		patch := client.MergeFrom(binding.DeepCopy())
 		metav1.SetMetaDataAnnotation(&binding.ObjectMeta, retriedAnnotation, retried.UTC().Format(time.RFC3339Nano))
@@ -138,7 +137,7 @@ func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *a
 		}
 		if conflict := namingConflict(binding); conflict != "" && time.Since(retried) > refusalGrace {
 			return "", fmt.Errorf("this workspace already has an API that the export offers, which is %s\n"+
-				"Remove the CRD or APIBinding that provides it, and run this command again.", conflict)
+				"Remove the CRD or APIBinding that provides it, and run this command again.%s", conflict, reservedNameAdvice(conflict))
 		}
 		if waitingFor := bindingProgress(binding); waitingFor != "" {
 			return waitingFor, nil
@@ -164,6 +163,16 @@ func namingConflict(binding *apisv1alpha1.APIBinding) string {
 		}
 	}
 	return ""
+}
+
+// reservedNameAdvice is for a kcp, such as v0.32, that reserves a CRD's name and does not free it when the CRD is deleted.
+// Its message shows such a name as NAME:{ true}. Without the annotation, kcp works the reservations out afresh.
+func reservedNameAdvice(conflict string) string {
+	if !strings.Contains(conflict, ":{ true}") {
+		return ""
+	}
+	return "\nThis kcp keeps a deleted CRD's name reserved. Use a new workspace, or have a member of system:masters run in this one:\n" +
+		"kubectl annotate logicalcluster cluster internal.apis.kcp.io/resource-bindings-"
 }
 
 // bindingProgress says what kcp has still to do.

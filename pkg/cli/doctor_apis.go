@@ -171,7 +171,7 @@ func (x *examination) addTenantBindings(ctx context.Context, r *linkReport, endp
 func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
 	if conflict := namingConflict(binding); conflict != "" {
 		r.broken(x.nameBinding(binding)+" is stuck on "+asSentence(conflict),
-			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding))
+			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding)+reservedNameAdvice(conflict))
 		return
 	}
 	// The first condition only sums up the others.

@@ -139,6 +139,13 @@ func (in *installation) breakBinding(t *testing.T) {
 	waitForDoctor(t, in.tenant, "binding", "naming conflict")
 
 	in.tenant.Kubectl(t, "delete", "crd/workloads.kueue.x-k8s.io")
+	if advice := in.tenant.TryPlugin(t, "doctor").Stdout; strings.Contains(advice, "keeps a deleted CRD's name reserved") {
+		command := []string{"annotate", "logicalcluster", "cluster", "internal.apis.kcp.io/resource-bindings-"}
+		requirePluginSays(t, advice, "kubectl "+strings.Join(command, " "))
+		master, err := in.team.User("master", "system:masters")
+		harness.Must(t, err)
+		harness.As(master).Kubectl(t, command...)
+	}
 	var bound harness.Result
 	harness.Eventually(t, "the binding to recover", func() error {
 		bound = in.tenant.TryKubectl(t, "", "kcp", "bind", "compute", in.Workspace.Path, "--location-selectors=region=east", "--timeout=2m")
