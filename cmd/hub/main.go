@@ -9,12 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobferry/jobferry/internal/hub"
-	"github.com/jobferry/jobferry/internal/serve"
+	"github.com/jobferry/jobferry/internal/program"
 )
 
 func main() {
-	var options hub.Options
+	var options hubOptions
 	var kubeconfig, kubeContext string
 	command := &cobra.Command{
 		Use:   "hub",
@@ -27,13 +26,13 @@ func main() {
 			if err := validate(options); err != nil {
 				return err
 			}
-			config, err := serve.LoadConfig(kubeconfig, kubeContext)
+			config, err := program.LoadConfig(kubeconfig, kubeContext)
 			if err != nil {
 				return fmt.Errorf("loading the kubeconfig; `kubectl kcp workload init` writes one for --kubeconfig: %w", err)
 			}
 			// The number of workers is the limit.
 			config.QPS = -1
-			return hub.Run(command.Context(), config, options)
+			return run(command.Context(), config, options)
 		},
 	}
 
@@ -54,10 +53,10 @@ func main() {
 	flags.DurationVar(&options.Dispatch.PodsReadyTimeout, "pods-ready-timeout", 0, "Requeue an admitted job whose pods are not all ready in this time; 0 waits for ever.")
 	flags.DurationVar(&options.Dispatch.HeartbeatTimeout, "heartbeat-timeout", 40*time.Second, "How long a cluster may be silent and still get new jobs.")
 	options.Manager.Add(flags)
-	serve.Main(command)
+	program.Main(command)
 }
 
-func validate(options hub.Options) error {
+func validate(options hubOptions) error {
 	if timeout := options.Dispatch.HeartbeatTimeout; timeout < 10*time.Second {
 		return fmt.Errorf("--heartbeat-timeout is %s; use at least 10s, since syncers beat every 5s", timeout)
 	}

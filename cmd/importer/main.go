@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager/signals"
 
-	"github.com/jobferry/jobferry/internal/version"
+	"github.com/jobferry/jobferry/internal/program"
 )
 
 // errDiffer ends the program with 1, as diff(1) does. Any other error ends it with 2.
@@ -32,7 +32,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	version.AddFlag(root)
+	program.AddVersionFlag(root)
 	root.AddCommand(importCommand(), printCommand(), repairCommand(), diffCommand())
 	switch err := root.ExecuteContext(signals.SetupSignalHandler()); {
 	case errors.Is(err, errDiffer):

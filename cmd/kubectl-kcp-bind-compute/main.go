@@ -3,6 +3,6 @@
 // "kubectl kcp bind".
 package main
 
-import "github.com/jobferry/jobferry/internal/launch"
+import "github.com/jobferry/jobferry/cmd/internal/launch"
 
 func main() { launch.Plugin("bind", "compute") }

@@ -17,9 +17,9 @@ import (
 
 	"github.com/jobferry/jobferry/internal/credential"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/program"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay/agent"
-	"github.com/jobferry/jobferry/internal/serve"
 	"github.com/jobferry/jobferry/pkg/importer"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/sync"
@@ -34,7 +34,7 @@ type flags struct {
 	burst                                    int
 	pollInterval, cleanDelay                 time.Duration
 	leaseNamespace                           string
-	manager                                  serve.Flags
+	manager                                  program.Flags
 }
 
 func main() {
@@ -64,7 +64,7 @@ func main() {
 	set.String("feature-gates", "", "")
 	_ = set.MarkDeprecated("feature-gates", "and is ignored: the syncer has no feature gates, and every feature is on")
 	f.manager.Add(set)
-	serve.Main(command)
+	program.Main(command)
 }
 
 func run(ctx context.Context, f *flags) error {
@@ -83,7 +83,7 @@ func run(ctx context.Context, f *flags) error {
 	}
 
 	uid := types.UID(f.targetUID)
-	name := names.TargetNamespace(f.target, uid)
+	name := protocol.TargetNamespace(f.target, uid)
 	home := cmp.Or(f.leaseNamespace, name)
 	lock, err := f.manager.NewLock(cluster, home, name)
 	if err != nil {
@@ -127,15 +127,15 @@ func run(ctx context.Context, f *flags) error {
 		return err
 	}
 	err = mgr.Start(ctx)
-	if ctx.Err() == nil && serve.LostLease(err) {
+	if ctx.Err() == nil && program.LostLease(err) {
 		ctrl.Log.Error(err, "Starting afresh, to stand by until the Lease is free")
-		return serve.StartAfresh(lock)
+		return program.StartAfresh(lock)
 	}
 	return err
 }
 
 func (f *flags) configs() (kcp, cluster *rest.Config, err error) {
-	if kcp, err = serve.LoadConfig(f.fromKubeconfig, f.fromContext); err != nil {
+	if kcp, err = program.LoadConfig(f.fromKubeconfig, f.fromContext); err != nil {
 		return nil, nil, fmt.Errorf("loading --from-kubeconfig: %w", err)
 	}
 	if f.fromCluster != "" {
@@ -146,7 +146,7 @@ func (f *flags) configs() (kcp, cluster *rest.Config, err error) {
 		server.Path = "/clusters/" + f.fromCluster
 		kcp.Host = server.String()
 	}
-	if cluster, err = serve.LoadConfig(f.toKubeconfig, f.toContext); err != nil {
+	if cluster, err = program.LoadConfig(f.toKubeconfig, f.toContext); err != nil {
 		return nil, nil, fmt.Errorf("loading the cluster's credential; outside a pod, set --to-kubeconfig: %w", err)
 	}
 	for _, config := range []*rest.Config{kcp, cluster} {

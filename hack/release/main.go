@@ -70,7 +70,7 @@ func withPrograms(version, platform string, names []string, use func(dir string)
 
 	fmt.Fprintf(os.Stderr, "Building %s for %s. The first build for a platform takes several minutes.\n", version, platform)
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-o", dir+string(filepath.Separator),
-		"-ldflags=-s -w -X github.com/jobferry/jobferry/internal/version.release="+version)
+		"-ldflags=-s -w -X github.com/jobferry/jobferry/internal/program.release="+version)
 	for _, name := range names {
 		build.Args = append(build.Args, "./cmd/"+name)
 	}

@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const (
@@ -182,7 +182,7 @@ func (s *Server) keepUp(ctx context.Context) {
 }
 
 func (s *Server) secret() *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: s.options.Secret}}
+	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: s.options.Secret}}
 }
 
 func (s *Server) follow(ctx context.Context) error {

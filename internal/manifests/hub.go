@@ -18,7 +18,7 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 
 // HubNamespace returns the compute workspace's namespace for the hub.
 func HubNamespace() *corev1.Namespace {
-	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.HubNamespace}}
+	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: protocol.HubNamespace}}
 }
 
 // HubIdentity is who has the hub's rights.
@@ -42,7 +42,7 @@ type HubIdentity struct {
 
 // HubIdentityOf reads the identity from the hub's namespace and the binding of HubRole. Either may be empty.
 func HubIdentityOf(namespace *corev1.Namespace, binding *rbacv1.ClusterRoleBinding) HubIdentity {
-	identity := HubIdentity{Account: cmp.Or(namespace.Annotations[workload.AccountAnnotation], names.HubServiceAccount)}
+	identity := HubIdentity{Account: cmp.Or(namespace.Annotations[workload.AccountAnnotation], protocol.HubServiceAccount)}
 	for _, subject := range binding.Subjects {
 		if subject.Kind == rbacv1.UserKind {
 			identity.User = subject.Name
@@ -53,7 +53,7 @@ func HubIdentityOf(namespace *corev1.Namespace, binding *rbacv1.ClusterRoleBindi
 
 // HubAccess returns the hub's ServiceAccount and its rights in the compute workspace.
 func HubAccess(identity HubIdentity) []client.Object {
-	account := newServiceAccount(names.HubNamespace, identity.Account)
+	account := newServiceAccount(protocol.HubNamespace, identity.Account)
 	hub := subjects(account)
 	if identity.User != "" {
 		hub = append(hub, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: identity.User})
@@ -73,9 +73,9 @@ func HubAccess(identity HubIdentity) []client.Object {
 			allow(getUpdate, apiresourceGroup, "apiresourceimports/status", "negotiatedapiresources/status"),
 			allow(readWrite, kcpapis.GroupName, "apiresourceschemas"),
 			allow(keep, kcpapis.GroupName, "apiexports", "apiexportendpointslices", "apibindings"),
-			named(names.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports")),
+			named(protocol.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports")),
 			// Every tenant's jobs and claimed objects, through the export's virtual workspace.
-			named(names.Export, allow(readWrite, kcpapis.GroupName, "apiexports/content")),
+			named(protocol.Export, allow(readWrite, kcpapis.GroupName, "apiexports/content")),
 			allow(read, kcpcore.GroupName, "logicalclusters"),
 
 			allow(readWrite, workloadGroup, "assignments", "shardendpoints"),
@@ -95,7 +95,7 @@ func HubAccess(identity HubIdentity) []client.Object {
 			allow(record, eventsv1.GroupName, "events"),
 			allow(readWrite, admissionregistrationv1.GroupName, "mutatingwebhookconfigurations", "validatingwebhookconfigurations"),
 		),
-		boundRole(names.HubNamespace, HubRole, hub,
+		boundRole(protocol.HubNamespace, HubRole, hub,
 			allow(keep, coordinationv1.GroupName, "leases"),
 			allow(keep, corev1.GroupName, "configmaps"),
 			named(account.Name, allow([]string{"create"}, corev1.GroupName, "serviceaccounts/token")),
@@ -107,7 +107,7 @@ func HubAccess(identity HubIdentity) []client.Object {
 func BindRole() *rbacv1.ClusterRole {
 	return &rbacv1.ClusterRole{
 		ObjectMeta: metav1.ObjectMeta{Name: bindRole},
-		Rules:      []rbacv1.PolicyRule{named(names.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports"))},
+		Rules:      []rbacv1.PolicyRule{named(protocol.Export, allow([]string{"bind"}, kcpapis.GroupName, "apiexports"))},
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 func east() Syncer {
@@ -152,7 +152,7 @@ func TestEveryBindingNamesOnlyThePresentIdentity(t *testing.T) {
 }
 
 func TestTheHubsIdentityIsReadBack(t *testing.T) {
-	if got := HubIdentityOf(&corev1.Namespace{}, &rbacv1.ClusterRoleBinding{}); got != (HubIdentity{Account: names.HubServiceAccount}) {
+	if got := HubIdentityOf(&corev1.Namespace{}, &rbacv1.ClusterRoleBinding{}); got != (HubIdentity{Account: protocol.HubServiceAccount}) {
 		t.Errorf("a new compute workspace has %+v", got)
 	}
 	want := HubIdentity{Account: "hub-2", User: "jobferry"}
@@ -197,7 +197,7 @@ func TestNoRoleHasAWildcardOrReachesRBAC(t *testing.T) {
 
 func TestTheTargetOwnsAllButWhatIsShared(t *testing.T) {
 	for _, object := range TargetAccess(east().Target) {
-		shared := object.GetName() == SyncerPolicy || object.GetName() == names.HubNamespace
+		shared := object.GetName() == SyncerPolicy || object.GetName() == protocol.HubNamespace
 		if owned := len(object.GetOwnerReferences()) > 0; owned == shared {
 			t.Errorf("%T %s: owned is %t", object, object.GetName(), owned)
 		}

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const (
@@ -58,7 +58,7 @@ type Placement struct {
 
 // Name names every one of the syncer's objects.
 func (s Syncer) Name() string {
-	return names.TargetNamespace(s.Target.Name, s.Target.UID)
+	return protocol.TargetNamespace(s.Target.Name, s.Target.UID)
 }
 
 // Objects returns what runs the syncer on its cluster, in the order in which to apply it.
@@ -132,7 +132,7 @@ func (s Syncer) deployment(meta metav1.ObjectMeta) appsv1.DeploymentSpec {
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{
 				Labels:      s.labels(),
-				Annotations: map[string]string{kubeconfigHashAnnotation: names.Hash(string(s.Kubeconfig))},
+				Annotations: map[string]string{kubeconfigHashAnnotation: protocol.Hash(string(s.Kubeconfig))},
 			},
 			Spec: corev1.PodSpec{
 				ServiceAccountName: meta.Name,

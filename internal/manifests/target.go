@@ -12,7 +12,7 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // SyncerPolicy names the ValidatingAdmissionPolicy that confines each syncer to its own imports.
@@ -20,13 +20,13 @@ const SyncerPolicy = "jobferry-syncer-imports"
 
 // SyncerAccount names the ServiceAccount that has the rights of a target's syncer.
 func SyncerAccount(target *workload.SyncTarget) string {
-	return cmp.Or(target.Annotations[workload.AccountAnnotation], names.SyncerServiceAccount)
+	return cmp.Or(target.Annotations[workload.AccountAnnotation], protocol.SyncerServiceAccount)
 }
 
 // TargetAccess returns a target's namespace in the compute workspace, its syncer's credential and
 // that credential's rights. Deleting the SyncTarget removes all that no other target needs.
 func TargetAccess(target *workload.SyncTarget) []client.Object {
-	namespace := names.TargetNamespace(target.Name, target.UID)
+	namespace := protocol.TargetNamespace(target.Name, target.UID)
 	account := newServiceAccount(namespace, SyncerAccount(target))
 	group := workload.GroupVersion.Group
 
@@ -44,10 +44,10 @@ func TargetAccess(target *workload.SyncTarget) []client.Object {
 			allow(read, corev1.GroupName, "secrets"),
 			named(account.Name, allow([]string{"create"}, corev1.GroupName, "serviceaccounts/token")),
 			allow([]string{"create"}, coordinationv1.GroupName, "leases"),
-			named(names.HeartbeatLease, allow(getUpdate, coordinationv1.GroupName, "leases")),
+			named(protocol.HeartbeatLease, allow(getUpdate, coordinationv1.GroupName, "leases")),
 		),
-		boundRole(names.HubNamespace, namespace, subjects(account),
-			named(names.HubLease, allow([]string{"get"}, coordinationv1.GroupName, "leases")),
+		boundRole(protocol.HubNamespace, namespace, subjects(account),
+			named(protocol.HubLease, allow([]string{"get"}, coordinationv1.GroupName, "leases")),
 		),
 	)
 	for _, object := range owned {
@@ -59,7 +59,7 @@ func TargetAccess(target *workload.SyncTarget) []client.Object {
 }
 
 // syncerPolicy reads the target's name from the syncer's user name, which holds
-// names.TargetNamespace, so one policy serves every target and none ends with a SyncTarget.
+// protocol.TargetNamespace, so one policy serves every target and none ends with a SyncTarget.
 func syncerPolicy() []client.Object {
 	forbidden := metav1.StatusReasonForbidden
 	meta := metav1.ObjectMeta{Name: SyncerPolicy}

@@ -12,6 +12,8 @@ import (
 // Hub drives an Engine as the hub does, and keeps its own record of what was decided.
 type Hub struct {
 	*queue.Engine
+	// ShortRounds gives the engine the smallest budget.
+	ShortRounds bool
 	// Now moves on by a second with each job that is submitted or admitted.
 	Now     time.Time
 	Jobs    map[string]queue.Job
@@ -58,7 +60,7 @@ func (h *Hub) Add(jobs ...queue.Job) {
 // Decide schedules, and holds the admitted jobs under Assignments that are named after them. Their
 // times of admission follow the order of their IDs.
 func (h *Hub) Decide() queue.Result {
-	result := h.Schedule(h.tick())
+	result := h.schedule(h.tick())
 	byID := func(a, b queue.Admitted) int { return strings.Compare(a.ID, b.ID) }
 	for _, admitted := range slices.SortedFunc(slices.Values(result.Admitted), byID) {
 		h.Running[admitted.ID] = queue.Reservation{Target: admitted.Target, Assignment: admitted.ID, Admission: admitted.Admission, Since: h.tick()}
@@ -68,6 +70,23 @@ func (h *Hub) Decide() queue.Result {
 		h.Evicted[preempted.ID] = preempted.Reason
 	}
 	return result
+}
+
+// schedule makes one round or, with ShortRounds, as many as it takes.
+func (h *Hub) schedule(now time.Time) queue.Result {
+	if !h.ShortRounds {
+		return h.Schedule(now)
+	}
+	var all queue.Result
+	for unfinished := true; unfinished; {
+		result := h.ScheduleWithin(now, func() bool { return false })
+		all.Admitted = append(all.Admitted, result.Admitted...)
+		all.Preempted = append(all.Preempted, result.Preempted...)
+		all.Explained = append(all.Explained, result.Explained...)
+		all.Queues = append(all.Queues, result.Queues...)
+		unfinished = result.Unfinished
+	}
+	return all
 }
 
 // Release frees what a job holds, without putting it back in its queue.

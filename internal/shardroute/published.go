@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const readTimeout = 5 * time.Second
@@ -20,7 +20,7 @@ func PublishedIn(compute client.Reader) func() []byte {
 		defer cancel()
 		var published corev1.ConfigMap
 		// Without it the shard may be trusted all the same. If not, the next connection asks again.
-		_ = compute.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: "kube-root-ca.crt"}, &published)
+		_ = compute.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: "kube-root-ca.crt"}, &published)
 		return []byte(published.Data[corev1.ServiceAccountRootCAKey])
 	}
 }

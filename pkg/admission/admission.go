@@ -16,7 +16,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/endpoint"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -56,7 +56,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Name:        "webhook",
 		BindAddress: options.BindAddress,
 		URL:         options.URL,
-		Secret:      names.WebhookSecret,
+		Secret:      protocol.WebhookSecret,
 		Amend:       ensureToken,
 		Publish:     register,
 		Published:   checkRegistered,

@@ -14,7 +14,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -26,7 +26,7 @@ func (r *reviewer) warnIfUnseen(job *unstructured.Unstructured) []string {
 	if r.tenants.Sees(kcp.KeyOf(job).Workspace) {
 		return nil
 	}
-	return []string{names.UnseenWarning + "; jobs here wait until it does. If this lasts, ask the provider to run `kubectl kcp workload doctor`"}
+	return []string{protocol.UnseenWarning + "; jobs here wait until it does. If this lasts, ask the provider to run `kubectl kcp workload doctor`"}
 }
 
 // need is an object in the job's namespace without which the job waits.

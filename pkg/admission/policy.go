@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/podsecurity"
+	"github.com/jobferry/jobferry/internal/policy"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -44,18 +44,18 @@ func (r *reviewer) queueOf(ctx context.Context, job *unstructured.Unstructured) 
 		return queue
 	}
 	var queueing corev1.ConfigMap
-	if err := r.cached.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.QueueingConfigMap}, &queueing); client.IgnoreNotFound(err) != nil {
+	if err := r.cached.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.QueueingConfigMap}, &queueing); client.IgnoreNotFound(err) != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot tell whether queueing is on")
 	}
-	if queueing.Data[names.QueueingKey] != "true" {
+	if queueing.Data[protocol.QueueingKey] != "true" {
 		return ""
 	}
-	return names.DefaultLocalQueue
+	return protocol.DefaultLocalQueue
 }
 
 func (r *reviewer) refuseOwnNamespace(ctx context.Context, job *unstructured.Unstructured) field.ErrorList {
 	key := kcp.KeyOf(job)
-	if !names.IsOwnNamespace(key.Namespace) {
+	if !protocol.IsOwnNamespace(key.Namespace) {
 		return nil
 	}
 	if r.computeWorkspace.Load() == nil {
@@ -84,7 +84,7 @@ func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstruc
 		}
 		errs = nil
 		for _, pod := range pods {
-			if err := podsecurity.Check(level, pod.PodTemplateSpec); err != nil {
+			if err := policy.CheckPodSecurity(level, pod.PodTemplateSpec); err != nil {
 				errs = append(errs, field.Forbidden(pod.path, fmt.Sprintf(
 					"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of WorkspacePolicy %s or of a SyncTarget",
 					err, kcp.KeyOf(job).Workspace)))
@@ -98,8 +98,8 @@ func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstruc
 }
 
 func mostPermissiveLevel(ctx context.Context, reader client.Reader, workspace string) (workload.PodSecurityLevel, error) {
-	var policy workload.WorkspacePolicy
-	if err := reader.Get(ctx, client.ObjectKey{Name: workspace}, &policy); client.IgnoreNotFound(err) != nil {
+	var workspacePolicy workload.WorkspacePolicy
+	if err := reader.Get(ctx, client.ObjectKey{Name: workspace}, &workspacePolicy); client.IgnoreNotFound(err) != nil {
 		return "", err
 	}
 	// A SyncTarget's status can be large, and is not touched here.
@@ -108,11 +108,11 @@ func mostPermissiveLevel(ctx context.Context, reader client.Reader, workspace st
 		return "", err
 	}
 	if len(targets.Items) == 0 {
-		return podsecurity.Level("", policy.Spec.PodSecurity), nil
+		return policy.PodSecurityLevel("", workspacePolicy.Spec.PodSecurity), nil
 	}
 	var levels []workload.PodSecurityLevel
 	for i := range targets.Items {
-		levels = append(levels, podsecurity.Level(targets.Items[i].Spec.PodSecurity, policy.Spec.PodSecurity))
+		levels = append(levels, policy.PodSecurityLevel(targets.Items[i].Spec.PodSecurity, workspacePolicy.Spec.PodSecurity))
 	}
-	return slices.MinFunc(levels, podsecurity.Compare), nil
+	return slices.MinFunc(levels, policy.CompareLevels), nil
 }

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/jobferry/jobferry/internal/endpoint"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
@@ -21,7 +21,7 @@ import (
 const webhookTimeout = 5 * time.Second
 
 func configurations() (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
-	meta := metav1.ObjectMeta{Name: names.WebhookConfiguration}
+	meta := metav1.ObjectMeta{Name: protocol.WebhookConfiguration}
 	return &registrationv1.MutatingWebhookConfiguration{ObjectMeta: meta}, &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: meta}
 }
 

@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const computeArgument = "COMPUTE, the path of the compute workspace, such as root:compute"
@@ -82,7 +82,7 @@ func (e *environment) ensureDefaultQueue(ctx context.Context, ws *workspace, clu
 		return fmt.Errorf("there is no namespace %q for the LocalQueue: create it, or choose another with -n", namespace)
 	}
 	queue := &kueue.LocalQueue{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: names.DefaultLocalQueue},
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: protocol.DefaultLocalQueue},
 		Spec:       kueue.LocalQueueSpec{ClusterQueue: kueue.ClusterQueueReference(clusterQueue)},
 	}
 	outcome, err := ws.createOrUpdate(ctx, queue, func() error {

@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/pflag"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // retiredBindFlags are those of kcp's old "bind compute", with what replaces them.
 var retiredBindFlags = map[string]string{
-	"apiexports":         "the APIExport " + names.Export + " holds every synced resource",
+	"apiexports":         "the APIExport " + protocol.Export + " holds every synced resource",
 	"location-selectors": "jobs may run on any cluster. To choose, annotate the namespace or the job with " + workload.TargetSelectorAnnotation,
 	"namespace-selector": "the jobs of every namespace run. To limit that, set spec.namespaceSelector on the ClusterQueue",
 	"name":               "there are no Placements to name",

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 const (
@@ -31,9 +31,9 @@ const (
 
 func newBinding(compute logicalcluster.Path) *apisv1alpha1.APIBinding {
 	return &apisv1alpha1.APIBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: names.Export},
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.Export},
 		Spec: apisv1alpha1.APIBindingSpec{Reference: apisv1alpha1.BindingReference{
-			Export: &apisv1alpha1.ExportBindingReference{Path: compute.String(), Name: names.Export},
+			Export: &apisv1alpha1.ExportBindingReference{Path: compute.String(), Name: protocol.Export},
 		}},
 	}
 }
@@ -75,7 +75,7 @@ func (t terminal) ensureBinding(ctx context.Context, ws *workspace, compute logi
 // is spelled. A dry run is the only way for a tenant, who cannot read the export, to learn it.
 func (t terminal) identifyExport(ctx context.Context, ws *workspace, compute logicalcluster.Path) (string, error) {
 	probe := newBinding(compute)
-	probe.Name, probe.GenerateName = "", names.Export+"-"
+	probe.Name, probe.GenerateName = "", protocol.Export+"-"
 	started := time.Now()
 	err := t.waitFor(ctx, func() (string, error) {
 		err := ws.Create(ctx, probe, client.DryRunAll)
@@ -99,16 +99,16 @@ func explainRefusal(ctx context.Context, ws *workspace, compute logicalcluster.P
 	}
 	provider, err := ws.other(compute)
 	if err == nil {
-		err = provider.Get(ctx, client.ObjectKey{Name: names.Export}, &apisv1alpha1.APIExport{})
+		err = provider.Get(ctx, client.ObjectKey{Name: protocol.Export}, &apisv1alpha1.APIExport{})
 	}
 	switch {
 	case err == nil:
 		return fmt.Errorf("%s is not shared with you. Its admin runs, there:\n\n  %s", compute, share)
 	case apierrors.IsNotFound(err):
-		return fmt.Errorf("%s has no APIExport %s. The hub creates it: check the path, and that a hub is running there", compute, names.Export)
+		return fmt.Errorf("%s has no APIExport %s. The hub creates it: check the path, and that a hub is running there", compute, protocol.Export)
 	}
 	return fmt.Errorf("cannot bind %s. Either it has no APIExport %s, because the path is wrong or its hub has never run, "+
-		"or it is not shared with you. To share it, its admin runs, there:\n\n  %s", compute, names.Export, share)
+		"or it is not shared with you. To share it, its admin runs, there:\n\n  %s", compute, protocol.Export, share)
 }
 
 // waitUntilUsable accepts the export's claims, and leaves binding as it last saw it.
@@ -137,7 +137,7 @@ func (t terminal) waitUntilUsable(ctx context.Context, ws *workspace, binding *a
 		}
 		if conflict := namingConflict(binding); conflict != "" && time.Since(retried) > refusalGrace {
 			return "", fmt.Errorf("this workspace already has an API that the export offers, which is %s\n"+
-				"Remove the CRD or APIBinding that provides it, and run this command again.%s", conflict, reservedNameAdvice(conflict))
+				"Remove the CRD or APIBinding that provides it, and run this command again.%s", conflict, protocol.ReservedNameAdvice(conflict))
 		}
 		if waitingFor := bindingProgress(binding); waitingFor != "" {
 			return waitingFor, nil
@@ -163,16 +163,6 @@ func namingConflict(binding *apisv1alpha1.APIBinding) string {
 		}
 	}
 	return ""
-}
-
-// reservedNameAdvice is for a kcp, such as v0.32, that reserves a CRD's name and does not free it when the CRD is deleted.
-// Its message shows such a name as NAME:{ true}. Without the annotation, kcp works the reservations out afresh.
-func reservedNameAdvice(conflict string) string {
-	if !strings.Contains(conflict, ":{ true}") {
-		return ""
-	}
-	return "\nThis kcp keeps a deleted CRD's name reserved. Use a new workspace, or have a member of system:masters run in this one:\n" +
-		"kubectl annotate logicalcluster cluster internal.apis.kcp.io/resource-bindings-"
 }
 
 // bindingProgress says what kcp has still to do.

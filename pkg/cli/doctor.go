@@ -14,7 +14,7 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
 )
 
@@ -156,7 +156,7 @@ func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardrou
 	if err != nil {
 		return err
 	}
-	x := &examination{ws: ws, shards: shards, namespace: names.HubNamespace}
+	x := &examination{ws: ws, shards: shards, namespace: protocol.HubNamespace}
 	chain := x.providerChain()
 	err = ws.requireCompute()
 	if meta.IsNoMatchError(err) {

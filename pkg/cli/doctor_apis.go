@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
@@ -72,8 +72,8 @@ func checkUnaccepted(r *linkReport, imported *apiresource.APIResourceImport) {
 
 func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
 	export := &apisv1alpha1.APIExport{}
-	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.Export}, export); apierrors.IsNotFound(err) {
-		r.broken("There is no APIExport "+names.Export+".", hubShouldRepair)
+	if err := x.ws.Get(ctx, client.ObjectKey{Name: protocol.Export}, export); apierrors.IsNotFound(err) {
+		r.broken("There is no APIExport "+protocol.Export+".", hubShouldRepair)
 		return nil
 	} else if err != nil {
 		return err
@@ -89,15 +89,15 @@ func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
 	}
 	for _, resource := range x.negotiated {
 		if name := resource.Status.SchemaName; name != "" && !slices.Contains(export.Spec.LatestResourceSchemas, name) {
-			r.broken(fmt.Sprintf("APIExport %s does not list APIResourceSchema %s.", names.Export, name), hubShouldRepair)
+			r.broken(fmt.Sprintf("APIExport %s does not list APIResourceSchema %s.", protocol.Export, name), hubShouldRepair)
 		}
 	}
 	// A newer kcp lists a shard only once a workspace there has bound the export, and the hub binds its own.
 	if endpoints.Len() == 0 {
-		r.broken("APIExportEndpointSlice "+names.Export+" has no endpoint, so the hub sees no workspace.",
+		r.broken("APIExportEndpointSlice "+protocol.Export+" has no endpoint, so the hub sees no workspace.",
 			"Read its conditions, and check that kcp's Shard objects have a spec.virtualWorkspaceURL.")
 	}
-	r.Summary = fmt.Sprintf("APIExport %s offers %s on %s.", names.Export,
+	r.Summary = fmt.Sprintf("APIExport %s offers %s on %s.", protocol.Export,
 		counted(len(export.Spec.LatestResourceSchemas), "resource"), counted(endpoints.Len(), "shard"))
 	return nil
 }
@@ -107,7 +107,7 @@ func (x *examination) checkExport(ctx context.Context, r *linkReport) error {
 func (x *examination) checkIdentity(ctx context.Context, r *linkReport) error {
 	identity := x.export.Spec.Identity
 	if identity == nil || identity.SecretRef == nil {
-		r.broken("kcp has not given APIExport "+names.Export+" an identity.", "Try again in a moment. If this lasts, read kcp's log.")
+		r.broken("kcp has not given APIExport "+protocol.Export+" an identity.", "Try again in a moment. If this lasts, read kcp's log.")
 		return nil
 	}
 	key := client.ObjectKey{Namespace: identity.SecretRef.Namespace, Name: identity.SecretRef.Name}
@@ -116,11 +116,11 @@ func (x *examination) checkIdentity(ctx context.Context, r *linkReport) error {
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	switch err := x.ws.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
-		r.broken("The identity Secret of APIExport "+names.Export+" is missing.", fix)
+		r.broken("The identity Secret of APIExport "+protocol.Export+" is missing.", fix)
 	case err != nil && !apierrors.IsForbidden(err):
 		return err
 	case kcpconditions.IsFalse(x.export, apisv1alpha1.APIExportIdentityValid):
-		r.broken("kcp refuses the identity of APIExport "+names.Export+": "+asSentence(kcpconditions.GetMessage(x.export, apisv1alpha1.APIExportIdentityValid)), fix)
+		r.broken("kcp refuses the identity of APIExport "+protocol.Export+": "+asSentence(kcpconditions.GetMessage(x.export, apisv1alpha1.APIExportIdentityValid)), fix)
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func (x *examination) checkBindings(ctx context.Context, r *linkReport) error {
 		return err
 	}
 	i := slices.IndexFunc(own.Items, func(binding apisv1alpha1.APIBinding) bool {
-		return binding.Spec.Reference.Export != nil && binding.Spec.Reference.Export.Name == names.Export
+		return binding.Spec.Reference.Export != nil && binding.Spec.Reference.Export.Name == protocol.Export
 	})
 	switch {
 	case i >= 0:
@@ -171,7 +171,7 @@ func (x *examination) addTenantBindings(ctx context.Context, r *linkReport, endp
 func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
 	if conflict := namingConflict(binding); conflict != "" {
 		r.broken(x.nameBinding(binding)+" is stuck on "+asSentence(conflict),
-			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding)+reservedNameAdvice(conflict))
+			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding)+protocol.ReservedNameAdvice(conflict))
 		return
 	}
 	// The first condition only sums up the others.

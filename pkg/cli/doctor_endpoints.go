@@ -22,7 +22,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
 )
 
@@ -31,7 +31,7 @@ const probeTimeout = 15 * time.Second
 
 func (x *examination) checkWebhook(ctx context.Context, r *linkReport) error {
 	var configuration registrationv1.ValidatingWebhookConfiguration
-	if err := x.ws.Get(ctx, client.ObjectKey{Name: names.WebhookConfiguration}, &configuration); client.IgnoreNotFound(err) != nil {
+	if err := x.ws.Get(ctx, client.ObjectKey{Name: protocol.WebhookConfiguration}, &configuration); client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if len(configuration.Webhooks) == 0 {
@@ -87,12 +87,12 @@ func (w *warningList) HandleWarningHeaderWithContext(_ context.Context, _ int, _
 
 func (x *examination) checkLogs(ctx context.Context, r *linkReport) error {
 	var published corev1.ConfigMap
-	if err := x.ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.LogsConfigMap}, &published); client.IgnoreNotFound(err) != nil {
+	if err := x.ws.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.LogsConfigMap}, &published); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if x.logsURL = published.Data[names.LogsURLKey]; x.logsURL == "" {
+	if x.logsURL = published.Data[protocol.LogsURLKey]; x.logsURL == "" {
 		r.broken("The hub has not published its logs endpoint.", hubShouldRepair)
-	} else if err := getHealth(ctx, x.logsURL, published.Data[names.LogsCAKey]); err != nil {
+	} else if err := getHealth(ctx, x.logsURL, published.Data[protocol.LogsCAKey]); err != nil {
 		r.broken(fmt.Sprintf("The logs endpoint %s cannot be used from here: %v.", x.logsURL, err),
 			"Give the hub a --logs-url at which users and clusters reach its --logs-bind-address, through nothing that ends TLS.")
 	}

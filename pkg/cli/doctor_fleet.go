@@ -17,7 +17,7 @@ import (
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // hubRenewalWait is longer than a leading hub leaves between renewals of its Lease.
@@ -35,7 +35,7 @@ func hubLeader(ctx context.Context, ws *workspace) (string, error) {
 	var firstSeen *metav1.MicroTime
 	for deadline := time.Now().Add(hubRenewalWait); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		var lease coordinationv1.Lease
-		err := ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.HubLease}, &lease)
+		err := ws.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.HubLease}, &lease)
 		holder, renewed := ptr.Deref(lease.Spec.HolderIdentity, ""), lease.Spec.RenewTime
 		if err != nil || holder == "" || renewed == nil {
 			return "", client.IgnoreNotFound(err)
@@ -52,7 +52,7 @@ func hubLeader(ctx context.Context, ws *workspace) (string, error) {
 func (x *examination) checkHub(ctx context.Context, r *linkReport) error {
 	leader, err := hubLeader(ctx, x.ws)
 	if err == nil && leader == "" {
-		r.broken("No hub holds and renews the Lease "+names.HubNamespace+"/"+names.HubLease+".",
+		r.broken("No hub holds and renews the Lease "+protocol.HubNamespace+"/"+protocol.HubLease+".",
 			fmt.Sprintf("Start the hub with the kubeconfig from '%s init'. If it is running, its log says why it cannot lead.", plugin))
 	}
 	r.Summary = fmt.Sprintf("The hub on %s leads.", leader)
@@ -69,7 +69,7 @@ func (x *examination) checkCredential(ctx context.Context, r *linkReport) error 
 	if err != nil {
 		return err
 	}
-	key := client.ObjectKey{Namespace: names.HubNamespace, Name: manifests.TokenSecret(identity.Account)}
+	key := client.ObjectKey{Namespace: protocol.HubNamespace, Name: manifests.TokenSecret(identity.Account)}
 	secret := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}}
 	switch err := x.ws.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
@@ -111,7 +111,7 @@ func (x *examination) checkHeartbeats(ctx context.Context, r *linkReport) error 
 }
 
 func (x *examination) heartbeatFix(target *workload.SyncTarget) string {
-	name := names.TargetNamespace(target.Name, target.UID)
+	name := protocol.TargetNamespace(target.Name, target.UID)
 	fix := fmt.Sprintf("On the cluster, read 'kubectl logs -n %s deployment/%[1]s'.", name)
 	if isLocalAddress(x.ws.server) {
 		return fix + fmt.Sprintf(" No pod can reach kcp at %s: if the manifest has that address, run sync again with --kcp-url.", x.ws.server)

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // checkShards reads what the hub says of the shards, since only the hub's own route to them matters.
@@ -59,7 +59,7 @@ func splitRemedy(message string) (problem, fix string) {
 
 // checkSeen goes by the webhook's answer to the Job that an earlier link submitted.
 func (x *examination) checkSeen(_ context.Context, r *linkReport) error {
-	if slices.ContainsFunc(x.webhookWarnings, func(warning string) bool { return strings.HasPrefix(warning, names.UnseenWarning) }) {
+	if slices.ContainsFunc(x.webhookWarnings, func(warning string) bool { return strings.HasPrefix(warning, protocol.UnseenWarning) }) {
 		r.broken("The hub cannot use the shard of kcp that this workspace is on, so jobs here wait.", "Ask the provider to run doctor in the compute workspace.")
 	}
 	r.Summary = "The hub does not warn that it cannot see this workspace."

@@ -14,8 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/attempt"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
@@ -59,7 +58,7 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 			return "", err
 		}
 		var assignments workload.AssignmentList
-		if err := ws.List(ctx, &assignments, client.InNamespace(names.TargetNamespace(name, target.UID))); err != nil {
+		if err := ws.List(ctx, &assignments, client.InNamespace(protocol.TargetNamespace(name, target.UID))); err != nil {
 			return "", err
 		}
 		var stopping []string
@@ -67,7 +66,7 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 			source := a.Spec.Source
 			if _, isJob := kinds.For(schema.GroupResource{Group: source.Group, Resource: source.Resource}); !isJob {
 				pinned.Insert(fmt.Sprintf("namespace %s of workspace %s", source.Namespace, source.Workspace))
-			} else if attempt.Holds(&a) {
+			} else if protocol.Holds(&a) {
 				stopping = append(stopping, fmt.Sprintf("%s %s/%s", source.Kind, source.Namespace, source.Name))
 			}
 		}

@@ -15,7 +15,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/grants"
+	"github.com/jobferry/jobferry/internal/policy"
 )
 
 // grantEdit returns a queue's grants after a change for one logical cluster, or for
@@ -106,11 +106,11 @@ func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, pa
 			return err
 		}
 		before := queue.DeepCopy()
-		granted, err := edit(grants.List(queue), cluster.String())
+		granted, err := edit(policy.Granted(queue), cluster.String())
 		if err != nil {
 			return err
 		}
-		if grants.Set(queue, granted); slices.Equal(grants.List(before), grants.List(queue)) {
+		if policy.SetGranted(queue, granted); slices.Equal(policy.Granted(before), policy.Granted(queue)) {
 			outcome = "unchanged"
 			return nil
 		}
@@ -125,7 +125,7 @@ func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, pa
 	if path != cluster.Path() {
 		t.note("%s is the logical cluster %s.", path, cluster)
 	}
-	t.result("clusterqueue.%s/%s %s: granted to %s", kueue.SchemeGroupVersion.Group, name, outcome, describeGrants(grants.List(queue)))
+	t.result("clusterqueue.%s/%s %s: granted to %s", kueue.SchemeGroupVersion.Group, name, outcome, describeGrants(policy.Granted(queue)))
 	return nil
 }
 

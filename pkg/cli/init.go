@@ -19,7 +19,7 @@ import (
 
 	"github.com/jobferry/jobferry/config/crds"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
@@ -165,14 +165,14 @@ func (w *workspace) hubIdentity(ctx context.Context) (manifests.HubIdentity, err
 	var namespace corev1.Namespace
 	var binding rbacv1.ClusterRoleBinding
 	err := errors.Join(
-		client.IgnoreNotFound(w.Get(ctx, client.ObjectKey{Name: names.HubNamespace}, &namespace)),
+		client.IgnoreNotFound(w.Get(ctx, client.ObjectKey{Name: protocol.HubNamespace}, &namespace)),
 		client.IgnoreNotFound(w.Get(ctx, client.ObjectKey{Name: manifests.HubRole}, &binding)),
 	)
 	return manifests.HubIdentityOf(&namespace, &binding), err
 }
 
 func (t terminal) hubCredential(ctx context.Context, ws *workspace, request initRequest, identity manifests.HubIdentity) (credential, error) {
-	account := client.ObjectKey{Namespace: names.HubNamespace, Name: identity.Account}
+	account := client.ObjectKey{Namespace: protocol.HubNamespace, Name: identity.Account}
 	switch {
 	case request.certificate != nil:
 		cluster, err := kcp.WorkspaceName(ctx, ws)

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -55,9 +55,9 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 	}
 	queued := annotations[workload.QueuedAnnotation] != ""
 	if queued {
-		s.Queue = cmp.Or(s.Queue, names.DefaultLocalQueue)
+		s.Queue = cmp.Or(s.Queue, protocol.DefaultLocalQueue)
 	}
-	s.Succeeded, s.Completions = countCompletions(kind, job)
+	s.Succeeded, s.Completions = kind.Completions(job)
 
 	// A status that is malformed shows no outcome.
 	progress, _ := kind.Progress(job)
@@ -94,29 +94,6 @@ func (s *jobSummary) explainBy(job *unstructured.Unstructured, conditionType str
 		}
 	}
 	return false
-}
-
-func countCompletions(kind kinds.Kind, job *unstructured.Unstructured) (succeeded, wanted int64) {
-	number := func(fields map[string]any, name string) int64 {
-		value, _ := fields[name].(int64)
-		return value
-	}
-	status := tree.Object(job.Object, "status")
-	if kind == kinds.Job() {
-		// Without completions, one success is enough.
-		wanted, set := tree.Object(job.Object, "spec")["completions"].(int64)
-		if !set {
-			wanted = 1
-		}
-		return number(status, "succeeded"), wanted
-	}
-	for _, part := range kind.Parts(job) {
-		wanted += int64(part.Replicas)
-	}
-	for _, children := range tree.Objects(status, "replicatedJobsStatus") {
-		succeeded += number(children, "succeeded")
-	}
-	return succeeded, wanted
 }
 
 func (s *jobSummary) ended() bool { return s.State == stateComplete || s.State == stateFailed }

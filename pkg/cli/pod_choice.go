@@ -48,7 +48,7 @@ func (c *podChoice) query() (relay.Query, error) {
 
 // check refuses a choice that no pod of the job can ever match.
 func (c *podChoice) check(name jobName, job *unstructured.Unstructured) error {
-	if name.kind == kinds.Job() {
+	if name.kind.Child() == nil {
 		switch {
 		case c.replicatedJob != "" || c.jobIndex != anyIndex:
 			return fmt.Errorf("--replicated-job and --job-index are for JobSets; choose among the pods of %s with --index or --pod", name)

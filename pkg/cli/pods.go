@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -89,16 +88,17 @@ func (t terminal) fetchPods(ctx context.Context, ws *workspace, name jobName, qu
 }
 
 func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
-	row := func(name string, inJobSet, always, ifWide []string) []string {
-		if kind != kinds.JobSet() {
-			inJobSet = nil
-		}
+	row := func(name string, ofKind, always, ifWide []string) []string {
 		if !wide {
 			ifWide = nil
 		}
-		return slices.Concat([]string{name}, inJobSet, always, ifWide)
+		return slices.Concat([]string{name}, ofKind, always, ifWide)
 	}
-	rows := [][]string{row("NAME", []string{"REPLICATED-JOB", "JOB-INDEX"}, []string{"INDEX", "READY", "STATUS", "RESTARTS", "AGE"}, []string{"IP", "NODE"})}
+	var headers []string
+	for _, column := range kind.PodColumns() {
+		headers = append(headers, column.Header)
+	}
+	rows := [][]string{row("NAME", headers, []string{"INDEX", "READY", "STATUS", "RESTARTS", "AGE"}, []string{"IP", "NODE"})}
 	for _, pod := range pods {
 		var ready, restarts int
 		for _, status := range pod.Status.ContainerStatuses {
@@ -106,8 +106,11 @@ func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
 				ready++
 			}
 		}
-		rows = append(rows, row(pod.Name,
-			[]string{pod.Labels[jobset.ReplicatedJobNameKey], pod.Labels[jobset.JobIndexKey]},
+		var ofKind []string
+		for _, column := range kind.PodColumns() {
+			ofKind = append(ofKind, pod.Labels[column.Label])
+		}
+		rows = append(rows, row(pod.Name, ofKind,
 			[]string{
 				pod.Annotations[batchv1.JobCompletionIndexAnnotation], fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)),
 				podState(&pod), strconv.Itoa(restarts), ageOf(pod.CreationTimestamp),

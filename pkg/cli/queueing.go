@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 func newQueueingCommand(env *environment) *cobra.Command {
@@ -55,20 +55,20 @@ waits for it.`,
 
 func queueingConfigMap(on bool) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.QueueingConfigMap},
-		Data:       map[string]string{names.QueueingKey: strconv.FormatBool(on)},
+		ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.QueueingConfigMap},
+		Data:       map[string]string{protocol.QueueingKey: strconv.FormatBool(on)},
 	}
 }
 
 func (t terminal) showQueueing(ctx context.Context, ws *workspace) error {
 	var setting corev1.ConfigMap
-	err := ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.QueueingConfigMap}, &setting)
+	err := ws.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.QueueingConfigMap}, &setting)
 	switch {
 	case client.IgnoreNotFound(err) != nil:
 		return err
 	case err != nil:
 		t.result("Queueing is off until the hub sees a ClusterQueue.")
-	case setting.Data[names.QueueingKey] == "true":
+	case setting.Data[protocol.QueueingKey] == "true":
 		t.result("Queueing is on.")
 	default:
 		t.result("Queueing is off.")

@@ -12,7 +12,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // accountSuffixLength makes it unlikely that a name, and with it a revoked token, ever comes back.
@@ -57,8 +57,8 @@ func (t terminal) revokeSyncer(ctx context.Context, ws *workspace, name string) 
 	if err != nil {
 		return err
 	}
-	old := client.ObjectKey{Namespace: names.TargetNamespace(name, target.UID), Name: manifests.SyncerAccount(target)}
-	if _, err := ws.renameAccount(ctx, target, names.SyncerServiceAccount); err != nil {
+	old := client.ObjectKey{Namespace: protocol.TargetNamespace(name, target.UID), Name: manifests.SyncerAccount(target)}
+	if _, err := ws.renameAccount(ctx, target, protocol.SyncerServiceAccount); err != nil {
 		return err
 	}
 	if err := ws.apply(ctx, manifests.TargetAccess(target)...); err != nil {
@@ -80,14 +80,14 @@ func (t terminal) revokeHub(ctx context.Context, ws *workspace) error {
 	if err != nil {
 		return err
 	}
-	account, err := ws.renameAccount(ctx, manifests.HubNamespace(), names.HubServiceAccount)
+	account, err := ws.renameAccount(ctx, manifests.HubNamespace(), protocol.HubServiceAccount)
 	if err != nil {
 		return err
 	}
 	if err := ws.apply(ctx, manifests.HubAccess(manifests.HubIdentity{Account: account})...); err != nil {
 		return err
 	}
-	if err := ws.deleteAccount(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: old.Account}); err != nil {
+	if err := ws.deleteAccount(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: old.Account}); err != nil {
 		return err
 	}
 	t.result("The hub's credentials are revoked.")

@@ -21,7 +21,7 @@ import (
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // hubSilence is far above the hub's renewal period, to allow for the user's clock.
@@ -153,7 +153,7 @@ func (t terminal) warnOfDroppedResources(syncer manifests.Syncer) {
 
 func (t terminal) noteMissingHub(ctx context.Context, ws *workspace) {
 	var lease coordinationv1.Lease
-	err := ws.Get(ctx, client.ObjectKey{Namespace: names.HubNamespace, Name: names.HubLease}, &lease)
+	err := ws.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.HubLease}, &lease)
 	if client.IgnoreNotFound(err) != nil {
 		t.warn("cannot tell whether a hub is running: %v", err)
 		return

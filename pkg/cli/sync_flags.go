@@ -14,13 +14,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/cli/internal/resources"
 )
 
 // retiredFlags are those of kcp's old plugin that mean nothing here, with what replaces them.
 var retiredFlags = map[string]string{
-	"apiexports":    "the hub publishes every synced resource in the APIExport " + names.Export + ". Name resources with --resources",
+	"apiexports":    "the hub publishes every synced resource in the APIExport " + protocol.Export + ". Name resources with --resources",
 	"kcp-namespace": "each SyncTarget gets a namespace of its own in the compute workspace",
 	"feature-gates": "the syncer has no feature gates, and every feature is on",
 }
@@ -130,8 +130,8 @@ func (f *syncFlags) request(name string, set *pflag.FlagSet, t terminal) (syncRe
 
 func (f *syncFlags) validate(name string, set *pflag.FlagSet) error {
 	switch {
-	case len(name) > names.MaxTargetName || len(validation.IsDNS1123Label(name)) > 0:
-		return fmt.Errorf("%q cannot name a SyncTarget: use at most %d lowercase letters, digits and inner dashes", name, names.MaxTargetName)
+	case len(name) > protocol.MaxTargetName || len(validation.IsDNS1123Label(name)) > 0:
+		return fmt.Errorf("%q cannot name a SyncTarget: use at most %d lowercase letters, digits and inner dashes", name, protocol.MaxTargetName)
 	case f.image == "":
 		return errors.New("--syncer-image is required: give an image that the cluster can pull")
 	case strings.ContainsFunc(f.image, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):

@@ -13,7 +13,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 func newUnsyncCommand(env *environment) *cobra.Command {
@@ -60,7 +60,7 @@ func (e *environment) unsync(ctx context.Context, ws *workspace, name string, fo
 		return fmt.Errorf("deleting the syncer's credential: %w", err)
 	}
 
-	home := names.TargetNamespace(name, target.UID)
+	home := protocol.TargetNamespace(name, target.UID)
 	e.result("synctarget.%s/%s deleted", workload.GroupVersion.Group, name)
 	e.note("To clean the cluster, remove the syncer:\n\n"+
 		"  kubectl --context CLUSTER delete --all-namespaces -l app.kubernetes.io/instance=%s \\\n"+
@@ -94,7 +94,7 @@ func (w *workspace) removalAwaits(ctx context.Context, deleted *workload.SyncTar
 		return "", err
 	}
 	var assignments workload.AssignmentList
-	if err := w.List(ctx, &assignments, client.InNamespace(names.TargetNamespace(target.Name, target.UID))); err != nil {
+	if err := w.List(ctx, &assignments, client.InNamespace(protocol.TargetNamespace(target.Name, target.UID))); err != nil {
 		return "", err
 	}
 	switch {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/jobferry/jobferry/internal/version"
+	"github.com/jobferry/jobferry/internal/program"
 )
 
 func newVersionCommand(t terminal) *cobra.Command {
@@ -17,9 +17,9 @@ func newVersionCommand(t terminal) *cobra.Command {
 	format := addReportFormat(command, reportJSON, reportYAML)
 	command.RunE = func(*cobra.Command, []string) error {
 		if format.forPrograms() {
-			return encodeReport(t.Out, format, version.Get())
+			return encodeReport(t.Out, format, program.Version())
 		}
-		t.result("%s", version.Get())
+		t.result("%s", program.Version())
 		return nil
 	}
 	return command

@@ -20,7 +20,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/internal/program"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -57,7 +57,7 @@ func newWorkspace(config *rest.Config) (*workspace, error) {
 	}
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // Commands make one request at a time.
-	c, err := client.New(config, client.Options{Scheme: scheme.New()})
+	c, err := client.New(config, client.Options{Scheme: program.NewScheme()})
 	if err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ import (
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workloadv1alpha1 "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // DefaultPollInterval is how often the cluster is asked what it serves, unless Options says.
@@ -100,7 +101,7 @@ func (im *Importer) Once(ctx context.Context) ([]workloadv1alpha1.SyncedResource
 		return nil, fmt.Errorf("listing APIResourceImports: %w", err)
 	}
 	ws := workspace{target: &workloadv1alpha1.SyncTarget{}}
-	if err := im.kcp.Get(ctx, client.ObjectKey{Name: im.options.Target}, ws.target); apierrors.IsNotFound(err) {
+	if err := im.kcp.Get(ctx, client.ObjectKey{Name: im.options.Target}, ws.target); controller.IsMissing(err, im.options.Target) {
 		ws.target = nil
 	} else if err != nil {
 		return nil, fmt.Errorf("reading SyncTarget %s: %w", im.options.Target, err)

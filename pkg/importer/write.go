@@ -16,6 +16,7 @@ import (
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workloadv1alpha1 "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // A workspace is what kcp has for the target. Its objects may be a cache's, and are never changed.
@@ -139,7 +140,7 @@ func (im *Importer) remove(ctx context.Context, imported *apiresourcev1alpha1.AP
 	switch err := im.kcp.Delete(ctx, imported, client.Preconditions{UID: &imported.UID}); {
 	case err == nil:
 		log.FromContext(ctx).Info("Removed the import of a resource that is gone or no longer requested", "import", imported.Name)
-	case !apierrors.IsNotFound(err) && !apierrors.IsConflict(err):
+	case !controller.IsMissing(err, imported.Name) && !apierrors.IsConflict(err):
 		return fmt.Errorf("deleting APIResourceImport %s: %w", imported.Name, err)
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // ListBindings reads the export's APIBindings live, in every workspace of every shard in the slice.
@@ -33,7 +33,7 @@ func ListBindings(ctx context.Context, config *rest.Config, slice *apisv1alpha1.
 // EndpointOn returns the URL at which a shard serves the export of a compute workspace, once there is one.
 func EndpointOn(shard *corev1alpha1.Shard, compute string) string {
 	base := strings.TrimSuffix(cmp.Or(shard.Spec.VirtualWorkspaceURL, shard.Spec.BaseURL), "/")
-	return base + "/services/apiexport/" + compute + "/" + names.Export
+	return base + "/services/apiexport/" + compute + "/" + protocol.Export
 }
 
 // ListBindingsAt reads the export's APIBindings live, in every workspace of the shard with this endpoint.

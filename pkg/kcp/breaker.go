@@ -10,24 +10,39 @@ import (
 	"time"
 )
 
-// shardPatience is how long a shard may leave a request unanswered before it counts as stalled.
-const shardPatience = 10 * time.Second
+const (
+	// shardPatience is how long a shard may leave a request unanswered.
+	shardPatience = 10 * time.Second
+	// timeoutsToStall requests in a row, with no answer to any other meanwhile, make a shard count as stalled.
+	timeoutsToStall = 2
+	// The pause before each request doubles between these for as long as a shard says that it is overloaded.
+	minPause = 50 * time.Millisecond
+	maxPause = time.Second
+)
 
 var errStalled = errors.New("the workspace's kcp shard does not answer")
 
-// breaker keeps a shard that hangs from holding every worker, and so from stalling the tenants of
-// the other shards. While the shard is stalled, one request at a time tries it and the rest fail at once.
+// breaker takes load off a shard that struggles.
+//
+// A shard that hangs would hold every worker, and so stall the tenants of the other shards. While it is
+// stalled, one request at a time tries it and the rest fail at once. A shard that answers that it is
+// overloaded gets its requests more slowly.
 type breaker struct {
 	next     http.RoundTripper
 	patience time.Duration
 
-	stalled, probing atomic.Bool
+	answers, timeouts atomic.Int64
+	probing           atomic.Bool
+	// pause holds a time.Duration.
+	pause atomic.Int64
 }
 
 func (b *breaker) WrappedRoundTripper() http.RoundTripper { return b.next }
 
+func (b *breaker) stalled() bool { return b.timeouts.Load() >= timeoutsToStall }
+
 func (b *breaker) RoundTrip(request *http.Request) (*http.Response, error) {
-	if b.stalled.Load() {
+	if b.stalled() {
 		if !b.probing.CompareAndSwap(false, true) {
 			if request.Body != nil {
 				_ = request.Body.Close()
@@ -36,22 +51,35 @@ func (b *breaker) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		defer b.probing.Store(false)
 	}
+	time.Sleep(time.Duration(b.pause.Load()))
 
 	ctx, cancel := context.WithCancelCause(request.Context())
+	answersBefore := b.answers.Load()
 	alarm := time.AfterFunc(b.patience, func() {
-		b.stalled.Store(true)
+		if b.answers.Load() == answersBefore {
+			b.timeouts.Add(1)
+		}
 		cancel(errStalled)
 	})
 	response, err := b.next.RoundTrip(request.WithContext(ctx))
-	if alarm.Stop() && err == nil {
-		b.stalled.Store(false)
-	}
+	alarm.Stop()
 	if err != nil {
 		defer cancel(nil)
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
+	b.noteAnswer(response.StatusCode)
 	response.Body = cancelOnClose{response.Body, cancel}
 	return response, nil
+}
+
+func (b *breaker) noteAnswer(code int) {
+	b.answers.Add(1)
+	b.timeouts.Store(0)
+	var pause time.Duration
+	if code == http.StatusTooManyRequests || code == http.StatusServiceUnavailable {
+		pause = min(max(2*time.Duration(b.pause.Load()), minPause), maxPause)
+	}
+	b.pause.Store(int64(pause))
 }
 
 type cancelOnClose struct {

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // Absence from the cache proves nothing: confirm it with Read before deleting anything.
@@ -96,6 +96,6 @@ func (t *Tenants) isClaimed(resource schema.GroupVersionResource) bool {
 func (t *Tenants) Whole(ctx context.Context, workspace string, resource schema.GroupVersionResource) bool {
 	shard := t.shardOf(workspace)
 	var export apisv1alpha1.APIExport
-	return shard != nil && t.compute.Get(ctx, client.ObjectKey{Name: names.Export}, &export, client.UnsafeDisableDeepCopy) == nil &&
+	return shard != nil && t.compute.Get(ctx, client.ObjectKey{Name: protocol.Export}, &export, client.UnsafeDisableDeepCopy) == nil &&
 		slices.Contains(export.Spec.LatestResourceSchemas, shard.feed(resource).lastListing().schemas)
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
-	"github.com/jobferry/jobferry/internal/notify"
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // entry is a cached object, which is never changed. It is kept as JSON, which takes a fraction of the
@@ -47,7 +47,7 @@ func (e *entry) decodeInto(value any) bool {
 }
 
 func (e *entry) olderThan(other *entry) bool {
-	return notify.Older(e.meta.ResourceVersion, other.meta.ResourceVersion)
+	return controller.Older(e.meta.ResourceVersion, other.meta.ResourceVersion)
 }
 
 func (e *entry) metadata() *metav1.ObjectMeta {

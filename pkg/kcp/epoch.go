@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/jobferry/jobferry/internal/notify"
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // Epoch is the time since some moment. A version of an object that was written in it shows all that
@@ -37,7 +37,7 @@ func (e *Epoch) Wrote(ctx context.Context, resource schema.GroupVersionResource,
 	floor, known := e.floors[feed]
 	e.mu.Unlock()
 	if known {
-		return notify.Older(floor, object.GetResourceVersion())
+		return controller.Older(floor, object.GetResourceVersion())
 	}
 
 	client, err := e.tenants.client(resource, key)

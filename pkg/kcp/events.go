@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/worker"
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // Once a workspace accepts a claim on events, a kcp before v0.31 rewrites each of its Events without end. It
@@ -48,7 +48,7 @@ func (t *Tenants) CreateEvent(ctx context.Context, workspace string, event *core
 // claim is its cause, so it is the hub's to end. It does nothing on a shard that has no such loop.
 func (t *Tenants) SettleEvents(ctx context.Context) {
 	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"true"},"annotations":{%q:%q}}}`, settledLabel, originalVersionAnnotation, unservedVersion)
-	events := worker.New(worker.Options[Key]{
+	events := controller.New(controller.Options[Key]{
 		Name:    "event",
 		Workers: 2,
 		Group:   func(key Key) string { return key.Workspace },

@@ -17,6 +17,8 @@ var relistBackoff = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Ji
 // Only the goroutine of Tenants.run starts and stops a feed.
 type feed struct {
 	*store
+	// listed is called after each list has filled the store.
+	listed func()
 
 	schemas string
 	cancel  context.CancelFunc
@@ -38,7 +40,7 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere rest.Interface, wat
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.follow}},
 		&entry{},
-		filler{f.store, schemas},
+		filler{f.store, schemas, f.listed},
 		toolscache.ReflectorOptions{Name: f.resource.String(), Backoff: new(relistBackoff)},
 	)
 	ctx, f.cancel = context.WithCancel(ctx)
@@ -74,6 +76,7 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 type filler struct {
 	store   *store
 	schemas string
+	listed  func()
 }
 
 func (f filler) Add(object any) error { return f.Update(object) }
@@ -94,6 +97,7 @@ func (f filler) Replace(objects []any, _ string) error {
 		entries[i] = object.(*entry)
 	}
 	f.store.replace(entries, listing{done: true, schemas: f.schemas})
+	f.listed()
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,8 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // fieldManager is the name under which writes show in a tenant's managedFields.
@@ -69,23 +71,33 @@ func (s *shard) read(ctx context.Context, resource schema.GroupVersionResource, 
 // namesMissingObject tells a missing object from a missing API or route, which answer 404 too.
 func namesMissingObject(err error, resource schema.GroupVersionResource, key Key) bool {
 	var status apierrors.APIStatus
-	if !apierrors.IsNotFound(err) || apierrors.IsUnexpectedServerError(err) || !errors.As(err, &status) {
-		return false
-	}
-	details := status.Status().Details
-	return details != nil && details.Name == key.Name && details.Kind == resource.Resource
+	return controller.IsMissing(err, key.Name) && errors.As(err, &status) && status.Status().Details.Kind == resource.Resource
 }
 
-// unbound reports whether the shard answers, and lists no binding in the workspace.
+// unbound reports whether the shard answers, and lists no binding in the workspace. The list is as long as the
+// shard has tenants, so it is not asked for while the cache still shows the binding, and callers share it.
 func (s *shard) unbound(ctx context.Context, workspace string) bool {
-	everywhere, err := s.client(logicalcluster.Wildcard, s.guarded)
-	if err != nil {
+	if s.feed(bindingResource).hasWorkspace(workspace) {
 		return false
 	}
+	bound, err := s.boundWorkspaces.Get(ctx)
+	return err == nil && !bound.Has(workspace)
+}
+
+func (s *shard) listBoundWorkspaces(ctx context.Context) (sets.Set[string], error) {
+	everywhere, err := s.client(logicalcluster.Wildcard, s.guarded)
+	if err != nil {
+		return nil, err
+	}
 	bindings, err := dynamic.New(everywhere).Resource(bindingResource).List(ctx, metav1.ListOptions{})
-	return err == nil && !slices.ContainsFunc(bindings.Items, func(binding unstructured.Unstructured) bool {
-		return KeyOf(&binding).Workspace == workspace
-	})
+	if err != nil {
+		return nil, err
+	}
+	bound := sets.New[string]()
+	for _, binding := range bindings.Items {
+		bound.Insert(KeyOf(&binding).Workspace)
+	}
+	return bound, nil
 }
 
 // Create creates an object in a workspace and returns it as stored.
@@ -132,10 +144,7 @@ func (t *Tenants) Delete(ctx context.Context, resource schema.GroupVersionResour
 		return err
 	}
 	err = client.Delete(ctx, key.Name, metav1.DeleteOptions{Preconditions: &preconditions, PropagationPolicy: new(metav1.DeletePropagationBackground)})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	return err
+	return controller.IgnoreMissing(err, key.Name)
 }
 
 func (t *Tenants) client(resource schema.GroupVersionResource, key Key) (dynamic.ResourceInterface, error) {

@@ -1,6 +1,7 @@
 package kcp
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -49,6 +50,7 @@ func addShard(t *testing.T, tenants *Tenants, other, bindings reply) *shard {
 	}))
 	t.Cleanup(server.Close)
 	s := &shard{tenants: tenants, url: server.URL, guarded: tenants.httpClient, feeds: map[schema.GroupVersionResource]*feed{}}
+	s.boundWorkspaces.Read = s.listBoundWorkspaces
 	tenants.shards = append(tenants.shards, s)
 	return s
 }
@@ -131,6 +133,21 @@ func TestAnotherShardProvesNothingUntilTheRecordedOneIsRetired(t *testing.T) {
 		}
 		if _, err := tenants.Read(t.Context(), jobs, teamJob); apierrors.IsNotFound(err) {
 			t.Errorf("%s: a read without a record proved a deletion", name)
+		}
+	}
+}
+
+func TestAFailedReadListsNoBindingsWhileTheCacheShowsOne(t *testing.T) {
+	for _, code := range []int{http.StatusNotFound, http.StatusForbidden, http.StatusTooManyRequests} {
+		tenants := newTestTenants()
+		s := addShard(t, tenants, reply{code: code}, bindingsIn())
+		s.cache(t, bindingResource, "team")
+		s.boundWorkspaces.Read = func(context.Context) (sets.Set[string], error) {
+			t.Errorf("a %d led to a list of all bindings", code)
+			return nil, nil
+		}
+		if _, err := tenants.Read(t.Context(), jobs, teamJob); verdict(err) != "unproven" {
+			t.Errorf("a %d gave %v", code, err)
 		}
 	}
 }

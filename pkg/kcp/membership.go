@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // ShardRecords is what the compute workspace has stored about shards, by the URL of their endpoint.
@@ -75,7 +75,7 @@ func (t *Tenants) Sees(workspace string) bool {
 // Endpoints returns the URLs that the compute workspace's endpoint slices list.
 func Endpoints(ctx context.Context, compute client.Reader) (sets.Set[string], error) {
 	urls := sets.New[string]()
-	for _, name := range []string{names.Export, names.SliceWithPath} {
+	for _, name := range []string{protocol.Export, protocol.SliceWithPath} {
 		var slice apisv1alpha1.APIExportEndpointSlice
 		if err := compute.Get(ctx, client.ObjectKey{Name: name}, &slice); client.IgnoreNotFound(err) != nil {
 			return nil, err

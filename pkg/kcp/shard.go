@@ -16,6 +16,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 var bindingResource = apisv1alpha1.SchemeGroupVersion.WithResource("apibindings")
@@ -25,7 +27,8 @@ type shard struct {
 	tenants *Tenants
 	url     string
 	// guarded is for the requests that workers wait for.
-	guarded *http.Client
+	guarded         *http.Client
+	boundWorkspaces controller.SharedRead[sets.Set[string]]
 
 	lastProbe   atomic.Pointer[probe]
 	stopProbing context.CancelFunc
@@ -38,6 +41,7 @@ func startShard(ctx context.Context, tenants *Tenants, url string) *shard {
 	guarded := *tenants.httpClient
 	guarded.Transport = &breaker{next: guarded.Transport, patience: shardPatience}
 	s := &shard{tenants: tenants, url: url, guarded: &guarded, feeds: map[schema.GroupVersionResource]*feed{}}
+	s.boundWorkspaces.Read = s.listBoundWorkspaces
 	ctx, s.stopProbing = context.WithCancel(ctx)
 	go s.keepProbing(ctx)
 	return s
@@ -54,6 +58,7 @@ func (s *shard) feed(resource schema.GroupVersionResource) *feed {
 			}
 			s.tenants.publish(change)
 		})
+		s.feeds[resource].listed = s.tenants.publishListing
 	}
 	return s.feeds[resource]
 }

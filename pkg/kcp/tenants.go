@@ -27,10 +27,11 @@ type Tenants struct {
 
 	mu sync.RWMutex
 	// shards is replaced, never changed. If two show the same workspace, the earlier one counts.
-	shards      []*shard
-	records     ShardRecords
-	watches     map[schema.GroupResource]Watch
-	subscribers []func(Change)
+	shards             []*shard
+	records            ShardRecords
+	watches            map[schema.GroupResource]Watch
+	subscribers        []func(Change)
+	listingSubscribers []func()
 }
 
 // Watch asks for a resource to be cached, on each shard where a workspace has it.
@@ -103,6 +104,23 @@ func (t *Tenants) publish(change Change) {
 	t.mu.RUnlock()
 	for _, notify := range subscribers {
 		notify(change)
+	}
+}
+
+// SubscribeToListings calls notify, which must not block, whenever a list has filled a cache. Synced can turn true only
+// then, or when a workspace's binding arrives. An empty list causes no Change.
+func (t *Tenants) SubscribeToListings(notify func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.listingSubscribers = append(t.listingSubscribers, notify)
+}
+
+func (t *Tenants) publishListing() {
+	t.mu.RLock()
+	subscribers := t.listingSubscribers
+	t.mu.RUnlock()
+	for _, notify := range subscribers {
+		notify()
 	}
 }
 

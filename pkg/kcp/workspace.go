@@ -1,6 +1,5 @@
-// Package kcp is the only code that knows endpoint slices, virtual workspaces and logical clusters.
-// It shows every workspace that binds the export as one collection of objects, whichever shard
-// they are on.
+// Package kcp shows every workspace that binds the export as one collection of objects, whichever shard
+// they are on. It follows the endpoint slices, and reads and writes through the export's virtual workspace.
 package kcp
 
 import (

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
-	"github.com/jobferry/jobferry/internal/jobrules"
 	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds/internal/jobrules"
 )
 
 // multiKueueController is the managedBy by which a job asks to run on another cluster. Every job in
@@ -49,14 +49,19 @@ func ImpliedDefaults(kind Kind) func(job map[string]any) {
 	return func(content map[string]any) {
 		job := &unstructured.Unstructured{Object: content}
 		kind.Default(job)
-		if kind == JobSet() {
-			fill(tree.Object(content, "spec"), "managedBy", jobset.JobSetControllerName)
-		}
-		for _, part := range kind.Parts(job) {
-			Job().Default(&unstructured.Unstructured{Object: part.Job})
-			fill(tree.Object(part.Job, "spec"), "managedBy", batchv1.JobControllerName)
-			fill(tree.Object(part.Job, "spec", "template", "spec"), "hostUsers", true)
-		}
+		kind.imply(job)
+	}
+}
+
+func (jobKind) imply(job *unstructured.Unstructured) {
+	fill(tree.Object(job.Object, "spec"), "managedBy", batchv1.JobControllerName)
+	fill(tree.Object(job.Object, "spec", "template", "spec"), "hostUsers", true)
+}
+
+func (k jobSetKind) imply(job *unstructured.Unstructured) {
+	fill(tree.Object(job.Object, "spec"), "managedBy", jobset.JobSetControllerName)
+	for _, part := range k.Parts(job) {
+		ImpliedDefaults(Job())(part.Job)
 	}
 }
 

@@ -66,6 +66,13 @@ func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 	return progress, nil
 }
 
+func (jobKind) Completions(job *unstructured.Unstructured) (succeeded, wanted int64) {
+	succeeded = int64(count(tree.Object(job.Object, "status"), "succeeded", 0))
+	// Without completions, one success is enough.
+	wanted = int64(count(tree.Object(job.Object, "spec"), "completions", 1))
+	return succeeded, wanted
+}
+
 func (jobKind) MarkFailed(status map[string]any) {
 	for _, name := range []string{"active", "ready", "terminating", "uncountedTerminatedPods"} {
 		delete(status, name)

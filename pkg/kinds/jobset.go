@@ -105,6 +105,16 @@ func waitsForOthers(job *unstructured.Unstructured, name string) bool {
 	})
 }
 
+func (k jobSetKind) Completions(job *unstructured.Unstructured) (succeeded, wanted int64) {
+	for _, part := range k.Parts(job) {
+		wanted += int64(part.Replicas)
+	}
+	for _, children := range tree.Objects(tree.Object(job.Object, "status"), "replicatedJobsStatus") {
+		succeeded += int64(count(children, "succeeded", 0))
+	}
+	return succeeded, wanted
+}
+
 func (jobSetKind) MarkFailed(status map[string]any) {
 	status["terminalState"] = string(jobset.JobSetFailed)
 	for _, children := range tree.Objects(status, "replicatedJobsStatus") {

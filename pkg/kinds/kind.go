@@ -1,10 +1,11 @@
-// Package kinds holds what differs between Job and JobSet, behind one interface.
+// Package kinds holds all that differs between kinds of job, behind one interface.
 //
 // Jobs stay unstructured, because a round trip through Go types drops fields that are newer than
 // the binary. Go types serve only to read them. The package imports no client and reads no clock.
 package kinds
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -13,7 +14,8 @@ import (
 	"github.com/jobferry/jobferry/internal/tree"
 )
 
-// Kind is a kind of job. Only this package implements it, so that it can gain methods.
+// Kind is a kind of job. Only this package implements it, so that it can gain methods. No method has a
+// default: a kind that lacks one does not compile.
 type Kind interface {
 	// Resource is the version of the resource that this package understands.
 	Resource() schema.GroupVersionResource
@@ -24,6 +26,8 @@ type Kind interface {
 	Parts(job *unstructured.Unstructured) []Part
 	// Progress reads the job's status.
 	Progress(job *unstructured.Unstructured) (Progress, error)
+	// Completions returns how many pods or children have succeeded, and how many must.
+	Completions(job *unstructured.Unstructured) (succeeded, wanted int64)
 	// MarkFailed makes a status terminal, for a job that no cluster will finish. The caller adds the
 	// Failed condition.
 	MarkFailed(status map[string]any)
@@ -37,6 +41,28 @@ type Kind interface {
 	// refuse, including what Validate finds in job and not in old.
 	ValidateUpdate(job, old *unstructured.Unstructured) field.ErrorList
 
+	// Child is the kind of the jobs through which this kind's controller runs pods, or nil if it creates
+	// the pods itself.
+	Child() Kind
+	// ChildTemplates returns the children as far as the job spells them out, to try them on a cluster.
+	ChildTemplates(job *unstructured.Unstructured) []ChildTemplate
+	// MutableFields names the fields of spec, outside its Parts, that may change on a cluster.
+	MutableFields() []string
+	// Halted reports whether the job's controller will create no more pods or children, and has taken in every
+	// result. It is the proof that a run has stopped, given that no pod is unfinished and each child has halted.
+	// The pods must have been read first, then the children, and then the job, which is the way a result travels.
+	Halted(job *unstructured.Unstructured, children []unstructured.Unstructured, pods []corev1.Pod) bool
+	// Resets returns the writes after which a suspended job can resume with other scheduling fields.
+	Resets(job *unstructured.Unstructured, children []unstructured.Unstructured) []Reset
+	// ReadEvent says what an event of the job, or of one of its children, means.
+	ReadEvent(reason string) EventMeaning
+	// PodColumns are the labels, besides the completion index, that tell the job's pods apart.
+	PodColumns() []PodColumn
+
+	// imply adds to a defaulted job the defaults that no cluster writes down in it.
+	imply(job *unstructured.Unstructured)
+	// warnings returns the kind's own warnings about a job as it was submitted.
+	warnings(submitted *unstructured.Unstructured) []string
 	sealed()
 }
 
@@ -54,19 +80,61 @@ type Progress struct {
 	NeededPods map[string]int32
 }
 
-// All returns every kind of job.
-func All() []Kind {
-	return []Kind{Job(), JobSet()}
+// ChildTemplate is a child without a name.
+type ChildTemplate struct {
+	// Description names it in a message, and Path leads to it from the job, with [*] for list indexes.
+	Description, Path string
+	Object            *unstructured.Unstructured
 }
 
+// Reset is a changed copy of a job or of one of its children. Its status is to be written first.
+type Reset struct {
+	Kind                   Kind
+	Object                 *unstructured.Unstructured
+	WriteStatus, WriteSpec bool
+}
+
+// EventMeaning is what an event on a cluster says about a job.
+type EventMeaning int
+
+// The meanings of events.
+const (
+	// OtherEvent is only of interest to the job's owner.
+	OtherEvent EventMeaning = iota
+	// CreationFailed means that a controller could not create something that the job needs.
+	CreationFailed
+	// CreationSucceeded means that a controller has created a pod.
+	CreationSucceeded
+	// SuspensionChanged means that the job was suspended or resumed.
+	SuspensionChanged
+)
+
+// PodColumn is a column in a table of pods, which shows a label.
+type PodColumn struct {
+	Header, Label string
+}
+
+// Registry is the kinds that a program treats as jobs.
+type Registry []Kind
+
 // For returns the kind that a resource holds, if it holds jobs.
-func For(resource schema.GroupResource) (Kind, bool) {
-	for _, kind := range All() {
+func (r Registry) For(resource schema.GroupResource) (Kind, bool) {
+	for _, kind := range r {
 		if kind.Resource().GroupResource() == resource {
 			return kind, true
 		}
 	}
 	return nil, false
+}
+
+// All returns every kind of job that is built in.
+func All() []Kind {
+	return []Kind{Job(), JobSet()}
+}
+
+// For is Registry.For, among All.
+func For(resource schema.GroupResource) (Kind, bool) {
+	return Registry(All()).For(resource)
 }
 
 // Suspended reports spec.suspend, which every kind has.

@@ -17,7 +17,7 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/pkg/kinds/internal/jobrules"
 )
 
 // This file has what a cluster may accept and jobferry does not.

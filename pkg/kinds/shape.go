@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
-	"github.com/jobferry/jobferry/internal/jobrules"
+	"github.com/jobferry/jobferry/pkg/kinds/internal/jobrules"
 )
 
 // The Go types describe a job's shape. Walking an unstructured job beside them finds every quantity,

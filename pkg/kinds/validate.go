@@ -13,8 +13,8 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/jobrules"
 	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds/internal/jobrules"
 )
 
 const (

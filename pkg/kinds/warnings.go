@@ -14,8 +14,8 @@ import (
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/jobrules"
 	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds/internal/jobrules"
 )
 
 const kueuePrefix = "kueue.x-k8s.io/"
@@ -38,11 +38,7 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 		}
 		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.Path.Child("spec", "template", "metadata"), nil, nil)...)
 	}
-	if kind == JobSet() {
-		job := submitted.DeepCopy()
-		kind.Default(job)
-		warnings = append(warnings, jobSetWarnings(job)...)
-	}
+	warnings = append(warnings, kind.warnings(submitted)...)
 	return warnings[:min(len(warnings), maxErrors)]
 }
 
@@ -84,10 +80,14 @@ func adviceOn(key string) string {
 	return ""
 }
 
-// jobSetWarnings is silent about a JobSet that is refused. It changes the job.
-func jobSetWarnings(job *unstructured.Unstructured) (warnings []string) {
+func (jobKind) warnings(*unstructured.Unstructured) []string { return nil }
+
+// A JobSet that is refused gets no warnings.
+func (k jobSetKind) warnings(submitted *unstructured.Unstructured) (warnings []string) {
+	job := submitted.DeepCopy()
+	k.Default(job)
 	set, _, errs := readJob[jobset.JobSet](job)
-	if len(errs) > 0 || len(JobSet().Validate(job)) > 0 {
+	if len(errs) > 0 || len(k.Validate(job)) > 0 {
 		return nil
 	}
 	const gated = "spec.failurePolicy: a cluster refuses this unless its JobSet has the feature gate "

@@ -14,7 +14,7 @@ import (
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	"github.com/jobferry/jobferry/config/crds"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
@@ -55,18 +55,18 @@ func (r *exportReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (
 		}
 		schemas = append(schemas, name)
 	}
-	name := metav1.ObjectMeta{Name: names.Export}
+	name := metav1.ObjectMeta{Name: protocol.Export}
 
 	export := &apisv1alpha1.APIExport{ObjectMeta: name}
 	if err := r.ensure(ctx, export, func() { completeExport(&export.Spec, schemas) }); err != nil {
-		return reconcile.Result{}, fmt.Errorf("keeping APIExport %s: %w", names.Export, err)
+		return reconcile.Result{}, fmt.Errorf("keeping APIExport %s: %w", protocol.Export, err)
 	}
 	if err := r.ensureSlices(ctx, export); err != nil {
 		return reconcile.Result{}, err
 	}
 	binding := &apisv1alpha1.APIBinding{ObjectMeta: name}
 	if err := r.ensure(ctx, binding, func() { completeBinding(&binding.Spec) }); err != nil {
-		return reconcile.Result{}, fmt.Errorf("keeping APIBinding %s: %w", names.Export, err)
+		return reconcile.Result{}, fmt.Errorf("keeping APIBinding %s: %w", protocol.Export, err)
 	}
 
 	for _, name := range schemas {
@@ -87,8 +87,8 @@ func (r *exportReconciler) ensureSlices(ctx context.Context, export *apisv1alpha
 		// kcp refuses a path to an export that it has not seen yet. The watch brings another pass.
 		return nil
 	}
-	reference := apisv1alpha1.ExportBindingReference{Path: export.Annotations[kcpcore.LogicalClusterPathAnnotationKey], Name: names.Export}
-	for _, name := range []string{names.Export, names.SliceWithPath} {
+	reference := apisv1alpha1.ExportBindingReference{Path: export.Annotations[kcpcore.LogicalClusterPathAnnotationKey], Name: protocol.Export}
+	for _, name := range []string{protocol.Export, protocol.SliceWithPath} {
 		slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		err := r.ensure(ctx, slice, func() {
 			if slice.UID == "" {
@@ -137,7 +137,7 @@ func completeExport(spec *apisv1alpha1.APIExportSpec, schemas []string) {
 
 func completeBinding(spec *apisv1alpha1.APIBindingSpec) {
 	if spec.Reference.Export == nil {
-		spec.Reference.Export = &apisv1alpha1.ExportBindingReference{Name: names.Export}
+		spec.Reference.Export = &apisv1alpha1.ExportBindingReference{Name: protocol.Export}
 	}
 	for _, claim := range claims() {
 		// A claim that the provider has rejected stays rejected.

@@ -19,7 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
@@ -47,12 +47,12 @@ func setupExport(mgr manager.Manager, p *publisher) error {
 		return err
 	}
 	export := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
-		return requests(names.Export)
+		return requests(protocol.Export)
 	})
 	return builder.ControllerManagedBy(mgr).Named("export").
 		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 			// In a new workspace there is nothing to send an event.
-			queue.Add(requests(names.Export)[0])
+			queue.Add(requests(protocol.Export)[0])
 			return nil
 		})).
 		Watches(&apisv1alpha1.APIExport{}, export).
@@ -74,7 +74,7 @@ func setupResources(mgr manager.Manager, p *publisher) error {
 		return requests(resourceOf(object))
 	})
 	all := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, object client.Object) []reconcile.Request {
-		if object.GetName() != names.Export {
+		if object.GetName() != protocol.Export {
 			return nil
 		}
 		list := &apiresourcev1alpha1.NegotiatedAPIResourceList{}

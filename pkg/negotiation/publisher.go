@@ -18,7 +18,7 @@ import (
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workloadv1alpha1 "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
@@ -111,7 +111,7 @@ func schemaMetadata() *metav1.PartialObjectMetadata {
 func (p *publisher) editExport(ctx context.Context, edit func(*apisv1alpha1.APIExportSpec)) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		export := &apisv1alpha1.APIExport{}
-		if err := p.live.Get(ctx, client.ObjectKey{Name: names.Export}, export); err != nil {
+		if err := p.live.Get(ctx, client.ObjectKey{Name: protocol.Export}, export); err != nil {
 			return err
 		}
 		return p.patch(ctx, export, func() { edit(&export.Spec) })
@@ -173,7 +173,7 @@ func (p *publisher) collect(ctx context.Context, current string) error {
 			continue
 		}
 		export := &apisv1alpha1.APIExport{}
-		if err := p.live.Get(ctx, client.ObjectKey{Name: names.Export}, export); err != nil || listedSchema(export, resourceOfSchema(current)) != current {
+		if err := p.live.Get(ctx, client.ObjectKey{Name: protocol.Export}, export); err != nil || listedSchema(export, resourceOfSchema(current)) != current {
 			return err
 		}
 		old.TypeMeta = schemaMetadata().TypeMeta

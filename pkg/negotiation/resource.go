@@ -19,7 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
@@ -94,8 +95,8 @@ func (r *resourceReconciler) gather(ctx context.Context, resource string) (*pass
 		r.client.List(ctx, imports, client.MatchingFields{byResource: resource}),
 		r.client.List(ctx, negotiated, client.MatchingFields{byResource: resource}),
 		// What is published decides who may change it, so this is read live.
-		client.IgnoreNotFound(r.live.Get(ctx, client.ObjectKey{Name: names.Export}, export)),
-		client.IgnoreNotFound(r.client.Get(ctx, client.ObjectKey{Name: names.Export}, binding)),
+		controller.IgnoreMissing(r.live.Get(ctx, client.ObjectKey{Name: protocol.Export}, export), protocol.Export),
+		client.IgnoreNotFound(r.client.Get(ctx, client.ObjectKey{Name: protocol.Export}, binding)),
 	)
 	p := &pass{resource: resource, binding: binding, listed: listedSchema(export, resource)}
 	for i := range imports.Items {
@@ -182,7 +183,7 @@ func (v *version) inputs(published bool) string {
 		parts = append(parts, fmt.Sprint(imported.UID, imported.Generation))
 	}
 	slices.Sort(parts)
-	return names.Hash(parts...)
+	return protocol.Hash(parts...)
 }
 
 func wasRefused(negotiated *apiresourcev1alpha1.NegotiatedAPIResource) bool {
@@ -255,25 +256,26 @@ func (r *resourceReconciler) publishVersion(ctx context.Context, p *pass, v *ver
 	if name != p.listed {
 		err := r.editExport(ctx, func(spec *apisv1alpha1.APIExportSpec) { listSchema(spec, p.resource, name) })
 		if client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("adding %s to APIExport %s: %w", name, names.Export, err)
+			return fmt.Errorf("adding %s to APIExport %s: %w", name, protocol.Export, err)
 		}
 		p.listed = name
 	}
 	if bound.Schema.Name != name {
 		// The binding's message changes with each step of an ordinary wait, and each change here is a
 		// write of a large object.
-		cause := "kcp is still setting it up"
+		cause, advice := "kcp is still setting it up", ""
 		if c := conditions.Get(p.binding, apisv1alpha1.BindingUpToDate); c != nil && c.Message != "" && c.Reason != apisv1alpha1.WaitingForEstablishedReason {
 			cause = c.Message
 			if c.Reason == apisv1alpha1.NamingConflictsReason {
 				// Only some versions of kcp say so in the message.
 				cause = "there is a naming conflict with a CRD or another APIBinding in this workspace: " + cause
+				advice = protocol.ReservedNameAdvice(c.Message)
 			}
 		}
-		v.published = no(apiresourcev1alpha1.ReasonNotBound, "APIBinding %s does not serve APIResourceSchema %s: %s.", names.Export, name, cause)
+		v.published = no(apiresourcev1alpha1.ReasonNotBound, "APIBinding %s does not serve APIResourceSchema %s: %s.%s", protocol.Export, name, cause, advice)
 		return nil
 	}
-	v.published = yes(apiresourcev1alpha1.ReasonPublished, "APIExport %s offers version %s as APIResourceSchema %s.", names.Export, v.name, name)
+	v.published = yes(apiresourcev1alpha1.ReasonPublished, "APIExport %s offers version %s as APIResourceSchema %s.", protocol.Export, v.name, name)
 	return r.collect(ctx, name)
 }
 
@@ -288,14 +290,15 @@ func (r *resourceReconciler) isListed(ctx context.Context, negotiated *apiresour
 // withdraw takes the resource out of the export, unless the provider put it there.
 func (r *resourceReconciler) withdraw(ctx context.Context, p *pass) error {
 	listed := schemaMetadata()
-	if err := r.live.Get(ctx, client.ObjectKey{Name: p.listed}, listed); client.IgnoreNotFound(err) != nil || err == nil && listed.Labels[publishedLabel] == "" {
+	if err := r.live.Get(ctx, client.ObjectKey{Name: p.listed}, listed); controller.IgnoreMissing(err, p.listed) != nil || err == nil && listed.Labels[publishedLabel] == "" {
 		return err
 	}
 	// The cache may lack a negotiated resource that exists.
 	plural, group, _ := strings.Cut(p.resource, ".")
 	negotiated := &apiresourcev1alpha1.NegotiatedAPIResource{}
-	err := r.live.Get(ctx, client.ObjectKey{Name: plural + "." + versionOfSchema(p.listed) + "." + group}, negotiated)
-	if client.IgnoreNotFound(err) != nil || err == nil && ptr.Deref(negotiated.Spec.Publish, true) {
+	name := plural + "." + versionOfSchema(p.listed) + "." + group
+	err := r.live.Get(ctx, client.ObjectKey{Name: name}, negotiated)
+	if controller.IgnoreMissing(err, name) != nil || err == nil && ptr.Deref(negotiated.Spec.Publish, true) {
 		return err
 	}
 	p.listed = ""

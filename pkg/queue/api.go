@@ -112,6 +112,8 @@ type Result struct {
 	Explained []string
 	// Queues lists the ClusterQueues whose jobs or configuration, and so whose QueueStatus, changed.
 	Queues []string
+	// Unfinished means that the budget ran out, and that another call may decide more.
+	Unfinished bool
 }
 
 // Admitted is a job that may start. The engine already holds its quota and room.

@@ -160,6 +160,7 @@ func (e *Engine) settleClaims(round *round) {
 	e.fleet.seatUnseated()
 	var older []*claim
 	for _, c := range slices.Clone(e.claims) {
+		round.budget()
 		if !c.job.class.obstructed() && !e.redeem(c, older, round) {
 			older = append(older, c)
 		}
@@ -174,6 +175,7 @@ func (e *Engine) settleClaims(round *round) {
 		if c.spot.target != nil && len(e.stopping) > 0 {
 			continue
 		}
+		round.budget()
 		e.withdraw(c)
 		if j.class.obstructed() || !e.carryOut(e.nominate(j), round) {
 			j.letdowns++

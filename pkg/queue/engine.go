@@ -49,6 +49,9 @@ type agenda struct {
 	changed, reordered sets.Set[*clusterQueue]
 	// unexplained is the other jobs that need one.
 	unexplained []*job
+	// interrupted means that the last round ran out of budget, when the fleet's clock showed interruptedAt.
+	interrupted   bool
+	interruptedAt int64
 }
 
 // job is a job that waits.

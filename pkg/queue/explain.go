@@ -34,7 +34,14 @@ func (e *Engine) explain() []string {
 			changed = append(changed, j.id)
 		}
 	}
+	// What a job lacks is known only once it has been tried. An unfinished round leaves some trees busy.
+	var untriedQueues []*clusterQueue
+	var untriedJobs []*job
 	for q := range e.reordered {
+		if q.tree.busy {
+			untriedQueues = append(untriedQueues, q)
+			continue
+		}
 		e.unexplained = append(e.unexplained, q.front...)
 		q.front = q.firstJobs()
 		for ahead, j := range q.front {
@@ -42,11 +49,15 @@ func (e *Engine) explain() []string {
 		}
 	}
 	for _, j := range e.unexplained {
-		if !slices.Contains(j.class.queue.front, j) {
+		switch q := j.class.queue; {
+		case e.waiting[j.id] != j:
+		case q.tree.busy:
+			untriedJobs = append(untriedJobs, j)
+		case !slices.Contains(q.front, j):
 			update(j, toldCause)
 		}
 	}
-	e.reordered, e.unexplained = fresh(e.reordered), nil
+	e.reordered, e.unexplained = fresh(e.reordered).Insert(untriedQueues...), untriedJobs
 	slices.Sort(changed)
 	return changed
 }

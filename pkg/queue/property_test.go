@@ -51,6 +51,15 @@ func TestSameHistoryGivesSameDecisions(t *testing.T) {
 	}
 }
 
+func TestABudgetChangesNoDecision(t *testing.T) {
+	for seed := range *seeds / 2 {
+		whole, interrupted := play(t, seed), playRounds(t, seed, true)
+		if diff := cmp.Diff(whole.log, interrupted.log); diff != "" {
+			t.Fatalf("seed %d: (-whole +interrupted):\n%s", seed, diff)
+		}
+	}
+}
+
 type tally struct{ admitted, preempted int }
 
 // world is one random history.
@@ -68,7 +77,9 @@ type world struct {
 	log      []string
 }
 
-func play(t *testing.T, seed uint64) *world {
+func play(t *testing.T, seed uint64) *world { return playRounds(t, seed, false) }
+
+func playRounds(t *testing.T, seed uint64, short bool) *world {
 	r := qt.NewRandom(seed)
 	w := &world{T: t, random: r, options: queue.Options{FairSharing: r.OneIn(2)}, machines: map[string]corev1.ResourceList{}, cordoned: map[string]bool{}, told: map[string]queue.Wait{}}
 	w.config = w.newConfig()
@@ -79,6 +90,7 @@ func play(t *testing.T, seed uint64) *world {
 		targets = append(targets, queue.Target{Name: name})
 	}
 	w.Hub = qt.NewHub(w.options, w.config, targets...)
+	w.ShortRounds = short
 	for _, name := range qt.IDs(w.machines) {
 		w.report(name)
 	}

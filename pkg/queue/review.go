@@ -33,10 +33,11 @@ type option struct {
 
 // reviewClasses finds out what each class could do if it were alone. That depends on the
 // configuration and the nodes, but not on their use.
-func (e *Engine) reviewClasses() {
+func (e *Engine) reviewClasses(r *round) {
 	if !e.reviewAll {
 		for _, c := range e.unreviewed {
 			if c.members > 0 {
+				r.budget()
 				e.review(c)
 			}
 		}
@@ -47,6 +48,7 @@ func (e *Engine) reviewClasses() {
 	for _, name := range slices.Sorted(maps.Keys(e.queues)) {
 		q := e.queues[name]
 		for _, c := range q.classes {
+			r.budget()
 			before := c.obstacle
 			if e.review(c); c.obstacle != before {
 				e.unexplained = append(e.unexplained, c.jobs...)

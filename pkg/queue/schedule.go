@@ -13,31 +13,42 @@ import (
 
 // round is one call of Schedule.
 type round struct {
-	now time.Time
+	now    time.Time
+	budget Budget
 	Result
 }
+
+// Budget reports whether a round may go on. The engine calls it between any two steps, at which it may call the
+// methods that only read the engine, such as Explain. So a question need not wait for the round's end.
+type Budget func() bool
 
 // Schedule admits and preempts until nothing more can be done. The admitted jobs are held at once, as
 // of now. The victims count as stopping, and what they free is kept for their preemptor until it is
 // admitted or removed, or can no longer be placed. One Result can admit a job and also preempt it.
 func (e *Engine) Schedule(now time.Time) Result {
-	r := &round{now: now}
-	e.reviewClasses()
-	if e.reviewClaims {
-		e.settleClaims(r)
+	return e.ScheduleWithin(now, func() bool { return true })
+}
+
+// ScheduleWithin is Schedule, except that it stops after the cycle in which the budget runs out. A cycle gives each
+// queue one turn. The Result is then Unfinished, and the next call goes on from there.
+func (e *Engine) ScheduleWithin(now time.Time, budget Budget) Result {
+	r := &round{now: now, budget: budget}
+	if !e.canResume() {
+		e.prepare(r)
 	}
-	e.wakeForQuota()
-	e.wakePreemptors()
-	for _, t := range e.busy {
-		e.wakeYielding(t)
-	}
-	// A class that is woken for some room may not take it, and then the next one is.
-	for e.wakeForRoom(); len(e.busy) > 0; e.wakeForRoom() {
-		for len(e.busy) > 0 {
-			e.cycle(r)
+	for len(e.busy) > 0 && !r.Unfinished {
+		e.cycle(r)
+		if len(e.busy) == 0 {
+			// A class that is woken for some room may not take it, and then the next one is.
+			e.wakeForRoom()
 		}
+		r.Unfinished = !budget() && len(e.busy) > 0
 	}
-	e.fleet.grown, e.reviewClaims = nil, false
+	e.interrupted, e.interruptedAt = r.Unfinished, e.fleet.clock
+	if !r.Unfinished {
+		e.fleet.grown = nil
+	}
+	e.reviewClaims = false
 
 	r.Explained = e.explain()
 	for q := range e.changed {
@@ -52,17 +63,39 @@ func (e *Engine) Schedule(now time.Time) Result {
 	return r.Result
 }
 
+// canResume reports whether the last round was interrupted, and nothing has happened since. Preparing again
+// would wake the classes that it has already tried, and short rounds would never get past them.
+func (e *Engine) canResume() bool {
+	somethingHappened := len(e.changed) > 0 || e.reviewAll || e.reviewClaims || e.fleet.clock != e.interruptedAt
+	return e.interrupted && !somethingHappened
+}
+
+// prepare wakes the classes that have a reason to try again.
+func (e *Engine) prepare(r *round) {
+	e.reviewClasses(r)
+	if e.reviewClaims {
+		e.settleClaims(r)
+	}
+	e.wakeForQuota()
+	e.wakePreemptors()
+	for _, t := range e.busy {
+		e.wakeYielding(t)
+	}
+	e.wakeForRoom()
+}
+
 // cycle gives one turn to each queue, as a cycle of Kueue's scheduler does. All are nominated against
 // the same ledger, and then taken in order.
 func (e *Engine) cycle(r *round) {
 	trees := e.busy
 	var nominations []*nomination
 	for _, t := range trees {
-		nominations = e.nominateHeads(t, nominations)
+		nominations = e.nominateHeads(t, nominations, r)
 	}
 
 	var kept []earmark
 	for n := range e.inTurn(nominations) {
+		r.budget()
 		if k := e.takeTurn(n, r); k.charges != nil {
 			k.account.spend(k.charges)
 			kept = append(kept, k)
@@ -79,13 +112,14 @@ func (e *Engine) cycle(r *round) {
 }
 
 // nominateHeads adds the nominations of a tree's queues. One that has no plan needs no turn.
-func (e *Engine) nominateHeads(t *tree, nominations []*nomination) []*nomination {
+func (e *Engine) nominateHeads(t *tree, nominations []*nomination, r *round) []*nomination {
 	nominateHead := func(q *clusterQueue) (idle bool) {
 		c := q.nextClass()
 		if c == nil {
 			q.listed = false
 			return true
 		}
+		r.budget()
 		e.wake(c)
 		n := e.nominate(c.head())
 		if n.plan == nil {

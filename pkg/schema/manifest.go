@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // ToAPIResourceSchema returns what kcp publishes for a resource. APIResourceSchemas are immutable,
@@ -47,7 +47,7 @@ func ToAPIResourceSchema(r *apiresourcev1alpha1.Resource, storedVersions ...stri
 	return &apisv1alpha1.APIResourceSchema{
 		TypeMeta: metav1.TypeMeta{APIVersion: apisv1alpha1.SchemeGroupVersion.String(), Kind: "APIResourceSchema"},
 		ObjectMeta: metav1.ObjectMeta{
-			Name:        resource.Version + "-" + names.Hash(compact(spec)) + "." + QualifiedName(resource.GroupResource()),
+			Name:        resource.Version + "-" + protocol.Hash(compact(spec)) + "." + QualifiedName(resource.GroupResource()),
 			Annotations: Approval(resource.Group),
 		},
 		Spec: spec,

@@ -1,4 +1,4 @@
-// Package sync holds the syncer's controllers. They run one SyncTarget's Assignments on its
+// Package sync wires up the syncer's controllers. They run one SyncTarget's Assignments on its
 // cluster, and report the jobs' status, the cluster's capacity and a heartbeat.
 package sync
 
@@ -7,16 +7,24 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/keyedlock"
-	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/worker"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/pkg/sync/internal/capacity"
+	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
+	"github.com/jobferry/jobferry/pkg/sync/internal/dependency"
+	"github.com/jobferry/jobferry/pkg/sync/internal/namespace"
+	"github.com/jobferry/jobferry/pkg/sync/internal/permission"
 )
 
 // Options configure the syncer's controllers.
@@ -39,7 +47,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return fmt.Errorf("connecting to kcp: %w", err)
 	}
-	cluster, err := newCluster(mgr, options.TargetUID)
+	physical, err := newCluster(mgr, options.TargetUID)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}
@@ -47,74 +55,117 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-
-	s := &syncer{options: options, compute: compute, cluster: cluster, memories: map[string]*memory{}, idleSince: map[string]time.Time{}}
-	s.capacity = &capacityReporter{compute: compute, cluster: cluster, versions: versions, stale: make(chan struct{}, 1)}
-	s.assignments = worker.New(worker.Options[string]{Name: "assignment", Workers: 16, Reconcile: s.reconcileAssignment, Group: s.workspaceOf})
-	s.namespaces = worker.New(worker.Options[string]{Name: "namespace", Workers: 2, Reconcile: s.reconcileNamespace})
+	permissions := &permission.Check{
+		Target: options.Target, Namespace: options.Namespace, Interval: options.PermissionCheckInterval, KCP: compute.live, Cluster: physical.Live,
+	}
 	ready := &readiness{kcp: compute.live, target: options.Target}
 	return errors.Join(
-		mgr.Add(s),
-		mgr.Add(&permissionCheck{options: options, compute: compute, cluster: cluster}),
+		mgr.Add(newSyncer(options, compute, physical, versions)),
+		mgr.Add(permissions),
 		mgr.AddReadyzCheck("kcp", ready.check),
 	)
 }
 
+func newCluster(mgr ctrl.Manager, owner types.UID) (*cluster.Cluster, error) {
+	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+	live, err := client.New(config, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
+	if err != nil {
+		return nil, err
+	}
+	return cluster.New(config, httpClient, live, cluster.Owner(owner))
+}
+
+// syncer connects the controllers to each other and to the watches. It decides nothing.
 type syncer struct {
-	options  Options
-	compute  *compute
-	cluster  *cluster
-	capacity *capacityReporter
+	name    string
+	compute *compute
+	cluster *cluster.Cluster
+	// target is as last seen, or nil.
+	target atomic.Pointer[workload.SyncTarget]
 
-	// assignments is keyed by Assignment name, and namespaces by the name on the cluster.
-	assignments *worker.Pool[string]
-	namespaces  *worker.Pool[string]
-	// namespaceLocks keeps clean-up from removing what a starting job is about to use.
-	namespaceLocks keyedlock.Locks[string]
+	*router
+	namespaces   *namespace.Controller
+	dependencies *dependency.Controller
+	capacity     *capacity.Reporter
+}
 
-	mu        sync.Mutex
-	memories  map[string]*memory
-	idleSince map[string]time.Time
+func newSyncer(options Options, compute *compute, physical *cluster.Cluster, versions discovery.ServerVersionInterface) *syncer {
+	s := &syncer{name: options.Target, compute: compute, cluster: physical}
+	s.router = newRouter(ports{
+		Owner: options.TargetUID, Namespace: compute.namespace, KCP: compute.live, Terms: newTerms(compute.live),
+		Cluster: physical, Provide: s.provide, Clock: clock.RealClock{},
+	})
+
+	s.namespaces = &namespace.Controller{
+		Owner: physical.Owner, Assignments: s.assignments, Cluster: physical, Live: physical.Live,
+		Offers: s.offers, CleanDelay: options.NamespaceCleanDelay, Clock: clock.RealClock{},
+	}
+	s.namespaces.Queue = controller.New(controller.Options[string]{Name: "namespace", Workers: 2, Reconcile: s.namespaces.Reconcile})
+
+	s.dependencies = &dependency.Controller{
+		Owner: physical.Owner, Envelopes: client.NewNamespacedClient(compute.live, compute.namespace), Cluster: physical, Copies: physical.Live,
+		Wake: func(name string) { s.queueOf(name).Add(name) },
+	}
+	s.dependencies.Queue = controller.New(controller.Options[dependency.Key]{
+		Name: "dependency", Workers: 4, Reconcile: s.dependencies.Reconcile, Group: func(key dependency.Key) string { return key.Namespace },
+	})
+
+	s.capacity = &capacity.Reporter{
+		Cluster: physical.Cache, Versions: versions, Assignments: s.assignments, Target: s.target.Load,
+		Status: compute.live.Status(), Stale: make(chan struct{}, 1),
+	}
+	return s
+}
+
+func (s *syncer) offers() []workload.StorageOffer {
+	if target := s.target.Load(); target != nil {
+		return target.Spec.Storage
+	}
+	return nil
+}
+
+// provide makes sure of an Assignment's namespace, and of the dependencies and claims in it.
+func (s *syncer) provide(ctx context.Context, a *workload.Assignment, namespace string) error {
+	created, err := s.namespaces.Ensure(ctx, a, namespace)
+	if err != nil {
+		return err
+	}
+	if created {
+		// Whatever an earlier try delivered has gone with the namespace that it was in.
+		s.dependencies.Forget(a.Name)
+	}
+	if err := s.dependencies.Deliver(ctx, a, namespace); err != nil {
+		return err
+	}
+	return s.namespaces.EnsureClaims(ctx, a, namespace)
 }
 
 // Start implements manager.Runnable. It waits for kcp for as long as it takes.
 func (s *syncer) Start(ctx context.Context) error {
-	log := ctrl.Log.WithName("sync").WithValues("target", s.options.Target)
+	log := ctrl.Log.WithName("sync").WithValues("target", s.name)
 	ctx, cancel := context.WithCancel(ctrl.LoggerInto(ctx, log))
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer cancel()
 
-	for _, informers := range []interface{ Start(context.Context) error }{s.compute.cache, s.cluster.cache} {
+	for _, informers := range []cache.Cache{s.compute.cache, s.cluster.Cache} {
 		running.Go(func() {
 			if err := informers.Start(ctx); err != nil {
 				log.Error(err, "Cannot start a cache")
 			}
 		})
 	}
-	log.Info("Waiting for kcp and the cluster", "namespace", names.TargetNamespace(s.options.Target, s.options.TargetUID))
-	if err := s.watch(ctx); err != nil {
-		return ignoreCancelled(ctx, err)
+	log.Info("Waiting for kcp and the cluster", "namespace", s.compute.namespace)
+	if err := s.watch(ctx); err != nil && ctx.Err() == nil {
+		return err
 	}
 	log.Info("Syncing")
-
-	for _, run := range []func(context.Context){s.assignments.Run, s.namespaces.Run, s.capacity.run, s.watchEvents, s.compute.beat} {
+	for _, run := range []func(context.Context){
+		s.jobs.Queue.Run, s.objects.Queue.Run, s.orphans.Run, s.namespaces.Queue.Run, s.dependencies.Queue.Run,
+		s.capacity.Run, s.compute.beat, s.watchEvents, s.findCopies,
+	} {
 		running.Go(func() { run(ctx) })
 	}
 	<-ctx.Done()
 	return nil
-}
-
-func ignoreCancelled(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
-		err = nil
-	}
-	return err
-}
-
-func (s *syncer) workspaceOf(name string) string {
-	if assignment := s.compute.cachedAssignment(name); assignment != nil {
-		return assignment.Spec.Source.Workspace
-	}
-	return ""
 }

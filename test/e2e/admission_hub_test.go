@@ -17,7 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/jobcases"
@@ -36,11 +36,11 @@ func TestAdmissionOfAHub(t *testing.T) {
 	t.Run("Pod Security", func(t *testing.T) { checkPodSecurity(t, compute, tenant) })
 	t.Run("own namespaces", func(t *testing.T) {
 		self := compute.Self(t)
-		for _, namespace := range []string{names.HubNamespace, names.TargetNamespace("east", compute.Target(t, "east").UID)} {
+		for _, namespace := range []string{protocol.HubNamespace, protocol.TargetNamespace("east", compute.Target(t, "east").UID)} {
 			requireMentions(t, fmt.Sprint(dryRun(t, self.In(namespace), harness.Job("spy"))), "metadata.namespace", "use another namespace")
 		}
-		tenant.Create(t, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.HubNamespace}})
-		harness.Must(t, dryRun(t, tenant.In(names.HubNamespace), harness.Job("namesake")))
+		tenant.Create(t, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: protocol.HubNamespace}})
+		harness.Must(t, dryRun(t, tenant.In(protocol.HubNamespace), harness.Job("namesake")))
 	})
 	t.Run("suspension", func(t *testing.T) { checkSuspension(t, compute, tenant) })
 	t.Run("repair", func(t *testing.T) { checkRepair(t, compute, tenant) })
@@ -103,7 +103,7 @@ func checkSuspension(t *testing.T, compute *harness.Compute, tenant *harness.Ten
 
 func registeredWebhook(t *testing.T, compute *harness.Compute) (*registrationv1.ValidatingWebhookConfiguration, *registrationv1.WebhookClientConfig) {
 	t.Helper()
-	configuration := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: names.WebhookConfiguration}}
+	configuration := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: protocol.WebhookConfiguration}}
 	compute.Get(t, configuration)
 	return configuration, configuration.Webhooks[0].ClientConfig.DeepCopy()
 }
@@ -115,8 +115,8 @@ func checkRepair(t *testing.T, compute *harness.Compute, tenant *harness.Tenant)
 	}
 	compute.Edit(t, validating, func() { validating.Webhooks[0].Rules = nil })
 	compute.Delete(t,
-		&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: names.WebhookConfiguration}},
-		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.WebhookSecret}})
+		&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: protocol.WebhookConfiguration}},
+		&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.WebhookSecret}})
 	compute.WaitFor(t, validating, "trust a new authority", func() bool {
 		return !bytes.Equal(validating.Webhooks[0].ClientConfig.CABundle, before.CABundle)
 	})

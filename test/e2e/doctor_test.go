@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -108,7 +108,7 @@ func (in *installation) breakNegotiation(t *testing.T) {
 }
 
 func (in *installation) breakExport(t *testing.T) {
-	identity := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "kcp-system", Name: names.Export}}
+	identity := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "kcp-system", Name: protocol.Export}}
 	in.Get(t, identity)
 	in.Delete(t, identity)
 	waitForDoctor(t, in.Session, "export", "Restore Secret kcp-system/kubernetes", "skipped  binding")
@@ -139,13 +139,7 @@ func (in *installation) breakBinding(t *testing.T) {
 	waitForDoctor(t, in.tenant, "binding", "naming conflict")
 
 	in.tenant.Kubectl(t, "delete", "crd/workloads.kueue.x-k8s.io")
-	if advice := in.tenant.TryPlugin(t, "doctor").Stdout; strings.Contains(advice, "keeps a deleted CRD's name reserved") {
-		command := []string{"annotate", "logicalcluster", "cluster", "internal.apis.kcp.io/resource-bindings-"}
-		requirePluginSays(t, advice, "kubectl "+strings.Join(command, " "))
-		master, err := in.team.User("master", "system:masters")
-		harness.Must(t, err)
-		harness.As(master).Kubectl(t, command...)
-	}
+	freeReservedNames(t, in.team, in.tenant.TryPlugin(t, "doctor").Stdout)
 	var bound harness.Result
 	harness.Eventually(t, "the binding to recover", func() error {
 		bound = in.tenant.TryKubectl(t, "", "kcp", "bind", "compute", in.Workspace.Path, "--location-selectors=region=east", "--timeout=2m")
@@ -159,7 +153,7 @@ func (in *installation) breakBinding(t *testing.T) {
 }
 
 func (in *installation) breakClaims(t *testing.T) {
-	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}
+	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}}
 	in.tenant.Edit(t, binding, func() {
 		for i, claim := range binding.Spec.PermissionClaims {
 			if claim.Resource == "secrets" {
@@ -216,7 +210,7 @@ func tunnelTo(t *testing.T, address sandbox.Address) string {
 func (in *installation) showsStatus(t *testing.T) {
 	queue := in.NewQueue(t, "cpu=400m")
 	in.Plugin(t, "grant", queue, in.team.Cluster)
-	in.tenant.Create(t, harness.LocalQueue(names.DefaultLocalQueue, queue))
+	in.tenant.Create(t, harness.LocalQueue(protocol.DefaultLocalQueue, queue))
 	in.tenant.Create(t,
 		harness.JobSet("first", harness.Requests("cpu=100m"), harness.UntilFinished),
 		harness.JobSet("second", harness.Requests("cpu=100m"), harness.UntilFinished))
@@ -252,7 +246,7 @@ func (in *installation) completes(t *testing.T) {
 		"__complete kcp workload doc":            "doctor",
 		"__complete kcp workload cordon e":       "east\n",
 		"__complete kcp workload status -o=":     "json\nyaml\nwide\n",
-		"__complete kcp workload bind -n jobfer": names.HubNamespace + "\n",
+		"__complete kcp workload bind -n jobfer": protocol.HubNamespace + "\n",
 		"kcp workload version":                   "jobferry ",
 		"kcp bind compute --help":                "The same as bind",
 		"kcp bind apiexport root:a:b":            "kcp's own: bind apiexport root:a:b",

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/sandbox"
 )
 
 // threePods builds a job of three pods, so that one test can cover both kinds.
@@ -97,4 +100,19 @@ func newPriorityClass(t *testing.T, compute *harness.Compute, value int32) strin
 
 func named(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Name: name}
+}
+
+// requireLogged waits until a program has logged exactly these moves of a job, each as its action and its cause.
+func requireLogged(t *testing.T, program *sandbox.Process, job string, want ...string) {
+	t.Helper()
+	move := regexp.MustCompile(`\] "(\w+)" .* job="` + job + `" cluster="\w+" .* cause="(\w+)"`)
+	harness.Eventually(t, program.Name()+" to log the moves of "+job, func() error {
+		log, err := os.ReadFile(program.LogFile())
+		harness.Must(t, err)
+		var got []string
+		for _, match := range move.FindAllStringSubmatch(string(log), -1) {
+			got = append(got, match[1]+" "+match[2])
+		}
+		return trueOr(slices.Equal(got, want), fmt.Sprintf("it has logged %q", got))
+	})
 }

@@ -160,6 +160,31 @@ func TestFaultsBetweenTheParts(t *testing.T) {
 		tenant.WaitForCondition(t, job, "Complete")
 	})
 
+	t.Run("a proxy's 404 loses no job", func(t *testing.T) {
+		set := harness.JobSet("misrouted", harness.UntilFinished)
+		tenant.Create(t, set)
+		waitUntilRunsOnlyOn(t, tenant, set, "east", 3)
+		clusterProxy.Judge(func(request *http.Request) harness.Fate {
+			return harness.Fate{Misrouted: request.Method == http.MethodGet && strings.HasSuffix(request.URL.Path, "/jobsets/misrouted")}
+		})
+		// The proof of a stop is a live read.
+		tenant.Edit(t, set, func() { set.Spec.Suspend = new(true) })
+		assignment := &tenant.Assignments(t, set)[0]
+		compute.WaitFor(t, assignment, "report the error", func() bool { return strings.Contains(assignment.Status.Message, "could not find") })
+
+		clusterProxy.Judge(nil)
+		tenant.Edit(t, set, func() { set.Spec.Suspend = new(false) })
+		waitUntilRunsOnlyOn(t, tenant, set, "east", 3)
+		tenant.Finish(t, set)
+		tenant.WaitForCondition(t, set, "Completed")
+	})
+
+	t.Run("each move of a job is one line in a log", func(t *testing.T) {
+		set := tenant.Namespace + "/misrouted"
+		requireLogged(t, compute.Hub.Process, set, "Admitted Unqueued", "Stopping JobSuspended", "Admitted Unqueued")
+		requireLogged(t, east.Process, set, "Started Admitted", "Stopped JobSuspended", "Started Admitted", "Stopped Succeeded")
+	})
+
 	t.Run("a syncer that stands by takes over", func(t *testing.T) {
 		standby := compute.AddSyncer(t, east.Cluster, sandbox.SyncerOptions{})
 		set := harness.JobSet("inherited", harness.UntilFinished)

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
@@ -53,9 +53,9 @@ func TestLogsThroughFailover(t *testing.T) {
 	// The standby comes first, and so gets the first connection of each user and syncer.
 	go balance(service, second.Logs, compute.Hub.Logs)
 
-	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.LogsConfigMap}}
+	published := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.LogsConfigMap}}
 	compute.Get(t, published)
-	requireOutput(t, "https://"+service.Addr().String(), published.Data[names.LogsURLKey])
+	requireOutput(t, "https://"+service.Addr().String(), published.Data[protocol.LogsURLKey])
 
 	syncer := compute.Join(t, harness.East(t))
 	tenant := compute.Self(t)

@@ -24,8 +24,8 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/internal/program"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/negotiation"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
@@ -35,7 +35,8 @@ import (
 // hub's credential. With no webhook, what the workspace takes is what the published schema takes.
 type negotiator struct {
 	harness.Session
-	hub *rest.Config
+	workspace *sandbox.Workspace
+	hub       *rest.Config
 	// writes counts the controllers' requests that are not reads.
 	writes atomic.Int64
 	stop   func()
@@ -43,7 +44,8 @@ type negotiator struct {
 
 func newNegotiator(t *testing.T) *negotiator {
 	t.Helper()
-	n := &negotiator{Session: harness.As(harness.NewWorkspace(t).Admin)}
+	workspace := harness.NewWorkspace(t)
+	n := &negotiator{Session: harness.As(workspace.Admin), workspace: workspace}
 	kubeconfig := filepath.Join(t.TempDir(), "hub.kubeconfig")
 	n.Plugin(t, "init", "--output-file", kubeconfig)
 	hub, err := sandbox.LoadAccess(kubeconfig)
@@ -56,7 +58,7 @@ func newNegotiator(t *testing.T) *negotiator {
 func (n *negotiator) start(t *testing.T) {
 	t.Helper()
 	mgr, err := manager.New(n.hub, manager.Options{
-		Scheme:     scheme.New(),
+		Scheme:     program.NewScheme(),
 		Logger:     testr.NewWithOptions(t, testr.Options{Verbosity: -1}),
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: new(true)},
@@ -153,7 +155,7 @@ func containsEvery(text string, parts ...string) bool {
 // exported returns the resources in the export, in its order.
 func (n *negotiator) exported(t *testing.T) []string {
 	t.Helper()
-	export := &apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}
+	export := &apisv1alpha1.APIExport{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}}
 	n.Get(t, export)
 	var resources []string
 	for _, name := range export.Spec.LatestResourceSchemas {
@@ -172,4 +174,17 @@ func (n *negotiator) waitForSynced(t *testing.T, target, resource string, state 
 			return r.Resource == resource && r.State == state && containsEvery(r.Message, texts...)
 		})
 	})
+}
+
+// freeReservedNames follows the advice that is given only on a kcp which keeps a deleted CRD's name reserved.
+func freeReservedNames(t *testing.T, workspace *sandbox.Workspace, advice string) {
+	t.Helper()
+	if !strings.Contains(advice, "keeps a deleted CRD's name reserved") {
+		return
+	}
+	command := []string{"annotate", "logicalcluster", "cluster", "internal.apis.kcp.io/resource-bindings-"}
+	requirePluginSays(t, advice, "kubectl "+strings.Join(command, " "))
+	master, err := workspace.User("master", "system:masters")
+	harness.Must(t, err)
+	harness.As(master).Kubectl(t, command...)
 }

@@ -13,12 +13,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
@@ -55,7 +56,7 @@ func TestNegotiation(t *testing.T) {
 }
 
 func (n *negotiator) exportExists(t *testing.T) {
-	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}
+	binding := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}}
 	n.WaitFor(t, binding, "be bound with its claims", func() bool {
 		return binding.Status.Phase == apisv1alpha1.APIBindingPhaseBound && len(binding.Status.AppliedPermissionClaims) == 5
 	})
@@ -71,7 +72,7 @@ func (n *negotiator) exportExists(t *testing.T) {
 	}, n.exported(t)); diff != "" {
 		t.Errorf("exported (-want +got):\n%s", diff)
 	}
-	slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}
+	slice := &apisv1alpha1.APIExportEndpointSlice{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}}
 	n.WaitFor(t, slice, "have an endpoint", func() bool { return len(slice.Status.APIExportEndpoints) > 0 })
 }
 
@@ -324,8 +325,10 @@ func (n *negotiator) nameConflict(t *testing.T) {
 	n.WaitForCondition(t, crd, "Established")
 	imported := n.addImport(t, "east", toyResource(t, "Zither", "v1", sizeField), "")
 	n.waitForReason(t, imported, apiresource.ImportAvailable, apiresource.ReasonNotBound, "naming conflict")
+	advice := meta.FindStatusCondition(imported.Status.Conditions, apiresource.ImportAvailable).Message
 	n.Delete(t, imported, crd)
 	n.WaitUntilGone(t, crd)
+	freeReservedNames(t, n.workspace, advice)
 	n.waitForFields(t, "zithers.v1.toys.example.com", "size")
 }
 

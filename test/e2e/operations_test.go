@@ -21,7 +21,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/credential"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -131,11 +131,11 @@ func (o *operations) applyOldManifest(t *testing.T) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
 		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: anchor.Name, UID: anchor.UID},
 	}}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: names.SyncerServiceAccount}}
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: protocol.SyncerServiceAccount}}
 	harness.Must(t, home.Client.SubResource("token").Create(t.Context(), account, request))
 	mounted, err := clientcmd.LoadFromFile(o.syncer.OnKCP.Kubeconfig)
 	harness.Must(t, err)
-	mounted.AuthInfos[names.SyncerServiceAccount].Token = request.Status.Token
+	mounted.AuthInfos[protocol.SyncerServiceAccount].Token = request.Status.Token
 	harness.Must(t, clientcmd.WriteToFile(*mounted, o.syncer.OnKCP.Kubeconfig))
 
 	o.cluster.Delete(t, &corev1.Secret{ObjectMeta: named(manifests.TokenSecret(o.syncer.Namespace))})
@@ -167,7 +167,7 @@ func waitUntilUnauthorized(t *testing.T, kubeconfig string) {
 }
 
 func (o *operations) recoverCredential(t *testing.T) {
-	o.compute.In(o.syncer.Namespace).Delete(t, &corev1.ServiceAccount{ObjectMeta: named(names.SyncerServiceAccount)})
+	o.compute.In(o.syncer.Namespace).Delete(t, &corev1.ServiceAccount{ObjectMeta: named(protocol.SyncerServiceAccount)})
 	harness.Must(t, o.syncer.Stop())
 	_, err := o.compute.Workspace.StartSyncer(t.Context(), o.syncer.Cluster, quickPoll)
 	harness.Must(t, err)

@@ -156,4 +156,30 @@ func TestOtherResourcesAreSyncedToAPinnedTarget(t *testing.T) {
 	west.WaitUntilGone(t, &appsv1.Deployment{ObjectMeta: named("store")})
 	west.WaitUntilGone(t, &corev1.PersistentVolumeClaim{ObjectMeta: named("scratch")})
 	tenant.WaitFor(t, namespace, "lose its pin", func() bool { return namespace.Annotations[workload.TargetAnnotation] == "" })
+
+	t.Run("only what is synced pins", func(t *testing.T) {
+		compute.Plugin(t, "queueing", "off")
+		tenant := tenant.NewNamespace(t)
+		// Only west has claims.
+		refused := &corev1.PersistentVolumeClaim{ObjectMeta: named("refused"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "anothers"}}
+		tenant.Create(t, refused)
+		tenant.WaitForEvent(t, refused, "NotSynced", "volumeName")
+		job := harness.Job("free", harness.TargetSelector("region=east"))
+		tenant.Create(t, job)
+		tenant.WaitForCondition(t, job, "Complete")
+	})
+
+	t.Run("a job goes on once the object that has no cluster is deleted", func(t *testing.T) {
+		tenant := tenant.NewNamespace(t)
+		namespace := &corev1.Namespace{ObjectMeta: named(tenant.Namespace)}
+		tenant.Edit(t, namespace, func() { namespace.Annotations[workload.TargetSelectorAnnotation] = "region=east" })
+		homeless := &corev1.PersistentVolumeClaim{ObjectMeta: named("homeless")}
+		tenant.Create(t, homeless)
+		tenant.WaitForEvent(t, homeless, "NotSynced", "east")
+		job := harness.Job("held")
+		tenant.Create(t, job)
+		waitUntilSays(t, tenant.Session, job, "Suspended", "persistentvolumeclaims/homeless")
+		tenant.Delete(t, homeless)
+		tenant.WaitForCondition(t, job, "Complete")
+	})
 }

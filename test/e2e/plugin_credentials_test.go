@@ -23,7 +23,7 @@ import (
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/manifests"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -73,11 +73,11 @@ func (o *onboarding) hubIsNoAdmin(t *testing.T) {
 	requireAllForbidden(t, map[string]error{
 		"create a ClusterRole":     hub.Create(ctx, &rbacv1.ClusterRole{ObjectMeta: named("more")}),
 		"edit who may bind":        hub.Patch(ctx, manifests.BindRoleBinding(), rawMergePatch(`{"subjects": null}`)),
-		"create a ServiceAccount":  hub.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: "more"}}),
+		"create a ServiceAccount":  hub.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: "more"}}),
 		"create a workspace":       hub.Create(ctx, &tenancyv1alpha1.Workspace{ObjectMeta: named("child")}),
-		"delete a namespace":       hub.Delete(ctx, &corev1.Namespace{ObjectMeta: named(names.HubNamespace)}),
+		"delete a namespace":       hub.Delete(ctx, &corev1.Namespace{ObjectMeta: named(protocol.HubNamespace)}),
 		"delete a CRD":             hub.Delete(ctx, &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("assignments.workload.kcp.io")}),
-		"delete the export":        hub.Delete(ctx, &apisv1alpha1.APIExport{ObjectMeta: named(names.Export)}),
+		"delete the export":        hub.Delete(ctx, &apisv1alpha1.APIExport{ObjectMeta: named(protocol.Export)}),
 		"delete the syncer policy": hub.Delete(ctx, &admissionregistrationv1.ValidatingAdmissionPolicy{ObjectMeta: named(manifests.SyncerPolicy)}),
 		"create a SyncTarget":      hub.Create(ctx, &workload.SyncTarget{ObjectMeta: named("north")}),
 		"change a quota":           hub.Patch(ctx, harness.ClusterQueue("gpus", "cpu=1"), rawMergePatch(`{"spec": {"resourceGroups": null}}`)),
@@ -118,7 +118,7 @@ func (o *onboarding) populateTarget(t *testing.T, name string) targetObjects {
 			Manifest: runtime.RawExtension{Raw: []byte(`{"kind": "Job"}`)},
 		}},
 		envelope:  &corev1.Secret{ObjectMeta: in("dependency")},
-		heartbeat: &coordinationv1.Lease{ObjectMeta: in(names.HeartbeatLease)},
+		heartbeat: &coordinationv1.Lease{ObjectMeta: in(protocol.HeartbeatLease)},
 		imported:  widgetImport("widgets", name),
 	}
 	o.hub.Create(t, objects.assignment, objects.envelope)
@@ -127,7 +127,7 @@ func (o *onboarding) populateTarget(t *testing.T, name string) targetObjects {
 }
 
 func (o *onboarding) syncerIsConfined(t *testing.T) {
-	hubLease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.HubLease}}
+	hubLease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.HubLease}}
 	o.hub.Create(t, hubLease)
 	// One name is the start of the other, since the policy takes it from the user name.
 	own, other := o.populateTarget(t, "east-2"), o.populateTarget(t, "east")
@@ -142,7 +142,7 @@ func (o *onboarding) syncerIsConfined(t *testing.T) {
 			"list Assignments":          syncer.List(ctx, &workload.AssignmentList{}, client.InNamespace(target.namespace)),
 			"write Assignment's status": syncer.Status().Patch(ctx, target.assignment, rawMergePatch(`{"status": {"phase": "Running"}, "spec": {"state": "Running"}}`)),
 			"read a Secret":             get(target.envelope),
-			"renew the token":           syncer.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: target.namespace, Name: names.SyncerServiceAccount}}, &authenticationv1.TokenRequest{}),
+			"renew the token":           syncer.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: target.namespace, Name: protocol.SyncerServiceAccount}}, &authenticationv1.TokenRequest{}),
 			"renew the heartbeat":       syncer.Patch(ctx, target.heartbeat, hold),
 			"create an import":          syncer.Create(ctx, widgetImport("gadgets", target.Name)),
 			"change an import":          syncer.Patch(ctx, target.imported, rawMergePatch(`{"spec": {"singular": "widget"}}`)),

@@ -15,8 +15,8 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/jobferry/jobferry/config/crds"
-	"github.com/jobferry/jobferry/internal/grants"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/policy"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -55,7 +55,7 @@ func TestOnboardingAndCredentials(t *testing.T) {
 
 func (o *onboarding) publish(t *testing.T) {
 	t.Helper()
-	meta := metav1.ObjectMeta{Name: names.Export}
+	meta := metav1.ObjectMeta{Name: protocol.Export}
 	export := &apisv1alpha1.APIExport{ObjectMeta: meta}
 	for _, crd := range crds.Exported() {
 		schema, err := apisv1alpha1.CRDToAPIResourceSchema(crd, "test")
@@ -70,8 +70,8 @@ func (o *onboarding) publish(t *testing.T) {
 func (o *onboarding) findVirtualWorkspace(t *testing.T) {
 	t.Helper()
 	slice := &apisv1alpha1.APIExportEndpointSlice{
-		ObjectMeta: metav1.ObjectMeta{Name: names.Export},
-		Spec:       apisv1alpha1.APIExportEndpointSliceSpec{APIExport: apisv1alpha1.ExportBindingReference{Name: names.Export}},
+		ObjectMeta: metav1.ObjectMeta{Name: protocol.Export},
+		Spec:       apisv1alpha1.APIExportEndpointSliceSpec{APIExport: apisv1alpha1.ExportBindingReference{Name: protocol.Export}},
 	}
 	// A recent kcp makes one for each export.
 	harness.Must(t, client.IgnoreAlreadyExists(o.hub.TryCreate(t, slice)))
@@ -104,7 +104,7 @@ func (o *onboarding) shareAndBind(t *testing.T) {
 	}
 
 	requirePluginSays(t, o.tenant.Plugin(t, "bind", o.compute.Cluster, "--queue=gpus"), "default unchanged")
-	if bindings := o.tenant.Kubectl(t, "get", "apibindings", "-o", `jsonpath={.items[?(@.spec.reference.export.name=="kubernetes")].metadata.name}`); bindings != names.Export {
+	if bindings := o.tenant.Kubectl(t, "get", "apibindings", "-o", `jsonpath={.items[?(@.spec.reference.export.name=="kubernetes")].metadata.name}`); bindings != protocol.Export {
 		t.Errorf("the bindings are %q", bindings)
 	}
 	requirePluginFails(t, o.tenant.TryPlugin(t, "bind", o.compute.Path, "--queue=cpus"), `points to ClusterQueue "gpus"`)
@@ -116,8 +116,8 @@ func (o *onboarding) grantAndRevoke(t *testing.T) {
 	o.provider.Create(t, queue)
 	requireGranted := func(want ...string) {
 		t.Helper()
-		if o.provider.Get(t, queue); !slices.Equal(grants.List(queue), want) {
-			t.Errorf("the queue is granted to %q, want %q", grants.List(queue), want)
+		if o.provider.Get(t, queue); !slices.Equal(policy.Granted(queue), want) {
+			t.Errorf("the queue is granted to %q, want %q", policy.Granted(queue), want)
 		}
 	}
 

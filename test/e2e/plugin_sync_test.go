@@ -19,7 +19,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/config/crds"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -40,7 +40,7 @@ func runSync(t *testing.T, provider harness.Session, name string, flags ...strin
 	}
 	target := syncedTarget{SyncTarget: &workload.SyncTarget{ObjectMeta: metav1.ObjectMeta{Name: name}}, manifest: result.Stdout, stderr: result.Stderr}
 	provider.Get(t, target.SyncTarget)
-	target.namespace = names.TargetNamespace(name, target.UID)
+	target.namespace = protocol.TargetNamespace(name, target.UID)
 
 	objects, err := sandbox.DecodeManifests([]byte(result.Stdout))
 	harness.Must(t, err)
@@ -179,10 +179,10 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 
 	t.Run("queueing", func(t *testing.T) {
 		requirePluginSays(t, provider.Plugin(t, "queueing"), "off until")
-		setting := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.QueueingConfigMap}}
+		setting := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.QueueingConfigMap}}
 		for state, want := range map[string]string{"on": "true", "off": "false"} {
 			provider.Plugin(t, "queueing", state)
-			if provider.Get(t, setting); setting.Data[names.QueueingKey] != want {
+			if provider.Get(t, setting); setting.Data[protocol.QueueingKey] != want {
 				t.Errorf("after %s the ConfigMap holds %v", state, setting.Data)
 			}
 			requirePluginSays(t, provider.Plugin(t, "queueing"), "is "+state+".")

@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
@@ -111,7 +111,7 @@ func TestDeletingABindingOrAWorkspaceWhileTheHubIsDownLeavesNothing(t *testing.T
 	// Neither deletion waits for the hub.
 	harness.Must(t, compute.Hub.Stop())
 	root := harness.As(harness.KCP(t).Root.Admin)
-	binding, workspace := &apisv1alpha1.APIBinding{ObjectMeta: named(names.Export)}, &tenancyv1alpha1.Workspace{ObjectMeta: named(deleted.Workspace.Name)}
+	binding, workspace := &apisv1alpha1.APIBinding{ObjectMeta: named(protocol.Export)}, &tenancyv1alpha1.Workspace{ObjectMeta: named(deleted.Workspace.Name)}
 	unbound.Delete(t, binding)
 	root.Delete(t, workspace)
 	unbound.WaitUntilGone(t, binding)

@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/sandbox"
@@ -53,7 +53,7 @@ func TestShardsBehindAFrontProxy(t *testing.T) {
 	s.compute = harness.NewComputeIn(t, s.workspaceOn(t, sandbox.RootShard), sandbox.HubOptions{})
 	s.compute.Join(t, harness.East(t))
 	s.team = s.compute.Onboard(t, team, s.compute.NewQueue(t, "cpu=1"))
-	s.second = &workload.ShardEndpoint{ObjectMeta: named(names.ShardEndpoint(kcp.EndpointOn(shard, s.compute.Workspace.Cluster)))}
+	s.second = &workload.ShardEndpoint{ObjectMeta: named(protocol.ShardEndpointName(kcp.EndpointOn(shard, s.compute.Workspace.Cluster)))}
 
 	for _, step := range []struct {
 		name string
@@ -73,7 +73,7 @@ func TestShardsBehindAFrontProxy(t *testing.T) {
 	}
 
 	// The shard's own answer does prove a deletion.
-	s.team.Delete(t, &apisv1alpha1.APIBinding{ObjectMeta: named(names.Export)})
+	s.team.Delete(t, &apisv1alpha1.APIBinding{ObjectMeta: named(protocol.Export)})
 	s.team.WaitForNoPods(t, s.job)
 }
 

@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
@@ -112,7 +112,7 @@ func narrowClaim(t *testing.T, tenant *harness.Tenant) {
 	binding := &unstructured.Unstructured{}
 	binding.SetAPIVersion("apis.kcp.io/v1alpha2")
 	binding.SetKind("APIBinding")
-	binding.SetName(names.Export)
+	binding.SetName(protocol.Export)
 	// kcp refuses a change of selector, so the claim is taken out and put back.
 	var secrets map[string]any
 	editClaims(t, tenant, binding, func(claims []any) []any {

@@ -6,7 +6,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/jobferry/jobferry/internal/scheme"
+	"github.com/jobferry/jobferry/internal/program"
 	"github.com/jobferry/jobferry/test/sandbox/internal/pki"
 )
 
@@ -28,7 +28,7 @@ func LoadAccess(kubeconfig string) (Access, error) {
 	}
 	config.QPS = -1
 	config.WarningHandler = rest.NoWarnings{}
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme.New()})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: program.NewScheme()})
 	return Access{Kubeconfig: kubeconfig, Config: config, Client: c}, err
 }
 

@@ -82,7 +82,7 @@ func (s *Sandbox) StartCluster(ctx context.Context, options ClusterOptions) (*Cl
 
 func (c *Cluster) startAPIServer(ctx context.Context, options ClusterOptions) error {
 	s := c.sandbox
-	path, err := program(filepath.Join(c.binDir, "kube-apiserver"))
+	path, err := findProgram(filepath.Join(c.binDir, "kube-apiserver"))
 	if err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (c *Cluster) startScheduler(ctx context.Context) error {
 
 func (c *Cluster) startComponent(ctx context.Context, component string, flags ...string) (*Process, error) {
 	name := c.Name + "-" + component
-	path, err := program(filepath.Join(c.binDir, "kube-"+component))
+	path, err := findProgram(filepath.Join(c.binDir, "kube-"+component))
 	if err != nil {
 		return nil, err
 	}

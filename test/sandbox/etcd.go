@@ -5,7 +5,7 @@ import "context"
 // startEtcd starts the store of one API server and returns its URL.
 func (s *Sandbox) startEtcd(ctx context.Context, owner string) (string, error) {
 	name := owner + "-etcd"
-	path, err := program(s.Bin("etcd"))
+	path, err := findProgram(s.Bin("etcd"))
 	if err != nil {
 		return "", err
 	}

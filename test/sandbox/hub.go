@@ -27,7 +27,7 @@ type Hub struct {
 // StartHub makes this a compute workspace: it runs workload init, and the hub with that credential.
 func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, error) {
 	s, name := w.kcp.sandbox, cmp.Or(options.ProcessName, "hub-"+w.Name)
-	path, err := program(s.Bin("hub"))
+	path, err := findProgram(s.Bin("hub"))
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,7 @@ func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, err
 
 // plugin runs kubectl kcp workload.
 func (s *Sandbox) plugin(ctx context.Context, as Access, args ...string) error {
-	if _, err := program(s.Bin("kubectl-kcp-workload")); err != nil {
+	if _, err := findProgram(s.Bin("kubectl-kcp-workload")); err != nil {
 		return err
 	}
 	_, err := Output(s.Kubectl(ctx, as, append([]string{"kcp", "workload"}, args...)...))

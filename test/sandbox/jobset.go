@@ -90,7 +90,7 @@ func dropRefusedRules(node any, refusal string) {
 
 func (c *Cluster) startJobSetController(ctx context.Context) error {
 	s, name := c.sandbox, c.Name+"-jobset"
-	path, err := program(s.Bin("jobset"))
+	path, err := findProgram(s.Bin("jobset"))
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (k *KCP) Anonymous() *rest.Config {
 }
 
 func (s *Sandbox) kcpProgram() (string, error) {
-	return program(s.fromEnvironment("KCP", s.Bin("kcp")))
+	return findProgram(s.fromEnvironment("KCP", s.Bin("kcp")))
 }
 
 func (k *KCP) start(ctx context.Context, name, path string, flags ...string) (err error) {

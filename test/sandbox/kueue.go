@@ -43,7 +43,7 @@ type KueueOptions struct {
 // StartKueue installs Kueue's CRDs, in their current version only, and starts its controller.
 func (c *Cluster) StartKueue(ctx context.Context, options KueueOptions) error {
 	s, name := c.sandbox, c.Name+"-kueue"
-	path, err := program(s.Bin("kueue"))
+	path, err := findProgram(s.Bin("kueue"))
 	if err != nil {
 		return err
 	}

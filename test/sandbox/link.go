@@ -15,7 +15,7 @@ type Link struct {
 func (s *Sandbox) Link(syncer string) Link { return Link{sandbox: s, name: syncer + "-link"} }
 
 func (l Link) start(ctx context.Context, to Address) (Address, error) {
-	path, err := program(l.sandbox.Bin("sandbox"))
+	path, err := findProgram(l.sandbox.Bin("sandbox"))
 	if err != nil {
 		return Address{}, err
 	}

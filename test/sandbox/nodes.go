@@ -47,7 +47,7 @@ type Nodes struct {
 }
 
 func (c *Cluster) startNodes(ctx context.Context, nodes Nodes) error {
-	path, err := program(c.sandbox.Bin("kwok"))
+	path, err := findProgram(c.sandbox.Bin("kwok"))
 	if err != nil {
 		return err
 	}

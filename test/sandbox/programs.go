@@ -28,8 +28,8 @@ func FindCheckout() (string, error) {
 // Bin returns a path in the checkout's bin/, such as Bin("hub") or Bin("kubernetes-1.24").
 func (s *Sandbox) Bin(name string) string { return filepath.Join(s.Checkout, "bin", name) }
 
-// program returns the absolute path of a program that must exist.
-func program(path string) (string, error) {
+// findProgram returns the absolute path of a program that must exist.
+func findProgram(path string) (string, error) {
 	found, err := exec.LookPath(path)
 	if err != nil {
 		return "", fmt.Errorf("%w. make tools build installs the programs that the sandbox uses by default", err)

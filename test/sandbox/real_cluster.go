@@ -187,7 +187,7 @@ func (c *RealCluster) registerAddresses(ctx context.Context) error {
 
 func (c *RealCluster) startNode(ctx context.Context) error {
 	s, name := c.sandbox, c.Name+"-node"
-	path, err := program(s.Bin("sandbox"))
+	path, err := findProgram(s.Bin("sandbox"))
 	if err != nil {
 		return err
 	}

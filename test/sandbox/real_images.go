@@ -24,7 +24,7 @@ func (s *Sandbox) imageFile() string {
 
 // startRegistry starts a registry that has the image of a pod's sandbox, and busybox.
 func (s *Sandbox) startRegistry(ctx context.Context, address Address) error {
-	path, err := program(s.Bin("sandbox"))
+	path, err := findProgram(s.Bin("sandbox"))
 	if err != nil {
 		return err
 	}

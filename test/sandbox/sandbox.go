@@ -84,7 +84,7 @@ func (s *Sandbox) Start(ctx context.Context, command Command) (*Process, error) 
 func (s *Sandbox) startSupervisor(ctx context.Context) error {
 	s.supervisorMutex.Lock()
 	defer s.supervisorMutex.Unlock()
-	path, err := program(s.Bin("sandbox"))
+	path, err := findProgram(s.Bin("sandbox"))
 	if err != nil {
 		return err
 	}

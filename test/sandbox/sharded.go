@@ -89,7 +89,7 @@ func (k *ShardedKCP) openAuthorities() error {
 
 // startCache returns the shards' way into the cache server.
 func (k *ShardedKCP) startCache(ctx context.Context) (Access, error) {
-	path, err := program(filepath.Join(k.binDir, "cache-server"))
+	path, err := findProgram(filepath.Join(k.binDir, "cache-server"))
 	if err != nil {
 		return Access{}, err
 	}
@@ -153,7 +153,7 @@ func (k *ShardedKCP) shardFlags(cache Access) ([]string, error) {
 // StartProxy starts a front-proxy that accepts the certificates of users and of the shards' clients. The flags
 // say what else it accepts.
 func (k *ShardedKCP) StartProxy(ctx context.Context, name string, flags ...string) (*KCP, error) {
-	path, err := program(filepath.Join(k.binDir, "kcp-front-proxy"))
+	path, err := findProgram(filepath.Join(k.binDir, "kcp-front-proxy"))
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ func (w *Workspace) StartSyncer(ctx context.Context, cluster *Cluster, options S
 	name := cmp.Or(options.ProcessName, "syncer-"+w.Name+"-"+target)
 	syncer := &Syncer{Link: s.Link(name), Target: target, Cluster: cluster, Manifest: w.file(name + ".yaml"), compute: w}
 
-	path, err := program(s.Bin("syncer"))
+	path, err := findProgram(s.Bin("syncer"))
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/notify"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -78,7 +78,7 @@ func (a *agent) Start(ctx context.Context) error {
 	defer sessions.Wait()
 	_, invitations := newInformer(a.kcp, "secrets", a.namespace, relay.InvitationLabel, toolscache.InformerOptions{
 		ObjectType: &corev1.Secret{},
-		Handler: notify.Handler(func(old, current *corev1.Secret) {
+		Handler: controller.ChangeHandler(func(old, current *corev1.Secret) {
 			if old != nil {
 				return
 			}

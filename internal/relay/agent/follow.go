@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 
-	"github.com/jobferry/jobferry/internal/attempt"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -128,8 +128,8 @@ func (f *follower) runOver(ctx context.Context) (over, ended bool) {
 	if err != nil {
 		return apierrors.IsNotFound(err), false
 	}
-	over = !attempt.Holds(assignment)
-	return over, over && attempt.Ended(assignment)
+	over = !protocol.Holds(assignment)
+	return over, over && protocol.Ended(assignment)
 }
 
 func (f *follower) currentPods(ctx context.Context, live bool) ([]*corev1.Pod, error) {

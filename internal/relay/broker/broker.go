@@ -15,16 +15,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/endpoint"
-	"github.com/jobferry/jobferry/internal/names"
-	"github.com/jobferry/jobferry/internal/worker"
-	"github.com/jobferry/jobferry/pkg/dispatch"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
 )
+
+// Inspector is what the broker asks of the hub's controllers.
+type Inspector struct {
+	// Positions returns the place in its queue of each of a namespace's jobs that is in line.
+	Positions func(workspace, namespace string) map[types.UID]int32
+	// Job returns nil for a job that the hub does not know.
+	Job func(kinds.Kind, kcp.Key) Job
+}
+
+// Job is where one job stands.
+type Job interface {
+	// Placement returns the Assignment whose cluster may have pods of the job, or nil, and whether that cluster answers.
+	Placement() (assignment *workload.Assignment, reachable bool)
+	Explain() workload.Explanation
+}
 
 // Options configure the logs endpoint.
 type Options struct {
@@ -36,7 +53,7 @@ type Options struct {
 	MaxStreams int
 
 	Tenants   *kcp.Tenants
-	Inspector *dispatch.Inspector
+	Inspector Inspector
 }
 
 // Setup adds the endpoint to the manager of the compute workspace.
@@ -58,15 +75,15 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		Name:        "logs",
 		BindAddress: options.BindAddress,
 		URL:         options.URL,
-		Secret:      names.LogsSecret,
+		Secret:      protocol.LogsSecret,
 		Publish:     publish,
 		Published:   checkPublished,
 	})
 	if err != nil {
 		return err
 	}
-	b.requests = worker.New(worker.Options[requestKey]{Name: "request", Workers: 4, Reconcile: b.reconcileRequest, Group: func(key requestKey) string { return key.Workspace }})
-	b.spent = worker.New(worker.Options[client.ObjectKey]{Name: "invitation", Workers: 1, Reconcile: b.deleteInvitation})
+	b.requests = controller.New(controller.Options[requestKey]{Name: "request", Workers: 4, Reconcile: b.reconcileRequest, Group: func(key requestKey) string { return key.Workspace }})
+	b.spent = controller.New(controller.Options[client.ObjectKey]{Name: "invitation", Workers: 1, Reconcile: b.deleteInvitation})
 	for _, resource := range requestResources() {
 		b.tenants.Watch(kcp.Watch{Resource: resource})
 	}
@@ -75,7 +92,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 
 type broker struct {
 	tenants   *kcp.Tenants
-	inspector *dispatch.Inspector
+	inspector Inspector
 	live      client.Client
 	server    *endpoint.Server
 
@@ -88,9 +105,9 @@ type broker struct {
 	// meetings holds a *meeting, by ID, for each tenant who waits for a syncer.
 	meetings sync.Map
 
-	requests *worker.Pool[requestKey]
+	requests *controller.Queue[requestKey]
 	// spent is the invitations to delete.
-	spent *worker.Pool[client.ObjectKey]
+	spent *controller.Queue[client.ObjectKey]
 }
 
 // Start implements manager.Runnable. It runs for one term.
@@ -112,14 +129,14 @@ func (b *broker) Start(ctx context.Context) error {
 }
 
 func addressConfigMap() *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: names.HubNamespace, Name: names.LogsConfigMap}}
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.HubNamespace, Name: protocol.LogsConfigMap}}
 }
 
 // publish tells the provider's tools where the endpoint is. Users and syncers are told with each pass.
 func publish(ctx context.Context, c client.Client, address *url.URL, identity *endpoint.Identity) error {
 	configMap := addressConfigMap()
 	if _, err := controllerutil.CreateOrUpdate(ctx, c, configMap, func() error {
-		configMap.Data = map[string]string{names.LogsURLKey: address.String(), names.LogsCAKey: string(identity.CABundle)}
+		configMap.Data = map[string]string{protocol.LogsURLKey: address.String(), protocol.LogsCAKey: string(identity.CABundle)}
 		return nil
 	}); err != nil {
 		return fmt.Errorf("writing ConfigMap %s: %w", client.ObjectKeyFromObject(configMap), err)

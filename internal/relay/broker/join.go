@@ -15,9 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
-	"github.com/jobferry/jobferry/pkg/dispatch"
 )
 
 const (
@@ -41,7 +40,7 @@ type meeting struct {
 }
 
 // join invites the job's syncer, and then copies between it and the tenant until either hangs up.
-func (b *broker) join(w http.ResponseWriter, r *http.Request, key streamKey, job *dispatch.JobView) error {
+func (b *broker) join(w http.ResponseWriter, r *http.Request, key streamKey, job Job) error {
 	if err := checkUpgrade(r); err != nil {
 		return err
 	}
@@ -161,7 +160,7 @@ func (b *broker) collectInvitations(ctx context.Context) error {
 		return fmt.Errorf("listing invitations: %w", err)
 	}
 	for _, secret := range secrets.Items {
-		if names.IsOwnNamespace(secret.Namespace) {
+		if protocol.IsOwnNamespace(secret.Namespace) {
 			b.spent.Add(client.ObjectKeyFromObject(&secret))
 		}
 	}

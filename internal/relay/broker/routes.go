@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/jobferry/jobferry/internal/relay"
-	"github.com/jobferry/jobferry/pkg/dispatch"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
@@ -97,8 +96,8 @@ func (t *ticket) subjects() []relay.Subject {
 }
 
 // findJob looks only in the workspace and namespace in which kcp let the request be created.
-func (b *broker) findJob(ctx context.Context, t *ticket) (*dispatch.JobView, error) {
-	var job *dispatch.JobView
+func (b *broker) findJob(ctx context.Context, t *ticket) (Job, error) {
+	var job Job
 	for _, kind := range kinds.All() {
 		if kind.Name() == t.spec.Job.Kind {
 			// Running out of time leaves the job nil.

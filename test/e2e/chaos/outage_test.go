@@ -16,7 +16,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	kcpclient "github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
@@ -112,11 +112,11 @@ func (s *site) addShard(t *testing.T) {
 	harness.Must(t, err)
 	far := &harness.Tenant{Session: harness.As(workspace.Admin), Workspace: workspace, Compute: s.compute}
 	// The plugin would look for the export on its own shard, since there is no front proxy.
-	own := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: names.Export}}
+	own := &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}}
 	s.compute.Get(t, own)
 	own.Spec.Reference.Export.Path = s.compute.Workspace.Path
 	harness.Eventually(t, "the other shard to bind the export", func() error {
-		return far.TryCreate(t, &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: names.Export}, Spec: own.Spec})
+		return far.TryCreate(t, &apisv1alpha1.APIBinding{ObjectMeta: metav1.ObjectMeta{Name: protocol.Export}, Spec: own.Spec})
 	})
 	harness.Must(t, s.compute.Workspace.WaitPublished(ctx, workspace))
 	requireUndisturbed := startJobSet(t, far)
@@ -141,7 +141,7 @@ func (s *site) addShard(t *testing.T) {
 	// The shard's leaving the slice proves nothing. Only the provider can say that its workspaces are gone.
 	harness.Must(t, shard.Kill())
 	harness.As(harness.KCP(t).Root.Admin).Delete(t, &corev1alpha1.Shard{ObjectMeta: metav1.ObjectMeta{Name: "second"}})
-	lost := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: names.ShardEndpoint(endpoint)}}
+	lost := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: protocol.ShardEndpointName(endpoint)}}
 	harness.Eventually(t, "the shard to leave the slices", func() error {
 		listed, err := kcpclient.Endpoints(ctx, s.compute.Client)
 		if listed.Has(endpoint) {

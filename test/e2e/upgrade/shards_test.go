@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 )
 
@@ -20,7 +20,7 @@ func emptySlice(name string) *apisv1alpha1.APIExportEndpointSlice {
 // releasedSlice returns the endpoint slice, and checks that the release leaves the upgrade its work to do.
 func (in *installation) releasedSlice(t *testing.T) *apisv1alpha1.APIExportEndpointSlice {
 	t.Helper()
-	slice := emptySlice(names.Export)
+	slice := emptySlice(protocol.Export)
 	in.compute.Get(t, slice)
 	if slice.Spec.APIExport.Path != "" || len(slice.Status.APIExportEndpoints) != 1 {
 		t.Fatalf("want a slice with no path and one shard, got %+v", slice)
@@ -51,13 +51,13 @@ func (in *installation) requireShardsRecorded(t *testing.T) {
 		return nil
 	})
 
-	twin := emptySlice(names.SliceWithPath)
+	twin := emptySlice(protocol.SliceWithPath)
 	in.compute.WaitFor(t, twin, "list the shard", func() bool { return slices.Contains(twin.Status.APIExportEndpoints, shard) })
 	if path := twin.Spec.APIExport.Path; path != in.compute.Workspace.Path {
 		t.Errorf("the twin has the path %q, want %s", path, in.compute.Workspace.Path)
 	}
 	// A released hub that is still running would take a rebuilt slice for deleted shards.
-	kept := emptySlice(names.Export)
+	kept := emptySlice(protocol.Export)
 	in.compute.Get(t, kept)
 	if kept.UID != released.UID || kept.Spec != released.Spec {
 		t.Errorf("the release's slice was %+v, and is now %+v", released, kept)
@@ -68,6 +68,6 @@ func (in *installation) requireShardsRecorded(t *testing.T) {
 func (in *installation) requireShardReady(t *testing.T) {
 	t.Helper()
 	url := in.slice.Status.APIExportEndpoints[0].URL
-	endpoint := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: names.ShardEndpoint(url)}}
+	endpoint := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: protocol.ShardEndpointName(url)}}
 	in.compute.WaitForCondition(t, endpoint, workload.ShardEndpointReady)
 }

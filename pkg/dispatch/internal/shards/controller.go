@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -100,7 +100,7 @@ func (c *Controller) listEndpoints(ctx context.Context) ([]workload.ShardEndpoin
 	}
 	c.retired = sets.New[string]()
 	for _, endpoint := range list.Items {
-		if endpoint.Spec.Retired && endpoint.Name == names.ShardEndpoint(endpoint.Spec.URL) {
+		if endpoint.Spec.Retired && endpoint.Name == protocol.ShardEndpointName(endpoint.Spec.URL) {
 			c.retired.Insert(endpoint.Spec.URL)
 		}
 	}
@@ -124,7 +124,7 @@ func (c *Controller) writeEndpoints(ctx context.Context, stored []workload.Shard
 	current := map[string]*workload.ShardEndpoint{}
 	for _, endpoint := range stored {
 		_, wanted := reports[endpoint.Spec.URL]
-		if wanted && endpoint.Name == names.ShardEndpoint(endpoint.Spec.URL) {
+		if wanted && endpoint.Name == protocol.ShardEndpointName(endpoint.Spec.URL) {
 			current[endpoint.Spec.URL] = &endpoint
 			continue
 		}
@@ -142,7 +142,7 @@ func (c *Controller) writeEndpoint(ctx context.Context, endpoint *workload.Shard
 	if r.ready == nil {
 		return nil
 	}
-	name := names.ShardEndpoint(url)
+	name := protocol.ShardEndpointName(url)
 	measure(name, r.ready)
 	if endpoint == nil {
 		endpoint = &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: workload.ShardEndpointSpec{URL: url}}

@@ -10,9 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
-	"github.com/jobferry/jobferry/internal/text"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -95,14 +94,14 @@ func (s snapshot) readiness(url string, workspaces sets.Set[string]) *metav1.Con
 	notReady := func(reason, format string, args ...any) *metav1.Condition {
 		return &metav1.Condition{Type: workload.ShardEndpointReady, Status: metav1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
 	}
-	name := names.ShardEndpoint(url)
+	name := protocol.ShardEndpointName(url)
 	i := slices.IndexFunc(s.followed, func(shard kcp.Shard) bool { return shard.URL == url })
 	switch {
 	case s.retired.Has(url):
 		return notReady(reasonRetired, "The shard was retired, so its workspaces count as deleted.\nTo use it again, run `kubectl delete shardendpoint %s`.", name)
 	case url == unknown:
 		return notReady(reasonNotRecorded, "No shard shows these workspaces, and their Assignments record none, so their jobs stay on the clusters: %s.\n"+
-			"If they were deleted, run `kubectl kcp workload retire-shard %s`.", text.Shorten(strings.Join(slices.Sorted(maps.Keys(workspaces)), ", ")), name)
+			"If they were deleted, run `kubectl kcp workload retire-shard %s`.", protocol.Shorten(strings.Join(slices.Sorted(maps.Keys(workspaces)), ", ")), name)
 	case i < 0 || !s.followed[i].Probed:
 		return nil
 	case s.followed[i].Err == nil:
@@ -113,5 +112,5 @@ func (s snapshot) readiness(url string, workspaces sets.Set[string]) *metav1.Con
 		diagnosis.Remedy += fmt.Sprintf(" If the shard is gone for good, run `kubectl kcp workload retire-shard %s`.", name)
 	}
 	return notReady(diagnosis.Reason, "The hub cannot use %s: %s. Running jobs of its workspaces go on, and new ones wait.\n%s",
-		shardroute.Address(url), text.Shorten(diagnosis.Cause), diagnosis.Remedy)
+		shardroute.Address(url), protocol.Shorten(diagnosis.Cause), diagnosis.Remedy)
 }

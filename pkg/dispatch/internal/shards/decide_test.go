@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
@@ -125,7 +125,7 @@ func TestDecide(t *testing.T) {
 }
 
 func TestAShardThatIsNotReadyHasItsRemedyOnTheLastLine(t *testing.T) {
-	name := names.ShardEndpoint(beta)
+	name := protocol.ShardEndpointName(beta)
 	for _, test := range []struct {
 		url             string
 		given           snapshot

@@ -14,7 +14,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/grants"
+	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -214,7 +214,7 @@ func Team(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenan
 		}
 		return compute.Workspace.Onboard(ctx, workspace, "")
 	})
-	clusterQueue := compute.NewQueue(t, quota, append(edits, func(queue *kueue.ClusterQueue) { grants.Set(queue, []string{common.Workspace.Cluster}) })...)
+	clusterQueue := compute.NewQueue(t, quota, append(edits, func(queue *kueue.ClusterQueue) { policy.SetGranted(queue, []string{common.Workspace.Cluster}) })...)
 	tenant := (&Tenant{Session: As(common.Owner), Workspace: common.Workspace, Compute: compute, ClusterQueue: clusterQueue}).NewNamespace(t)
 	deleteJobsAfter(t, client.NewNamespacedClient(common.Workspace.Admin.Client, tenant.Namespace))
 	return tenant

@@ -28,6 +28,8 @@ type Fate struct {
 	// Unanswered breaks off the client's request without a response. The server gets it all the same,
 	// whether or not the client is still there.
 	Unanswered bool
+	// Misrouted answers with the 404 of a proxy that has no route.
+	Misrouted bool
 }
 
 // Proxy stands between a program and an API server, and can lose, delay and hang what passes.
@@ -101,6 +103,10 @@ func (p *Proxy) WaitForLateRequests() { p.late.Wait() }
 // ServeHTTP implements http.Handler.
 func (p *Proxy) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	fate := (*p.judge.Load())(request)
+	if fate.Misrouted {
+		http.NotFound(w, request)
+		return
+	}
 	if fate.Unanswered {
 		p.deliverUnanswered(request, fate.Until)
 		panic(http.ErrAbortHandler)

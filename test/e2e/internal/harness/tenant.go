@@ -20,7 +20,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -67,7 +67,7 @@ func (n *Tenant) NewNamespace(t testing.TB) *Tenant {
 	other := *n
 	other.Session = n.Session.NewNamespace(t)
 	if n.ClusterQueue != "" {
-		other.Create(t, LocalQueue(names.DefaultLocalQueue, n.ClusterQueue))
+		other.Create(t, LocalQueue(protocol.DefaultLocalQueue, n.ClusterQueue))
 	}
 	return &other
 }
@@ -82,7 +82,7 @@ func LocalQueue(name, clusterQueue string) *kueue.LocalQueue {
 
 // On returns the admin of a target's cluster, in the namespace that the tenant's is mapped to.
 func (n *Tenant) On(target string) Session {
-	return As(n.Compute.Syncers[target].Cluster.Admin).In(names.ClusterNamespace(n.Workspace.Cluster, n.Namespace))
+	return As(n.Compute.Syncers[target].Cluster.Admin).In(protocol.ClusterNamespace(n.Workspace.Cluster, n.Namespace))
 }
 
 // WaitForTarget waits until a job is placed, and returns the name of its target.

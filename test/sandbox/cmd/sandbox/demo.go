@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/jobferry/jobferry/internal/names"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -86,7 +86,7 @@ func (d *demo) play() {
 	if strings.Contains(d.quietly(team, "get", "job/prepare", "-o", targetColumns), west.prompt) {
 		cluster = west
 	}
-	d.show(cluster, "annotate", "pods", "-n", names.ClusterNamespace(d.fleet.TeamA.Cluster, "default"),
+	d.show(cluster, "annotate", "pods", "-n", protocol.ClusterNamespace(d.fleet.TeamA.Cluster, "default"),
 		"-l", "job-name=prepare", "--overwrite", sandbox.RunForAnnotation+"=0s")
 
 	d.say("When the Job completes, its quota is free again and the JobSet is placed where the GPUs are.")

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/config/crds"
+	"github.com/jobferry/jobferry/internal/program"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/relay/broker"
+	"github.com/jobferry/jobferry/internal/shardroute"
+	"github.com/jobferry/jobferry/pkg/admission"
+	"github.com/jobferry/jobferry/pkg/dispatch"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/negotiation"
+)
+
+// hubOptions configure the hub.
+type hubOptions struct {
+	Manager   program.Flags
+	Token     tokenOptions
+	Shards    shardroute.Options
+	Admission admission.Options
+	Dispatch  dispatch.Options
+	Logs      broker.Options
+}
+
+// run assembles the hub's parts, and runs them until the context ends, or its leadership does. A leader's state is good for one
+// term, so the process must then exit and be started again.
+func run(ctx context.Context, config *rest.Config, options hubOptions) error {
+	if err := options.Manager.WaitForServer(ctx, config); err != nil {
+		return fmt.Errorf("waiting for kcp: %w", err)
+	}
+	keeper, err := keepToken(ctx, config, options.Token)
+	if err != nil {
+		return err
+	}
+	if err := crds.Install(ctx, config); err != nil {
+		return fmt.Errorf("installing the CRDs in %s: %w", config.Host, err)
+	}
+	if err := ensureNamespace(ctx, config); err != nil {
+		return err
+	}
+	lease, err := options.Manager.NewLock(config, protocol.HubNamespace, protocol.HubLease)
+	if err != nil {
+		return err
+	}
+	lock := &program.TermLock{Interface: lease}
+	mgr, err := options.Manager.NewManager(config, ctrl.Options{
+		LeaderElectionResourceLockInterface: lock,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			ByObject: map[client.Object]cache.ByObject{
+				&corev1.ConfigMap{}: {Namespaces: map[string]cache.Config{protocol.HubNamespace: {}}},
+			},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	if keeper != nil {
+		if err := mgr.Add(keeper); err != nil {
+			return err
+		}
+	}
+
+	options.Shards.PublishedCA = shardroute.PublishedIn(mgr.GetCache())
+	shards, err := shardroute.Config(mgr.GetConfig(), options.Shards)
+	if err != nil {
+		return err
+	}
+	tenants, err := kcp.NewTenantsVia(mgr, shards)
+	if err != nil {
+		return err
+	}
+	if err := negotiation.Setup(mgr); err != nil {
+		return err
+	}
+	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
+	if err := admission.Setup(mgr, options.Admission); err != nil {
+		return err
+	}
+	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
+	inspector, err := dispatch.Setup(mgr, options.Dispatch)
+	if err != nil {
+		return err
+	}
+	options.Logs.Tenants = tenants
+	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Job: func(kind kinds.Kind, key kcp.Key) broker.Job {
+		if view := inspector.Job(kind, key); view != nil {
+			return view
+		}
+		return nil
+	}}
+	if err := broker.Setup(mgr, options.Logs); err != nil {
+		return err
+	}
+	return mgr.Start(ctx)
+}
+
+// ensureNamespace lets a hub with an administrator's credential start in a workspace that
+// `kubectl kcp workload init` has not prepared.
+func ensureNamespace(ctx context.Context, config *rest.Config) error {
+	c, err := client.New(config, client.Options{})
+	if err != nil {
+		return err
+	}
+	namespace := &corev1.Namespace{}
+	if err = c.Get(ctx, client.ObjectKey{Name: protocol.HubNamespace}, namespace); apierrors.IsNotFound(err) {
+		namespace.Name = protocol.HubNamespace
+		err = client.IgnoreAlreadyExists(c.Create(ctx, namespace))
+	}
+	if err != nil {
+		return fmt.Errorf("preparing namespace %s; run `kubectl kcp workload init` in the compute workspace: %w", protocol.HubNamespace, err)
+	}
+	return nil
+}

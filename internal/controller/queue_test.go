@@ -1,0 +1,60 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/testutil"
+)
+
+func run(t *testing.T, queue *Queue[string]) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+	defer cancel()
+	queue.Run(ctx)
+}
+
+func TestGroupsTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var order []string
+		queue := New(Options[string]{Name: "turns", Workers: 1, Group: func(key string) string { return key[:1] }, Reconcile: func(_ context.Context, key string) error {
+			order = append(order, key)
+			return nil
+		}})
+		queue.Add("a1", "a2", "a3", "a4", "b1", "a1", "c1", "b2")
+		run(t, queue)
+		if want := []string{"a1", "b1", "c1", "a2", "b2", "a3", "a4"}; !slices.Equal(order, want) {
+			t.Errorf("got the order %v, want %v", order, want)
+		}
+	})
+}
+
+func TestErrorsPanicsAndHangsAreRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		passes := 0
+		queue := New(Options[string]{Name: "retries", Workers: 1, Reconcile: func(ctx context.Context, _ string) error {
+			switch passes++; passes {
+			case 1:
+				return errors.New("failed")
+			case 2:
+				panic("malformed")
+			case 3:
+				<-ctx.Done()
+				return ctx.Err()
+			}
+			return nil
+		}})
+		before := testutil.ToFloat64(failures.WithLabelValues("retries"))
+		queue.Add("key")
+		if run(t, queue); passes != 4 {
+			t.Errorf("there were %d passes, want 4", passes)
+		}
+		if counted := testutil.ToFloat64(failures.WithLabelValues("retries")) - before; counted != 3 {
+			t.Errorf("%v failures were counted, want 3", counted)
+		}
+	})
+}

@@ -1,0 +1,141 @@
+// Package dispatch wires up the hub's controllers, which are in the packages below it.
+//
+// Data flows one way. The job controller reads a tenant's job, asks the scheduler for quota and room, and writes an
+// Assignment. A syncer runs that and reports in its status. The mirror shows the result to the tenant.
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+const (
+	// listingLimit keeps a shard that is down from stalling the others.
+	listingLimit = 10 * time.Second
+	// intakeLimit keeps a stream of new jobs from doing so.
+	intakeLimit = 20 * time.Second
+)
+
+// Options configure the hub's controllers.
+type Options struct {
+	Tenants *kcp.Tenants
+	// Term returns the term that the manager's leader election has won.
+	Term func() string
+
+	// ManageJobsWithoutQueueName sends a job that names no queue to the LocalQueue "default", while
+	// queueing is on.
+	ManageJobsWithoutQueueName bool
+	FairSharing                bool
+	// PodsReadyTimeout requeues an admitted job whose pods are not all ready in time. Zero turns it off.
+	PodsReadyTimeout time.Duration
+	// HeartbeatTimeout is how long a target may be silent and still be Ready.
+	HeartbeatTimeout time.Duration
+}
+
+// Setup adds the controllers to the manager of the compute workspace. They run while it leads.
+func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
+	h := newHub(ports{Tenants: options.Tenants, Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}, options)
+
+	// Asked for now, so that a hub that stands by takes over with full caches.
+	for _, resource := range tenant.Published(h.kinds...) {
+		options.Tenants.Watch(kcp.Watch{Resource: resource})
+	}
+	for _, resource := range tenant.Claimed() {
+		options.Tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: resource != tenant.ServiceAccounts})
+	}
+	return &Inspector{h}, mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache()})
+}
+
+// leader runs a hub for one term.
+type leader struct {
+	*hub
+	options Options
+	cache   cache.Cache
+}
+
+// Start implements manager.Runnable.
+func (l *leader) Start(ctx context.Context) error {
+	log := ctrl.Log.WithName("dispatch")
+	ctx = ctrl.LoggerInto(ctx, log)
+	if err := l.takeOver(ctx); err != nil {
+		if ctx.Err() == nil {
+			return fmt.Errorf("taking over as leader: %w", err)
+		}
+		return nil
+	}
+
+	var running sync.WaitGroup
+	defer running.Wait()
+	start := func(runs ...func(context.Context)) {
+		for _, run := range runs {
+			running.Go(func() { run(ctx) })
+		}
+	}
+	shards := &shards.Controller{Tenants: l.options.Tenants, Cache: l.cache, Live: l.Live, Writer: l.Client, Assignments: l.ledger.All}
+	start(l.scheduler.Run, l.jobs.Queue.Run, l.objects.Queue.Run, l.envelopes.Queue.Run, l.configure.Run, shards.Run)
+	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.options.Tenants.SettleEvents)
+	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run)
+
+	l.warmUp(ctx)
+	l.Open()
+	// Until now they would have reported the counts of a half-filled engine.
+	start(l.clusterQueues.Queue.Run, l.localQueues.Queue.Run)
+	if ctx.Err() == nil {
+		metrics.Registry.MustRegister(gauges{l.hub})
+	}
+	log.Info("Dispatching", "term", l.options.Term())
+	return nil
+}
+
+func (l *leader) takeOver(ctx context.Context) error {
+	tenants := l.options.Tenants
+	workspace, err := kcp.WorkspaceName(ctx, l.Live)
+	if err != nil {
+		return err
+	}
+	if err := l.watchCompute(ctx, l.cache); err != nil {
+		return err
+	}
+	err = l.TakeStock(ctx, workspace, l.options.Term(), func() job.Epoch { return tenants.NewEpoch() })
+	if err != nil {
+		return err
+	}
+	tenants.Subscribe(l.TenantChanged)
+	tenants.SubscribeToListings(l.tenants.Listed)
+	l.StartOnCached()
+	return nil
+}
+
+// warmUp waits until the scheduler knows every waiting job. Otherwise a new leader would give free quota
+// to whichever job it happened to read first.
+func (l *leader) warmUp(ctx context.Context) {
+	waitFor := func(what string, limit time.Duration, done func() bool) {
+		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, limit, false, func(context.Context) (bool, error) { return done(), nil })
+		if err != nil && ctx.Err() == nil {
+			ctrl.LoggerFrom(ctx).Info("Going on without waiting longer", "for", what, "after", limit)
+		}
+	}
+	waitFor("every shard to list its tenants' objects", listingLimit, func() bool {
+		return l.options.Tenants.Listed(append(tenant.Published(l.kinds...), tenant.Claimed()...)...)
+	})
+	// The last list may still be waking the jobs that waited for it, and Idle would not count those.
+	for _, key := range l.cachedJobs(kcp.Key{}) {
+		if l.standings.Of(key) == nil {
+			l.jobs.Queue.Add(key)
+		}
+	}
+	waitFor("every job to be read", intakeLimit, l.jobs.Queue.Idle)
+}

@@ -1,0 +1,220 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/envelope"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/mirror"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/object"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/settings"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/status"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// ports are what the controllers use of the outside.
+type ports struct {
+	Tenants interface {
+		tenant.Source
+		tenant.Sink
+		Watch(kcp.Watch)
+	}
+	// Client reads the compute workspace from the cache, and Live reads it directly.
+	Client client.Client
+	Live   client.Reader
+	Clock  clock.PassiveClock
+	Driver controller.Driver
+}
+
+// hub connects the controllers to the state that they share. It decides nothing.
+type hub struct {
+	ports
+	kinds kinds.Registry
+	// moves is nil until the ledger holds what earlier leaders left. Its logger then gets each change to a job's Assignment.
+	moves atomic.Pointer[context.Context]
+
+	tenants   *tenant.Cache
+	ledger    *ledger.Ledger
+	fleet     *fleet.Fleet
+	schemas   *fleet.Schemas
+	settings  *settings.Settings
+	resources *object.Resources
+	pins      *pins.Pins
+	scheduler *scheduler.Scheduler
+	standings *standing.Board
+
+	jobs          *job.Controller
+	mirror        *mirror.Controller
+	orphans       *controller.Queue[tenant.JobKey]
+	objects       *object.Controller
+	envelopes     *envelope.Controller
+	configuration *settings.Controller
+	configure     *controller.Queue[struct{}]
+
+	clusterQueues *status.ClusterQueues
+	localQueues   *status.LocalQueues
+	syncTargets   *status.SyncTargets
+	namespaces    *status.Namespaces
+	problems      *status.Problems
+	flavors       *controller.Queue[string]
+}
+
+func newHub(p ports, options Options) *hub {
+	h := &hub{ports: p, kinds: kinds.All(), settings: &settings.Settings{}, resources: &object.Resources{}, pins: &pins.Pins{}}
+	h.tenants = tenant.NewCache(p.Tenants, h.kinds)
+	h.ledger = ledger.New(p.Client, p.Live, h.ledgerChanged)
+	h.scheduler = scheduler.New(queue.Options{FairSharing: options.FairSharing}, p.Clock, p.Driver, func(name string) { h.clusterQueues.Queue.Add(name) })
+	h.fleet = fleet.New(options.HeartbeatTimeout, p.Clock, h.scheduler)
+	h.schemas = fleet.NewSchemas(p.Clock)
+	h.standings = standing.NewBoard(h.standingChanged)
+
+	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler}
+	h.configure = newQueue(h, "configuration", 1, h.configuration.Reconcile, nil)
+
+	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
+	h.envelopes.Queue = newQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
+
+	h.addMirror(options)
+	h.addDeciders(options)
+	h.addReporters(options)
+	return h
+}
+
+// newQueue takes nil for a group if the keys need not take turns.
+func newQueue[K comparable](h *hub, name string, workers int, reconcile func(context.Context, K) error, group func(K) string) *controller.Queue[K] {
+	return controller.New(controller.Options[K]{Name: name, Workers: workers, Reconcile: reconcile, Group: group, Driver: h.Driver})
+}
+
+func workspaceOfJob(key tenant.JobKey) string { return key.Workspace }
+
+func (h *hub) writer() tenant.Writer { return tenant.Writer{Sink: h.Tenants} }
+
+// addDeciders adds the two controllers that write Assignments.
+func (h *hub) addDeciders(options Options) {
+	h.jobs = &job.Controller{
+		Options: job.Options{ManageJobsWithoutQueueName: options.ManageJobsWithoutQueueName, PodsReadyTimeout: options.PodsReadyTimeout},
+		Clock:   h.Clock, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
+		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
+		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note,
+	}
+	h.jobs.Queue = newQueue(h, "job", 16, h.jobs.Reconcile, workspaceOfJob)
+
+	h.objects = &object.Controller{
+		Clock: h.Clock, Resources: h.resources, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Schemas: h.schemas,
+		Ledger: h.ledger, Pins: h.pins, Envelopes: h.envelopes, Writer: h.writer(),
+	}
+	h.objects.Queue = newQueue(h, "object", 4, h.objects.Reconcile, func(key tenant.SourceKey) string { return key.Workspace })
+}
+
+func (h *hub) addMirror(options Options) {
+	bursts := &mirror.Bursts{Clock: h.Clock}
+	bursts.Queue = newQueue(h, "burst", 1, bursts.Reconcile, nil)
+	h.mirror = &mirror.Controller{
+		ShowsPodsReady: options.PodsReadyTimeout > 0, Clock: h.Clock, Bursts: bursts,
+		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(),
+	}
+	h.mirror.Queue = newQueue(h, "mirror", 4, h.mirror.Reconcile, workspaceOfJob)
+	bursts.Resume = h.mirror.Queue.Add
+	h.orphans = newQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
+}
+
+func (h *hub) orphanedWorkloads() mirror.Orphans {
+	return mirror.Orphans{Tenants: h.tenants, Writer: h.writer()}
+}
+
+// addReporters adds the controllers that write the status of queues, targets and namespaces.
+func (h *hub) addReporters(options Options) {
+	h.clusterQueues = &status.ClusterQueues{FairSharing: options.FairSharing, Clock: h.Clock, Scheduler: h.scheduler, Cache: h.Client, Status: h.Client.Status()}
+	h.clusterQueues.Queue = newQueue(h, "clusterqueue", 1, h.clusterQueues.Reconcile, nil)
+
+	h.localQueues = &status.LocalQueues{
+		Clock: h.Clock, Settings: h.settings, Scheduler: h.scheduler, Standings: h.standings, Tenants: h.tenants, Writer: h.writer(),
+	}
+	h.localQueues.Queue = newQueue(h, "localqueue", 1, h.localQueues.Reconcile, func(key kcp.Key) string { return key.Workspace })
+
+	h.syncTargets = &status.SyncTargets{HeartbeatTimeout: options.HeartbeatTimeout, Clock: h.Clock, Fleet: h.fleet, Ledger: h.ledger, Client: h.Client}
+	h.syncTargets.Queue = newQueue(h, "synctarget", 1, h.syncTargets.Reconcile, nil)
+
+	h.namespaces = &status.Namespaces{Pins: h.pins, Tenants: h.tenants, Writer: h.writer()}
+	h.namespaces.Queue = newQueue(h, "namespace", 1, h.namespaces.Reconcile, func(key kcp.Key) string { return key.Workspace })
+
+	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client}
+	h.problems.Cohorts = newQueue(h, "cohort", 1, h.problems.ReconcileCohort, nil)
+	h.flavors = newQueue(h, "flavor", 1, h.problems.ReconcileFlavor, nil)
+}
+
+// TakeStock rebuilds the ledger from a live list, and charges the engine with all that is held. It writes nothing. The
+// compute workspace, whose logical cluster is workspace, must be watched from before it, and the tenants' from after it.
+func (h *hub) TakeStock(ctx context.Context, workspace, term string, newEpoch func() job.Epoch) error {
+	h.jobs.Options.Workspace, h.jobs.Options.Term = workspace, term
+	h.objects.Workspace, h.objects.Term = workspace, term
+	if err := h.configuration.Load(ctx); err != nil {
+		return err
+	}
+	if err := h.ledger.Load(ctx); err != nil {
+		return err
+	}
+	h.jobs.Epoch = newEpoch()
+	h.moves.Store(&ctx)
+
+	assignments := h.ledger.All()
+	slices.SortFunc(assignments, ledger.CompareNames)
+	var ofObjects []*workload.Assignment
+	for _, a := range assignments {
+		if key, isJob := tenant.SourceOf(a).Job(h.kinds); isJob {
+			h.jobs.Charge(key)
+		} else {
+			ofObjects = append(ofObjects, a)
+		}
+	}
+	h.objects.Restore(ofObjects)
+	return nil
+}
+
+// StartOnCached asks for a reconcile of all that is in the tenants' caches already.
+func (h *hub) StartOnCached() {
+	for _, resource := range h.resources.All() {
+		h.startOnObjects(resource)
+	}
+	h.jobs.Queue.Add(h.cachedJobs(kcp.Key{})...)
+	h.localQueues.Queue.Add(h.tenants.Keys(tenant.LocalQueues, kcp.Key{})...)
+	h.namespaces.Queue.Add(h.tenants.Keys(tenant.Namespaces, kcp.Key{})...)
+	for _, key := range h.orphanedWorkloads().Find() {
+		h.orphans.AddAfter(key, mirror.CollectorsTurn)
+	}
+}
+
+// Open lets the engine decide, once it knows every waiting job.
+func (h *hub) Open() { h.scheduler.Open() }
+
+func (h *hub) startOnObjects(resource object.Resource) {
+	for _, key := range h.tenants.Keys(resource.GroupVersionResource, kcp.Key{}) {
+		h.objects.Arrived(tenant.SourceKey{Resource: resource.GroupResource(), Key: key})
+	}
+}
+
+// cachedJobs lists the jobs within a workspace and namespace, either of which may be empty.
+func (h *hub) cachedJobs(within kcp.Key) []tenant.JobKey {
+	var jobs []tenant.JobKey
+	for _, kind := range h.kinds {
+		for _, key := range h.tenants.Keys(kind.Resource(), within) {
+			jobs = append(jobs, tenant.JobKey{Kind: kind, Key: key})
+		}
+	}
+	return jobs
+}

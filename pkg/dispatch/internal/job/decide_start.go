@@ -1,0 +1,162 @@
+package job
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/policy"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// recentArrival is how lately a job must have entered the cache for the cache not to be stale, so that the job can
+// start without a live read.
+const recentArrival = 10 * time.Second
+
+// start is the writes that begin a run.
+type start struct {
+	// next is a new Assignment, or a new version of the current one.
+	next *workload.Assignment
+	// closeFirst is the earlier attempt on another target, as it is to be written, or nil. It goes first and on its
+	// resourceVersion. If its job has ended after all, or a deposed leader has resumed it, that fails and no second attempt is made.
+	closeFirst *workload.Assignment
+	// mayHaveRun is true for a job with no Assignment. A cache that lags behind an earlier leader's could show a job
+	// that has since ended or been deleted, so kcp must confirm it, unless it justArrived and this term wrote its version.
+	mayHaveRun, justArrived bool
+}
+
+// await queues a job that holds nothing, and starts it if the engine has admitted it as it now is.
+func (d *decision) await() {
+	s := d.in
+	job := &queue.Job{
+		ID:       s.key.ID(s.request.metadata.UID),
+		QueuedAt: s.queuedAt(),
+		PodSets:  s.request.podSets,
+		Spread:   queue.Spread(kinds.JobSpread(s.request.job)),
+	}
+	if slices.ContainsFunc(s.attempts, (*attempt).holds) {
+		d.standing.Obstacle = assign.Waitf("EarlierPodsRemain", "The pods of an earlier %s of this name are still stopping.", s.key.Kind.Name())
+	}
+	if a := s.current; a != nil && !protocol.Retired(a.Assignment) && a.Spec.Stop != nil {
+		d.weighLastRun(a, job)
+	}
+	if d.standing.Obstacle == nil {
+		job.Candidates, d.standing.Obstacle = d.candidates()
+	}
+	if d.standing.Obstacle != nil {
+		return
+	}
+	if q := d.standing.Queueing; q != nil {
+		job.ClusterQueue = q.ClusterQueue
+		job.Priority = q.Priority
+		job.NamespaceLabels = s.namespace.Labels
+	}
+	d.wishes.Wait = job
+	if grant := s.orders.Grant; grant != nil && reflect.DeepEqual(s.orders.Asked, job) {
+		d.start = d.startOn(grant)
+	}
+}
+
+// queuedAt is the job's place among those of its priority. As in Kueue, a job whose pods did not get
+// ready goes to the back, and one that was preempted keeps its place.
+func (s *snapshot) queuedAt() time.Time {
+	if a := s.current; a != nil && a.Spec.Stop != nil && a.Spec.Stop.Reason == kueue.WorkloadEvictedByPodsReadyTimeout {
+		return a.Spec.Stop.Time.Time
+	}
+	return s.request.metadata.CreationTimestamp.Add(s.arrival.order)
+}
+
+// weighLastRun lets the stop of the job's last run steer the next.
+func (d *decision) weighLastRun(a *attempt, job *queue.Job) {
+	stop, retryAt := a.Spec.Stop, standing.RetryAt(a.Assignment)
+	switch {
+	case stop.Reason == kueue.WorkloadEvictedByPodsReadyTimeout:
+		job.Avoid = a.Spec.Target
+		if d.standing.Obstacle == nil && !d.in.hasCome(retryAt) {
+			d.standing.Obstacle = assign.Waitf("BackingOff", "%s It queues again at %s.", stop.Message, retryAt.UTC().Format(time.RFC3339))
+			d.wakeBy(retryAt)
+		}
+	case stop.Reason == standing.ReasonRefused:
+		job.Avoid = a.Spec.Target
+		objection := "did not start it in time"
+		if refusal := protocol.RefusalOf(a.Assignment); refusal != nil {
+			objection = "refused it: " + refusal.Message
+			d.noteDiscard(a, refusal.DiscardedFields)
+		}
+		d.memory = d.memory.withSetback(a.Spec.Target, objection, retryAt)
+	case a.Status.StartedRun > 0:
+		job.Prefer = a.Spec.Target
+	}
+}
+
+func (d *decision) noteDiscard(a *attempt, fields []string) {
+	if len(fields) > 0 && a.target != nil {
+		d.discard = &fleet.Discard{Target: &a.target.Offer, Source: d.in.key.Source(), Fields: fields, Found: a.Spec.Stop.Time.Time}
+	}
+}
+
+// startOn orders a new run of the current attempt if that is on the granted target, and otherwise the next attempt.
+func (d *decision) startOn(grant *queue.Admitted) *start {
+	s := d.in
+	// The grant is for these very candidates, so its target is among them, and has no objection.
+	i := slices.IndexFunc(s.placement.offers, func(offer *fleet.Offer) bool { return offer.Name == grant.Target })
+	target, previous := s.placement.offers[i], s.current.assignment()
+
+	plan := &start{next: previous}
+	isLive := previous != nil && !protocol.Retired(previous)
+	if !isLive || previous.Namespace != target.Namespace {
+		plan.next = d.nextAttempt(target)
+		if isLive {
+			plan.closeFirst = protocol.OrderRemoval(previous)
+		}
+	}
+	if previous == nil {
+		plan.mayHaveRun = true
+		plan.justArrived = !d.memory.assigned && s.now.Sub(s.arrival.at) < recentArrival
+	}
+
+	plan.next = protocol.OrderRun(plan.next, s.options.Term, s.now)
+	spec := &plan.next.Spec
+	spec.PodSecurity = policy.PodSecurityLevel(target.PodSecurity, s.placement.podSecurity)
+	spec.Admission = grant.Admission.DeepCopy()
+	if spec.Admission != nil {
+		spec.Admission.LocalQueue = d.standing.Queueing.LocalQueue
+		spec.Admission.QueuedAt = metav1.NewTime(s.queuedAt())
+	}
+	s.fill(plan.next, s.placement.schemas[i])
+	return plan
+}
+
+func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
+	s := d.in
+	uid := s.request.metadata.UID
+	number := s.trace.attempt
+	for _, earlier := range append(s.assignments(), d.memory.lastAttempt) {
+		if earlier != nil && earlier.Spec.Source.UID == uid {
+			number = max(number, earlier.Spec.Attempt)
+		}
+	}
+	next := assign.New(assign.Source(s.key.Kind.Resource(), s.key.Kind.Name(), s.key.Key, uid), s.shard, target, number+1)
+
+	previous := cmp.Or(s.current.assignment(), d.memory.lastAttempt)
+	if previous == nil {
+		return next
+	}
+	next.Spec.Stop = previous.Spec.Stop
+	next.Spec.History = previous.Spec.History
+	next.Spec.History.LastFailure = standing.LastFailure(previous)
+	if previous.Status.StartedRun > 0 {
+		next.Spec.History.PreviousTarget = previous.Spec.Target
+	}
+	return next
+}

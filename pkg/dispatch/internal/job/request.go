@@ -1,0 +1,230 @@
+package job
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/utils/ptr"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// request is a job as it is to run. It is never changed.
+type request struct {
+	// metadata is that of the tenant's job.
+	metadata        *metav1.ObjectMeta
+	suspendedByUser bool
+	// basis is what the job was judged against.
+	basis basis
+
+	// job has defaults, no status, and no change that may not travel. spec and spread are what an Assignment keeps of it.
+	job    *unstructured.Unstructured
+	spec   runtime.RawExtension
+	spread map[string]string
+
+	podSets   []queue.PodSet
+	templates []*corev1.PodTemplateSpec
+	// workloadPodSets are the Workload's, as JSON.
+	workloadPodSets []byte
+
+	// invalid says why the job can never run, and refusedChange why it goes on as it was.
+	invalid, refusedChange string
+}
+
+// basis is all that the verdict on a change depends on, of the job's Assignment. It is zero if there is none.
+type basis struct {
+	uid             types.UID
+	generation      int64
+	holds, isStored bool
+}
+
+func basisOf(a *workload.Assignment) basis {
+	if a == nil {
+		return basis{}
+	}
+	return basis{uid: a.UID, generation: a.Generation, holds: protocol.Holds(a), isStored: a.Status.UID != ""}
+}
+
+// isValidFor reports whether reading the job again would give the same request. The request may be nil.
+func (r *request) isValidFor(job *metav1.ObjectMeta, current *workload.Assignment) bool {
+	if r == nil || tenant.Edited(r.metadata, job) {
+		return false
+	}
+	return r.basis == basisOf(current) || r.refusedChange == "" && r.isAcceptedBy(current)
+}
+
+// isAcceptedBy reports whether an Assignment, which may be nil, has the job's spec as it is.
+func (r *request) isAcceptedBy(a *workload.Assignment) bool {
+	if r == nil || a == nil || a.Spec.SourceSpec == nil {
+		return false
+	}
+	return bytes.Equal(r.spec.Raw, a.Spec.SourceSpec.Raw) && maps.Equal(r.spread, a.Spec.SourceAnnotations)
+}
+
+// readRequest repeats the webhook's checks, which fail open.
+func readRequest(kind kinds.Kind, job *unstructured.Unstructured, current *workload.Assignment) *request {
+	r := &request{
+		metadata:        metadataOf(job),
+		suspendedByUser: tenant.SuspendedByUser(job),
+		basis:           basisOf(current),
+	}
+	job = job.DeepCopy()
+	delete(job.Object, "status")
+	kind.Default(job)
+	r.setJob(job)
+
+	var err error
+	if current == nil {
+		err = kind.Validate(job).ToAggregate()
+	} else if !r.isAcceptedBy(current) {
+		err = r.screenChange(kind, current)
+	}
+	if err == nil {
+		r.podSets, r.templates, err = readPodSets(kind, r.job)
+	}
+	switch {
+	case err != nil:
+		r.invalid = err.Error()
+	case len(r.podSets) == 0:
+		r.invalid = "it has no pods"
+	default:
+		r.workloadPodSets = encodePodSets(r.podSets, r.templates)
+	}
+	return r
+}
+
+func metadataOf(job *unstructured.Unstructured) *metav1.ObjectMeta {
+	return &metav1.ObjectMeta{
+		UID:               job.GetUID(),
+		Generation:        job.GetGeneration(),
+		CreationTimestamp: job.GetCreationTimestamp(),
+		Labels:            job.GetLabels(),
+		Annotations:       job.GetAnnotations(),
+	}
+}
+
+func (r *request) setJob(job *unstructured.Unstructured) {
+	spec := maps.Clone(tree.Object(job.Object, "spec"))
+	delete(spec, "suspend")
+	r.job = job
+	r.spec = assign.Encode(spec)
+	r.spread = job.GetAnnotations()
+	maps.DeleteFunc(r.spread, func(key, _ string) bool { return !isSpreadAnnotation(key) })
+}
+
+func isSpreadAnnotation(key string) bool {
+	return key == workload.OnePodPerAnnotation || key == workload.ColocateOnAnnotation
+}
+
+// screenChange judges the job against its last accepted form. After a forbidden change, the job goes on as it was.
+func (r *request) screenChange(kind kinds.Kind, a *workload.Assignment) error {
+	last, err := acceptedJob(a)
+	if err != nil {
+		return fmt.Errorf("Assignment %s has lost the job's spec: %w", a.Name, err)
+	}
+	accepted, proposed := r.job.DeepCopy(), r.job.DeepCopy()
+	accepted.Object["spec"] = last.Object["spec"]
+	annotations := accepted.GetAnnotations()
+	maps.DeleteFunc(annotations, func(key, _ string) bool { return isSpreadAnnotation(key) })
+	accepted.SetAnnotations(labels.Merge(annotations, a.Spec.SourceAnnotations))
+	kind.Default(accepted)
+	// Whether scheduling fields may change depends on what runs, not on what the tenant's copy shows.
+	kinds.SetSuspended(accepted, !r.basis.holds)
+	kinds.SetSuspended(proposed, !r.basis.holds)
+
+	isOnACluster := r.basis.holds || r.basis.isStored
+	switch problems := kind.ValidateUpdate(proposed, accepted); {
+	case len(problems) > 0:
+		r.refusedChange = protocol.Shorten(problems.ToAggregate().Error())
+	case isOnACluster && kinds.JobSpread(proposed) != kinds.JobSpread(accepted):
+		r.refusedChange = "one-pod-per and colocate-on set the pods' affinity, which cannot change once the job is on a cluster"
+	default:
+		return nil
+	}
+	r.setJob(accepted)
+	return nil
+}
+
+// acceptedJob returns the job as of the last change that was allowed to travel. It has a spec, which
+// is empty after an error, and of its metadata only the annotations that shape its pods.
+func acceptedJob(a *workload.Assignment) (*unstructured.Unstructured, error) {
+	spec := map[string]any{}
+	err := json.Unmarshal(ptr.Deref(a.Spec.SourceSpec, runtime.RawExtension{}).Raw, &spec)
+	job := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	job.SetAnnotations(a.Spec.SourceAnnotations)
+	return job, err
+}
+
+// readPodSets returns a job's pods as the engine needs them, and their templates.
+func readPodSets(kind kinds.Kind, job *unstructured.Unstructured) ([]queue.PodSet, []*corev1.PodTemplateSpec, error) {
+	var podSets []queue.PodSet
+	var templates []*corev1.PodTemplateSpec
+	for _, part := range kind.Parts(job) {
+		template, err := part.PodTemplate()
+		if err != nil {
+			return nil, nil, err
+		}
+		podSet := queue.PodSet{
+			Name:         part.Name,
+			Count:        part.Pods(),
+			Requests:     kinds.PodRequests(&template.Spec),
+			NodeSelector: template.Spec.NodeSelector,
+			Tolerations:  template.Spec.Tolerations,
+			Spread:       queue.Spread(part.Spread()),
+		}
+		if affinity := template.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+			podSet.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		}
+		podSets = append(podSets, podSet)
+		templates = append(templates, template)
+	}
+	return podSets, templates, nil
+}
+
+// encodePodSets keeps of each template what bears on admission. The rest would only make every
+// write of the Workload larger, and its schema is stricter than a cluster about some of it.
+func encodePodSets(podSets []queue.PodSet, templates []*corev1.PodTemplateSpec) []byte {
+	trim := func(containers []corev1.Container) []corev1.Container {
+		var trimmed []corev1.Container
+		for _, c := range containers {
+			trimmed = append(trimmed, corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, RestartPolicy: c.RestartPolicy})
+		}
+		return trimmed
+	}
+	var converted []kueue.PodSet
+	for i, podSet := range podSets {
+		pod := &templates[i].Spec
+		converted = append(converted, kueue.PodSet{
+			Name:  kueue.NewPodSetReference(podSet.Name),
+			Count: podSet.Count,
+			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
+				InitContainers:    trim(pod.InitContainers),
+				Containers:        trim(pod.Containers),
+				Resources:         pod.Resources,
+				Overhead:          pod.Overhead,
+				NodeSelector:      pod.NodeSelector,
+				Affinity:          pod.Affinity,
+				Tolerations:       pod.Tolerations,
+				PriorityClassName: pod.PriorityClassName,
+			}},
+		})
+	}
+	// These types always encode.
+	encoded, _ := json.Marshal(converted)
+	return encoded
+}

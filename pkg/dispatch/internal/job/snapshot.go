@@ -1,0 +1,184 @@
+package job
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/settings"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+// snapshot is all that decide looks at. A part that cannot matter to a job in its state is left empty, and
+// is not read, so that its changes do not wake the job.
+type snapshot struct {
+	key     tenant.JobKey
+	now     time.Time
+	options Options
+	memory  memory
+	arrival arrival
+	orders  scheduler.Orders
+
+	// attempts are those of every job that has had the key. current is the one that speaks for this job, or nil.
+	attempts []*attempt
+	current  *attempt
+
+	sight sight
+	// readErr is why the job is unreadable.
+	readErr error
+	// request is nil unless the job is loading or seen.
+	request *request
+	// trace is read only while an Assignment is missing or retired.
+	trace trace
+
+	// The rest is read only for a job that is seen, is valid and has not ended.
+	shard     string
+	namespace *metav1.ObjectMeta
+	needs     assign.Needs
+	queues    queueFacts
+	// dependencies are read until the job has started, in the order of needs.Dependencies.
+	dependencies []dependencyFacts
+	// schema is that of the target on which the job is meant to run.
+	schema fleet.Schema
+	// placement is read while the job holds nothing.
+	placement placementFacts
+}
+
+// sight is how much the hub can tell of a job.
+type sight int
+
+const (
+	// unreadable means that the job's workspace does not answer.
+	unreadable sight = iota
+	gone
+	// loading means that the caches of the job's shard are still filling.
+	loading
+	seen
+)
+
+// trace is what the mirror has left on the tenant's job. An Assignment goes with its SyncTarget, so after that this is
+// the only record of the attempt. It is the one thing that flows back from the tenant's view to a decision.
+type trace struct {
+	// job is the version that the rest was read from.
+	job     metav1.Object
+	ended   bool
+	attempt int32
+}
+
+// attempt is an Assignment, and what is known of its target.
+type attempt struct {
+	*workload.Assignment
+	// leaving means that the target is gone, or being deleted.
+	leaving bool
+	// target is read while the Assignment holds or is retired, and for a refusal. It is nil if the fleet has none.
+	target *fleet.Target
+	// targetIsGone means that kcp has confirmed that.
+	targetIsGone bool
+	// clusterQueue is the one that admitted it, and pin that of its namespace. They are read only if they could matter.
+	clusterQueue *settings.Queue
+	pin          pins.Pin
+}
+
+// assignment is nil for a nil attempt.
+func (a *attempt) assignment() *workload.Assignment {
+	if a == nil {
+		return nil
+	}
+	return a.Assignment
+}
+
+// holds is false for a nil attempt, as are ended and isPlaced.
+func (a *attempt) holds() bool { return a != nil && protocol.Holds(a.Assignment) }
+
+func (a *attempt) ended() bool { return a != nil && protocol.Ended(a.Assignment) }
+
+// isPlaced reports whether the job needs no new run.
+func (a *attempt) isPlaced() bool { return a.holds() || a.ended() }
+
+type queueFacts struct {
+	on bool
+	// route is nil if the job's LocalQueue does not exist.
+	route *settings.Route
+	// priorities holds those of the classes that the job names which exist.
+	priorities map[string]int32
+	// workloads are the job's own.
+	workloads []*kueue.Workload
+}
+
+type dependencyFacts struct {
+	exists, isToken bool
+	// narrowing is read for one that does not exist.
+	narrowing kcp.Narrowing
+}
+
+type placementFacts struct {
+	offers []*fleet.Offer
+	// schemas has one for each offer.
+	schemas     []fleet.Schema
+	claims      map[string][]string
+	pin         pins.Pin
+	podSecurity workload.PodSecurityLevel
+}
+
+// hasEnded reports whether the job has, with or without an Assignment to show for it.
+func (s *snapshot) hasEnded() bool {
+	if s.current == nil {
+		return s.trace.ended
+	}
+	return s.current.ended()
+}
+
+// hasStarted reports whether the job's present run may have pods.
+func (s *snapshot) hasStarted() bool {
+	return s.current.holds() && protocol.Started(s.current.Assignment)
+}
+
+// wantsQueue reports whether the job must be admitted for any new run.
+func (s *snapshot) wantsQueue() bool {
+	queuedByDefault := s.queues.on && s.options.ManageJobsWithoutQueueName
+	return queuedByDefault || kinds.QueueName(s.request.metadata) != ""
+}
+
+// localQueue returns the name of the job's LocalQueue, or "" if it is not queued. A job that is placed stays as it is
+// when queueing is turned on or off, or its label is changed.
+func (s *snapshot) localQueue() string {
+	a := s.current
+	switch {
+	case a.isPlaced() && a.Spec.Admission != nil:
+		return a.Spec.Admission.LocalQueue
+	case a.isPlaced() || !s.wantsQueue():
+		return ""
+	case a != nil && a.Spec.Admission == nil && s.request.suspendedByUser:
+		return ""
+	default:
+		return s.namedQueue()
+	}
+}
+
+func (s *snapshot) namedQueue() string {
+	return cmp.Or(kinds.QueueName(s.request.metadata), protocol.DefaultLocalQueue)
+}
+
+// priorityClasses returns the names that may give the job its priority, the best first.
+func (s *snapshot) priorityClasses() []string {
+	if class := s.request.metadata.Labels[kinds.PriorityClassLabel]; class != "" {
+		return []string{class}
+	}
+	var classes []string
+	for _, template := range s.request.templates {
+		if class := template.Spec.PriorityClassName; class != "" {
+			classes = append(classes, class)
+		}
+	}
+	return classes
+}

@@ -1,0 +1,163 @@
+// Package ledger holds every Assignment, in its latest known version, and writes them. Unlike a cache it
+// never lags behind the hub's own writes. What it returns must not be changed.
+package ledger
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+// Finalizer keeps an Assignment until its object has left the cluster, and a SyncTarget until its Assignments are gone.
+const Finalizer = workload.KeyPrefix + "hub"
+
+// Ledger is the Assignments.
+type Ledger struct {
+	writer client.Writer
+	live   client.Reader
+	// observe hears of each new version. Before is nil for a new Assignment, and after for one that is gone.
+	// It is called with the ledger locked, so that it hears them in order.
+	observe func(before, after *workload.Assignment)
+
+	sources controller.Topics[tenant.SourceKey]
+	targets controller.Topics[string]
+
+	mu     sync.RWMutex
+	byName map[client.ObjectKey]*workload.Assignment
+	// bySource is keyed by the source's namespace first. Each list is replaced, never changed.
+	bySource map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment
+	counts   map[string]int
+}
+
+// New returns an empty ledger. Observe must not block, or use the ledger.
+func New(writer client.Writer, live client.Reader, observe func(before, after *workload.Assignment)) *Ledger {
+	return &Ledger{
+		writer:   writer,
+		live:     live,
+		observe:  observe,
+		byName:   map[client.ObjectKey]*workload.Assignment{},
+		bySource: map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment{},
+		counts:   map[string]int{},
+	}
+}
+
+// Of returns the Assignments of all objects that have had a key, in a stable order.
+func (l *Ledger) Of(r *controller.Reader, key tenant.SourceKey) []*workload.Assignment {
+	l.sources.Subscribe(r, key)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.bySource[key.NamespaceKey()][key]
+}
+
+// HasAny reports whether the target with this name has Assignments.
+func (l *Ledger) HasAny(r *controller.Reader, target string) bool {
+	l.targets.Subscribe(r, target)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.counts[target] > 0
+}
+
+// HeldIn counts, by target, the Assignments of a tenant's namespace that hold room. It wakes nobody, so it may only break a tie.
+func (l *Ledger) HeldIn(namespace kcp.Key) map[string]int {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	held := map[string]int{}
+	for _, assignments := range l.bySource[namespace] {
+		for _, a := range assignments {
+			if protocol.Holds(a) {
+				held[a.Spec.Target]++
+			}
+		}
+	}
+	return held
+}
+
+// All returns every Assignment, in no order.
+func (l *Ledger) All() []*workload.Assignment {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.Collect(maps.Values(l.byName))
+}
+
+// Put records a version, unless it or a later one is known.
+func (l *Ledger) Put(a *workload.Assignment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known := l.byName[client.ObjectKeyFromObject(a)]
+	switch {
+	case known == nil:
+		l.replace(nil, a)
+	case known.ResourceVersion == a.ResourceVersion || controller.Older(a.ResourceVersion, known.ResourceVersion):
+	case known.UID == a.UID && tenant.SourceOf(known) == tenant.SourceOf(a):
+		l.replace(known, a)
+	default:
+		l.replace(known, nil)
+		l.replace(nil, a)
+	}
+}
+
+// Drop forgets an Assignment that no longer exists.
+func (l *Ledger) Drop(a *workload.Assignment) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.byName[client.ObjectKeyFromObject(a)]; known != nil && known.UID == a.UID {
+		l.replace(known, nil)
+	}
+}
+
+// replace takes two versions of one Assignment, either of which may be nil.
+func (l *Ledger) replace(before, after *workload.Assignment) {
+	source := tenant.SourceOf(cmp.Or(after, before))
+	namespace := source.NamespaceKey()
+	list := slices.Clone(l.bySource[namespace][source])
+	if before != nil {
+		delete(l.byName, client.ObjectKeyFromObject(before))
+		list = slices.DeleteFunc(list, func(a *workload.Assignment) bool { return a == before })
+		l.counts[before.Spec.Target]--
+	}
+	if after != nil {
+		l.byName[client.ObjectKeyFromObject(after)] = after
+		list = append(list, after)
+		l.counts[after.Spec.Target]++
+	}
+	slices.SortFunc(list, CompareNames)
+	l.index(source, list)
+
+	if before != nil && l.counts[before.Spec.Target] == 0 {
+		delete(l.counts, before.Spec.Target)
+		l.targets.Changed(before.Spec.Target)
+	}
+	if before == nil && l.counts[after.Spec.Target] == 1 {
+		l.targets.Changed(after.Spec.Target)
+	}
+	l.sources.Changed(source)
+	l.observe(before, after)
+}
+
+func (l *Ledger) index(source tenant.SourceKey, list []*workload.Assignment) {
+	namespace := source.NamespaceKey()
+	if l.bySource[namespace] == nil {
+		l.bySource[namespace] = map[tenant.SourceKey][]*workload.Assignment{}
+	}
+	l.bySource[namespace][source] = list
+	if len(list) == 0 {
+		delete(l.bySource[namespace], source)
+	}
+	if len(l.bySource[namespace]) == 0 {
+		delete(l.bySource, namespace)
+	}
+}
+
+// CompareNames orders Assignments by namespace and name.
+func CompareNames(a, b *workload.Assignment) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}

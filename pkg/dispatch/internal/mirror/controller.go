@@ -1,0 +1,229 @@
+// Package mirror shows each job's owner what the job controller has decided: on the job's Workload, and in its
+// metadata, status and events.
+//
+// It is off the path to dispatch. It derives everything from the present standing, so it can skip the states that
+// are already past.
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// Controller lists what the controller reads and writes. It can write nothing in the compute workspace.
+type Controller struct {
+	// ShowsPodsReady is true if the hub has a timeout for that.
+	ShowsPodsReady bool
+	Clock          clock.PassiveClock
+	Queue          *controller.Queue[tenant.JobKey]
+	Bursts         *Bursts
+
+	Standings interface {
+		Of(tenant.JobKey) *standing.Standing
+	}
+	Scheduler interface {
+		Why(r *controller.Reader, key tenant.JobKey, id string) *queue.Wait
+	}
+	Tenants *tenant.Cache
+	Writer  tenant.Writer
+
+	readers controller.Readers[tenant.JobKey]
+	// announced holds the announcements of each job, by its tenant.JobKey.
+	announced sync.Map
+}
+
+// announcements is what the mirror remembers of a job's events.
+type announcements struct {
+	// names are those of the events that need not be sent again.
+	names sets.Set[string]
+	// failed means that one is still owed.
+	failed bool
+}
+
+type snapshot struct {
+	key            tenant.JobKey
+	now            time.Time
+	showsPodsReady bool
+	*standing.Standing
+	// why is the engine's reason for making the job wait, or nil.
+	why *queue.Wait
+
+	job       *unstructured.Unstructured
+	workloads []*kueue.Workload
+	// disowned is a Workload that has the name of the job's and another owner, or nil.
+	disowned  *metav1.ObjectMeta
+	announced announcements
+}
+
+// Reconcile brings one job's view up to date.
+func (c *Controller) Reconcile(ctx context.Context, key tenant.JobKey) error {
+	if c.Bursts.PutOff(key) {
+		return nil
+	}
+	s := c.gather(key)
+	if s == nil {
+		return nil
+	}
+	p, err := decide(s)
+	if err != nil {
+		return err
+	}
+	if err = c.apply(ctx, s, p); apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
+		if c.wasDeleted(ctx, s) {
+			return nil
+		}
+	}
+	return err
+}
+
+// gather returns nil if there is nothing to show, or nothing to show it on.
+func (c *Controller) gather(key tenant.JobKey) *snapshot {
+	current := c.Standings.Of(key)
+	if current == nil {
+		c.readers.Forget(key)
+		c.announced.Delete(key)
+		return nil
+	}
+	r := c.readers.Begin(key, c.Queue)
+	s := &snapshot{key: key, now: c.Clock.Now(), showsPodsReady: c.ShowsPodsReady, Standing: current}
+	s.job = c.Tenants.Get(r, key.Kind.Resource(), key.Key)
+	if s.job == nil || s.job.GetUID() != current.UID || s.job.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	if current.AsksEngine() {
+		s.why = c.Scheduler.Why(r, key, key.ID(current.UID))
+	}
+	s.workloads = c.Tenants.Workloads(r, tenant.AnyChange, key)
+	if current.Queueing != nil && len(s.workloads) == 0 {
+		s.disowned = c.Tenants.Metadata(r, tenant.AnyChange, tenant.Workloads, key.Sibling(s.workloadName()))
+		if owner, _ := c.Tenants.OwnerOf(key.Key, s.disowned); owner == key {
+			s.disowned = nil
+		}
+	}
+	if known, found := c.announced.Load(key); found {
+		s.announced = known.(announcements)
+	}
+	return s
+}
+
+// apply goes on after an error: a Workload that cannot be written must not keep the job's own status from its owner.
+func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
+	if p.wakeIn > 0 {
+		c.Queue.AddAfter(s.key, p.wakeIn)
+	}
+	resource := s.key.Kind.Resource()
+	errs := []error{
+		c.applyWorkload(ctx, s, p.workload),
+		c.Writer.Merge(ctx, resource, s.key.Key, s.UID, p.patch),
+		// Events go before the status, so a new leader need not announce the waits that jobs show already.
+		c.announce(ctx, s, p.events),
+	}
+	if p.status != nil {
+		errs = append(errs, c.Writer.ReplaceStatus(ctx, resource, s.key.Key, s.UID, p.status))
+	}
+	if p.expired {
+		// The resourceVersion spares a job whose TTL was just raised.
+		errs = append(errs, c.Writer.Delete(ctx, resource, s.key.Key, metav1.Preconditions{UID: &s.UID, ResourceVersion: new(s.job.GetResourceVersion())}))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.Event) error {
+	var errs []error
+	names := sets.New[string]()
+	for _, event := range events {
+		name := event.Name(s.job)
+		if !s.announced.names.Has(name) {
+			if err := c.Writer.Send(ctx, s.job, event); err != nil {
+				errs = append(errs, err)
+				continue
+			}
+		}
+		names.Insert(name)
+	}
+	c.announced.Store(s.key, announcements{names: names, failed: len(errs) > 0})
+	return errors.Join(errs...)
+}
+
+// wasDeleted tells whether a write failed only because the job had gone.
+func (c *Controller) wasDeleted(ctx context.Context, s *snapshot) bool {
+	live, err := c.Tenants.Read(ctx, s.key.Kind.Resource(), s.key.Key)
+	return apierrors.IsNotFound(err) || err == nil && live.GetUID() != s.UID
+}
+
+func (c *Controller) applyWorkload(ctx context.Context, s *snapshot, p workloadPlan) error {
+	for _, deletion := range p.delete {
+		if err := c.deleteWorkload(ctx, s, deletion); err != nil {
+			return err
+		}
+	}
+	kept := p.keep
+	if p.create != nil {
+		var err error
+		if kept, err = c.createWorkload(ctx, s, p.create); err != nil {
+			return err
+		}
+	}
+	if kept == nil {
+		return nil
+	}
+	key := s.key.Sibling(kept.Name)
+	err := c.Writer.Merge(ctx, tenant.Workloads, key, kept.UID, p.patch)
+	if apierrors.IsInvalid(err) {
+		// Kueue's rules freeze much of the spec while the status shows a reservation.
+		return c.deleteWorkload(ctx, s, deletion{kept, whyOutdated})
+	}
+	if err != nil || p.status == nil {
+		return err
+	}
+	return c.Writer.ReplaceStatus(ctx, tenant.Workloads, key, kept.UID, p.status)
+}
+
+// createWorkload returns nil if the name is taken. The cache is then behind, and its next change wakes the job.
+func (c *Controller) createWorkload(ctx context.Context, s *snapshot, w *kueue.Workload) (*metav1.ObjectMeta, error) {
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(w)
+	if err != nil {
+		return nil, err
+	}
+	created, err := c.Writer.Create(ctx, tenant.Workloads, s.key.Workspace, &unstructured.Unstructured{Object: content})
+	if apierrors.IsAlreadyExists(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("creating Workload %s: %w", w.Name, err)
+	}
+	message := fmt.Sprintf("Created Workload: %s/%s", w.Namespace, w.Name)
+	// The Workload's status matters more than this event, which is not tried again.
+	_ = c.Writer.Send(ctx, s.job, tenant.NewEvent(corev1.EventTypeNormal, "CreatedWorkload", string(created.GetUID()), s.now, message))
+	return &metav1.ObjectMeta{Name: w.Name, UID: created.GetUID()}, nil
+}
+
+func (c *Controller) deleteWorkload(ctx context.Context, s *snapshot, d deletion) error {
+	if d.DeletionTimestamp != nil {
+		return nil
+	}
+	if err := c.Writer.Delete(ctx, tenant.Workloads, s.key.Sibling(d.Name), metav1.Preconditions{UID: &d.UID}); err != nil {
+		return fmt.Errorf("deleting Workload %s: %w", d.Name, err)
+	}
+	message := fmt.Sprintf("Deleted Workload %s/%s: %s", d.Namespace, d.Name, d.why)
+	// As for a creation.
+	_ = c.Writer.Send(ctx, s.job, tenant.NewEvent(corev1.EventTypeNormal, "DeletedWorkload", string(d.UID), s.now, message))
+	return nil
+}

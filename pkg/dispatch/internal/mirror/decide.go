@@ -1,0 +1,195 @@
+package mirror
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// Conditions that the hub puts on a job. Every kind spells the first two alike.
+const (
+	conditionSuspended = string(batchv1.JobSuspended)
+	conditionFailed    = string(batchv1.JobFailed)
+	// conditionInSync is present, and false, while the job's view may differ from what runs.
+	conditionInSync = "InSync"
+)
+
+// startGrace spares a job that starts promptly the write that says it is starting.
+const startGrace = 2 * time.Second
+
+type plan struct {
+	workload workloadPlan
+	patch    tenant.Patch
+	// events are all that the standing implies, sent before or not.
+	events []tenant.Event
+	// status is nil if the job's is to stay.
+	status  map[string]any
+	expired bool
+	wakeIn  time.Duration
+}
+
+func decide(s *snapshot) (p plan, err error) {
+	p.expired, p.wakeIn = s.expiry()
+	if s.AsksEngine() && (s.why == nil || s.Assignment == nil && s.showsEnd()) {
+		// Either the engine has yet to speak, or the job has ended and its own status is all that is left of that.
+		return p, nil
+	}
+	if p.workload, err = s.planWorkload(); err != nil {
+		return p, err
+	}
+	p.patch = s.metadataPatch()
+	p.events = s.events()
+
+	if left := s.graceLeft(); left > 0 {
+		p.wakeIn = left
+		return p, nil
+	}
+	status, err := s.status()
+	if err == nil && !tenant.SameStatus(status, s.shownStatus()) {
+		p.status = status
+	}
+	return p, err
+}
+
+// wait is why the job has no run, or nil.
+func (s *snapshot) wait() *queue.Wait { return s.Wait(s.why) }
+
+func (s *snapshot) showsEnd() bool { return tenant.ShowsEnd(s.key.Kind, s.job) }
+
+func (s *snapshot) shownStatus() map[string]any { return tree.Object(s.job.Object, "status") }
+
+func (s *snapshot) isStarting() bool {
+	return s.Assignment != nil && protocol.StateOf(s.Assignment) == protocol.Starting
+}
+
+func (s *snapshot) graceLeft() time.Duration {
+	if !s.isStarting() || s.Assignment.Status.Message != "" || s.Invalid != "" {
+		return 0
+	}
+	return startGrace - s.now.Sub(s.Assignment.Spec.RunSince.Time)
+}
+
+// metadataPatch writes spec.suspend, if it is the queue's, and the hub's annotations.
+func (s *snapshot) metadataPatch() tenant.Patch {
+	wanted := map[string]string{workload.TargetAnnotation: "", workload.QueuedAnnotation: ""}
+	if a := s.Assignment; a != nil {
+		wanted[workload.AttemptAnnotation] = strconv.Itoa(int(a.Spec.Attempt))
+		wanted[workload.LastFailureAnnotation] = describeFailure(standing.LastFailure(a))
+		if protocol.Holds(a) || protocol.Ended(a) {
+			wanted[workload.TargetAnnotation] = a.Spec.Target
+		}
+	}
+	suspend := tenant.SuspendedByUser(s.job)
+	if s.Queueing != nil {
+		wanted[workload.QueuedAnnotation] = "true"
+		suspend = s.wait() != nil
+	}
+	patch := tenant.Patch{Annotations: tenant.AnnotationChanges(s.job.GetAnnotations(), wanted)}
+	if suspend != kinds.Suspended(s.job) {
+		patch.Spec = map[string]any{"suspend": suspend}
+	}
+	return patch
+}
+
+// status is the one that the job has on its cluster, and says why it waits, if it does.
+func (s *snapshot) status() (map[string]any, error) {
+	a := s.Assignment
+	status := map[string]any{}
+	// What a retired attempt completed does not carry over to the next.
+	if a != nil && a.Status.ObjectStatus != nil && (!protocol.Retired(a) || protocol.Ended(a)) {
+		if err := json.Unmarshal(a.Status.ObjectStatus.Raw, &status); err != nil {
+			return nil, fmt.Errorf("reading the status in Assignment %s: %w", a.Name, err)
+		}
+	}
+	switch wait := s.wait(); {
+	case s.Invalid != "":
+		s.fail(status, "InvalidJob", fmt.Sprintf("The job can never run: %s. Correct it and create it anew.", protocol.Shorten(s.Invalid)))
+	case a != nil && a.Status.Outcome == workload.OutcomeLost:
+		s.fail(status, "DeletedOnCluster", fmt.Sprintf("Someone deleted the job on cluster %s. It is not run again; create it anew if you want that.", a.Spec.Target))
+	case wait != nil:
+		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, wait.Reason, wait.Message)
+	case s.isStarting():
+		message := fmt.Sprintf("Waiting for cluster %s to start the job.", a.Spec.Target)
+		if a.Status.Message != "" {
+			message = fmt.Sprintf("Waiting for cluster %s to start the job: %s", a.Spec.Target, a.Status.Message)
+		}
+		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, "Starting", message)
+	}
+	if notice := s.Notice; notice != nil {
+		s.setCondition(status, conditionInSync, metav1.ConditionFalse, notice.Reason, notice.Message)
+	}
+	return status, nil
+}
+
+func (s *snapshot) fail(status map[string]any, reason, message string) {
+	s.key.Kind.MarkFailed(status)
+	s.setCondition(status, conditionFailed, metav1.ConditionTrue, reason, message)
+}
+
+// setCondition keeps the transition time that the tenant's job shows, unless the condition flips.
+func (s *snapshot) setCondition(status map[string]any, conditionType string, state metav1.ConditionStatus, reason, message string) {
+	condition := map[string]any{
+		"type":               conditionType,
+		"status":             string(state),
+		"reason":             reason,
+		"message":            message,
+		"lastTransitionTime": s.now.UTC().Format(time.RFC3339),
+	}
+	if shown := s.shownCondition(conditionType); shown["status"] == string(state) && shown["lastTransitionTime"] != nil {
+		condition["lastTransitionTime"] = shown["lastTransitionTime"]
+	}
+	conditions, _ := status["conditions"].([]any)
+	conditions = slices.DeleteFunc(conditions, func(other any) bool {
+		fields, _ := other.(map[string]any)
+		return fields["type"] == conditionType
+	})
+	status["conditions"] = append(conditions, condition)
+}
+
+func (s *snapshot) shownCondition(conditionType string) map[string]any {
+	for _, condition := range tree.Objects(s.shownStatus(), "conditions") {
+		if condition["type"] == conditionType {
+			return condition
+		}
+	}
+	return nil
+}
+
+// expiry enforces ttlSecondsAfterFinished, which nothing in kcp does. It goes by the status that
+// the tenant sees, so a job is never deleted before it has shown its result.
+func (s *snapshot) expiry() (expired bool, left time.Duration) {
+	seconds, hasTTL := tree.Object(s.job.Object, "spec")["ttlSecondsAfterFinished"].(int64)
+	mayRun := s.Assignment != nil && !protocol.Ended(s.Assignment)
+	if !hasTTL || mayRun || !s.showsEnd() {
+		return false, 0
+	}
+	ttl := time.Duration(min(seconds, math.MaxInt32)) * time.Second
+	left = s.endedAt().Add(ttl).Sub(s.now)
+	return left <= 0, left
+}
+
+// endedAt returns the time of a finished job's last transition.
+func (s *snapshot) endedAt() time.Time {
+	latest := s.job.GetCreationTimestamp().Time
+	for _, condition := range tree.Objects(s.shownStatus(), "conditions") {
+		shown, _ := condition["lastTransitionTime"].(string)
+		if at, err := time.Parse(time.RFC3339, shown); err == nil && at.After(latest) {
+			latest = at
+		}
+	}
+	return latest
+}

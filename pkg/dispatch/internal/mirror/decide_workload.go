@@ -1,0 +1,132 @@
+package mirror
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kinds"
+)
+
+// jobUIDLabel is how Kueue's users find a job's Workload.
+const jobUIDLabel = "kueue.x-k8s.io/job-uid"
+
+const whyOutdated = "it is outdated"
+
+// workloadPlan leaves a queued job with exactly one Workload, which is current, and any other job with none.
+type workloadPlan struct {
+	delete []deletion
+	// At most one of keep and create is set. patch and status, which may be nil, are for that one.
+	keep   *metav1.ObjectMeta
+	create *kueue.Workload
+	patch  tenant.Patch
+	status *kueue.WorkloadStatus
+}
+
+type deletion struct {
+	*metav1.ObjectMeta
+	why string
+}
+
+func (s *snapshot) workloadName() string {
+	return protocol.WorkloadName(s.key.Kind.Name(), s.key.Name, s.UID)
+}
+
+func (s *snapshot) planWorkload() (p workloadPlan, err error) {
+	if s.Queueing == nil {
+		for _, w := range s.workloads {
+			p.delete = append(p.delete, deletion{&w.ObjectMeta, "the job is not queued"})
+		}
+		return p, nil
+	}
+	wanted, err := s.newWorkload()
+	if err != nil {
+		return p, err
+	}
+
+	var kept *kueue.Workload
+	for _, w := range s.workloads {
+		switch {
+		case w.Name != wanted.Name:
+			p.delete = append(p.delete, deletion{&w.ObjectMeta, "it is a duplicate"})
+		case !samePodSets(w.Spec.PodSets, wanted.Spec.PodSets):
+			p.delete = append(p.delete, deletion{&w.ObjectMeta, whyOutdated})
+		default:
+			kept = w
+		}
+	}
+	if s.disowned != nil {
+		p.delete = append(p.delete, deletion{s.disowned, "it has lost its owner"})
+	}
+	if kept == nil {
+		p.create = wanted
+		p.status = s.workloadStatus(nil)
+		return p, nil
+	}
+
+	p.keep = &kept.ObjectMeta
+	if s.Assignment == nil || !protocol.Ended(s.Assignment) {
+		p.patch = specPatch(kept.Spec, wanted.Spec)
+	}
+	if status := s.workloadStatus(kept.Status.Conditions); !equality.Semantic.DeepEqual(status, &kept.Status) {
+		p.status = status
+	}
+	return p, nil
+}
+
+func (s *snapshot) newWorkload() (*kueue.Workload, error) {
+	q := s.Queueing
+	w := &kueue.Workload{
+		TypeMeta: metav1.TypeMeta{APIVersion: kueue.SchemeGroupVersion.String(), Kind: "Workload"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: s.key.Namespace,
+			Name:      s.workloadName(),
+			Labels:    map[string]string{jobUIDLabel: string(s.UID)},
+			// Without blockOwnerDeletion, so that it never holds up the job's deletion.
+			OwnerReferences: []metav1.OwnerReference{{
+				APIVersion: s.job.GetAPIVersion(), Kind: s.job.GetKind(), Name: s.key.Name, UID: s.UID, Controller: new(true),
+			}},
+		},
+		Spec: kueue.WorkloadSpec{
+			QueueName:                   kueue.LocalQueueName(q.LocalQueue),
+			Priority:                    new(q.Priority),
+			MaximumExecutionTimeSeconds: q.MaxExecution,
+			Active:                      new(!q.Inactive),
+		},
+	}
+	if q.PriorityClass != "" {
+		w.Spec.PriorityClassRef = kueue.NewWorkloadPriorityClassRef(q.PriorityClass)
+	}
+	return w, json.Unmarshal(q.PodSets, &w.Spec.PodSets)
+}
+
+// specPatch follows the job's queue, priority and time limit. It leaves spec.active to the tenant.
+func specPatch(stored, wanted kueue.WorkloadSpec) tenant.Patch {
+	stored.PodSets, wanted.PodSets = nil, nil
+	wanted.Active = stored.Active
+	if equality.Semantic.DeepEqual(wanted, stored) {
+		return tenant.Patch{}
+	}
+	return tenant.Patch{Spec: map[string]any{
+		"queueName":                   wanted.QueueName,
+		"priority":                    wanted.Priority,
+		"priorityClassRef":            wanted.PriorityClassRef,
+		"maximumExecutionTimeSeconds": wanted.MaximumExecutionTimeSeconds,
+		"preemptionGates":             nil,
+	}}
+}
+
+// samePodSets compares only what the Workload's schema leaves as it was written.
+func samePodSets(stored, wanted []kueue.PodSet) bool {
+	return slices.EqualFunc(stored, wanted, func(a, b kueue.PodSet) bool {
+		sameSize := a.Name == b.Name && a.Count == b.Count
+		sameNodes := maps.Equal(a.Template.Spec.NodeSelector, b.Template.Spec.NodeSelector)
+		return sameSize && sameNodes && equality.Semantic.DeepEqual(kinds.PodRequests(&a.Template.Spec), kinds.PodRequests(&b.Template.Spec))
+	})
+}

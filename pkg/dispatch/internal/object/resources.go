@@ -1,0 +1,90 @@
+package object
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+)
+
+// Resource is a published resource whose objects are not jobs.
+type Resource struct {
+	schema.GroupVersionResource
+	Namespaced, HasStatus, CreatesPods bool
+}
+
+// Resources holds them all. Its zero value is ready to use.
+type Resources struct {
+	topics controller.Topics[schema.GroupResource]
+
+	mu sync.RWMutex
+	// byVersion can hold two versions of one resource, while one takes over from the other.
+	byVersion map[schema.GroupResource]map[string]Resource
+}
+
+// Get reports false for a resource that is not published.
+func (rs *Resources) Get(r *controller.Reader, name schema.GroupResource) (Resource, bool) {
+	rs.topics.Subscribe(r, name)
+	rs.mu.RLock()
+	defer rs.mu.RUnlock()
+	versions := rs.byVersion[name]
+	if len(versions) == 0 {
+		return Resource{}, false
+	}
+	return versions[slices.Max(slices.Collect(maps.Keys(versions)))], true
+}
+
+// Update takes in a NegotiatedAPIResource, and whether it still exists. It reports whether that changes what Get returns.
+func (rs *Resources) Update(negotiated *apiresource.NegotiatedAPIResource, exists bool) (changed bool) {
+	resource := Resource{
+		GroupVersionResource: negotiated.Spec.GroupVersionResource(),
+		Namespaced:           negotiated.Spec.Scope == apiextensionsv1.NamespaceScoped,
+		HasStatus:            negotiated.Spec.Subresources.Status != nil,
+		CreatesPods:          negotiated.Annotations[workload.CreatesPodsAnnotation] == "true",
+	}
+	name := resource.GroupResource()
+	before, _ := rs.Get(nil, name)
+	rs.set(resource, exists && negotiated.Status.SchemaName != "")
+	if after, _ := rs.Get(nil, name); after == before {
+		return false
+	}
+	rs.topics.Changed(name)
+	return true
+}
+
+func (rs *Resources) set(resource Resource, published bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	name := resource.GroupResource()
+	if !published {
+		delete(rs.byVersion[name], resource.Version)
+		return
+	}
+	if rs.byVersion == nil {
+		rs.byVersion = map[schema.GroupResource]map[string]Resource{}
+	}
+	if rs.byVersion[name] == nil {
+		rs.byVersion[name] = map[string]Resource{}
+	}
+	rs.byVersion[name][resource.Version] = resource
+}
+
+// All returns the published resources.
+func (rs *Resources) All() []Resource {
+	rs.mu.RLock()
+	names := slices.Collect(maps.Keys(rs.byVersion))
+	rs.mu.RUnlock()
+	var all []Resource
+	for _, name := range names {
+		if resource, published := rs.Get(nil, name); published {
+			all = append(all, resource)
+		}
+	}
+	return all
+}

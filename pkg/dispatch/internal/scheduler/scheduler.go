@@ -1,0 +1,176 @@
+// Package scheduler owns the queue engine.
+//
+// One goroutine uses the engine, and nothing else ever does. The controllers leave their wishes in an inbox and
+// read what the last round published, under a lock that is never held during a round. So however long a round
+// takes, only admissions and preemptions wait for it.
+package scheduler
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/queue"
+)
+
+// roundBudget is how long a round may go on before its results are published and new wishes are taken in.
+const roundBudget = 50 * time.Millisecond
+
+// Scheduler shares the engine among the controllers.
+type Scheduler struct {
+	clock clock.PassiveClock
+	// reconfigured is told when a round has taken in a new version of a ClusterQueue. Neither function blocks.
+	reconfigured func(name string)
+	requestRound func()
+	due          chan struct{}
+	questions    chan func(*queue.Engine)
+	stopped      chan struct{}
+	// open is false while a new leader reads the jobs. Nothing is decided until then.
+	open atomic.Bool
+
+	// Only the goroutine of Run uses these.
+	engine *queue.Engine
+	// taken holds the ticket of each job as the engine knows it.
+	taken map[string]int64
+	// resubmitted is the waiting jobs that the engine has heard of in this round.
+	resubmitted []string
+	// clusterQueues is what the engine was last configured with.
+	clusterQueues map[string]*kueue.ClusterQueue
+
+	orders, waits                   controller.Topics[tenant.JobKey]
+	statuses, activity, cohortNames controller.Topics[string]
+
+	mu    sync.Mutex
+	inbox inbox
+	jobs  jobs
+	// queues and cohorts are as the last round left them.
+	queues  map[string]QueueState
+	cohorts map[string]queue.Findings
+}
+
+// inbox holds what the engine has yet to hear. Of several changes to one thing, only the last is kept.
+type inbox struct {
+	config *queue.Config
+	// targets holds nil for one that is gone.
+	targets map[string]*queue.Target
+	jobs    sets.Set[string]
+}
+
+func newInbox() inbox {
+	return inbox{targets: map[string]*queue.Target{}, jobs: sets.New[string]()}
+}
+
+// New returns a Scheduler that takes wishes at once. A driver, if there is one, runs the rounds in place of Run.
+func New(options queue.Options, clock clock.PassiveClock, driver controller.Driver, reconfigured func(clusterQueue string)) *Scheduler {
+	s := &Scheduler{
+		clock:        clock,
+		reconfigured: reconfigured,
+		due:          make(chan struct{}, 1),
+		questions:    make(chan func(*queue.Engine)),
+		stopped:      make(chan struct{}),
+		engine:       queue.New(options),
+		taken:        map[string]int64{},
+		inbox:        newInbox(),
+		jobs:         jobs{byID: map[string]*entry{}, ids: map[tenant.JobKey][]string{}},
+		queues:       map[string]QueueState{},
+	}
+	s.requestRound = func() {
+		select {
+		case s.due <- struct{}{}:
+		default:
+		}
+	}
+	if driver != nil {
+		s.requestRound = func() {
+			driver.Enqueue("scheduler", nil, 0, func(context.Context) error { s.round(); return nil })
+		}
+	}
+	return s
+}
+
+// Configure replaces the provider's queue configuration.
+func (s *Scheduler) Configure(config queue.Config) {
+	s.post(func() { s.inbox.config = &config })
+}
+
+// SetTarget adds a target, or replaces what is known of it.
+func (s *Scheduler) SetTarget(target queue.Target) {
+	s.post(func() { s.inbox.targets[target.Name] = &target })
+}
+
+// RemoveTarget forgets a target.
+func (s *Scheduler) RemoveTarget(name string) {
+	s.post(func() { s.inbox.targets[name] = nil })
+}
+
+func (s *Scheduler) post(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	s.requestRound()
+}
+
+// Open lets the rounds begin.
+func (s *Scheduler) Open() {
+	s.open.Store(true)
+	s.requestRound()
+}
+
+// Run runs rounds and answers questions until the context ends. It does not recover from a panic: that may
+// leave the engine's books half changed, so the process must end, and a new leader build them again.
+func (s *Scheduler) Run(ctx context.Context) {
+	defer close(s.stopped)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-s.due:
+			s.round()
+		case question := <-s.questions:
+			question(s.engine)
+		}
+	}
+}
+
+// ask has the engine's goroutine call a function that only reads. In a round, that happens between two of its steps.
+func (s *Scheduler) ask(question func(*queue.Engine)) {
+	answered := make(chan struct{})
+	select {
+	case s.questions <- func(engine *queue.Engine) { question(engine); close(answered) }:
+		<-answered
+	case <-s.stopped:
+	}
+}
+
+func (s *Scheduler) answerQuestions() {
+	for {
+		select {
+		case question := <-s.questions:
+			question(s.engine)
+		default:
+			return
+		}
+	}
+}
+
+// Explain returns a waiting job's position, the quota that it needs and each target's verdict.
+func (s *Scheduler) Explain(id string) (explanation workload.Explanation) {
+	s.ask(func(engine *queue.Engine) { explanation = engine.Explain(id) })
+	return explanation
+}
+
+// Positions returns each job's place in its queue, from 1, or 0 if it is not in line.
+func (s *Scheduler) Positions(ids []string) (positions []int32) {
+	if len(ids) > 0 {
+		s.ask(func(engine *queue.Engine) { positions = engine.Positions(ids) })
+	}
+	return positions
+}

@@ -1,0 +1,136 @@
+package tenant
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/jobferry/jobferry/pkg/kcp"
+)
+
+// Sink is the part of kcp.Tenants that writes.
+type Sink interface {
+	Create(ctx context.Context, resource schema.GroupVersionResource, workspace string, object *unstructured.Unstructured) (*unstructured.Unstructured, error)
+	Patch(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, patchType types.PatchType, patch []byte, subresources ...string) error
+	Delete(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, preconditions metav1.Preconditions) error
+	CreateEvent(ctx context.Context, workspace string, event *corev1.Event) error
+}
+
+// Writer writes tenants' objects. Each patch names the object's UID, so that none lands on a successor of the same name.
+type Writer struct{ Sink }
+
+// Patch is a change to an object's annotations and spec. The zero Patch changes nothing.
+type Patch struct {
+	// A nil value removes the field.
+	Annotations, Spec map[string]any
+}
+
+// AnnotationChanges returns what turns the shown annotations into the wanted ones, of which an empty one is to be absent.
+func AnnotationChanges(shown, wanted map[string]string) map[string]any {
+	changes := map[string]any{}
+	for key, value := range wanted {
+		have, present := shown[key]
+		if value == "" && present {
+			changes[key] = nil
+		} else if have != value {
+			changes[key] = value
+		}
+	}
+	return changes
+}
+
+// Merge applies a Patch.
+func (w Writer) Merge(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, change Patch) error {
+	if len(change.Annotations) == 0 && len(change.Spec) == 0 {
+		return nil
+	}
+	metadata := map[string]any{"uid": uid}
+	patch := map[string]any{"metadata": metadata}
+	if len(change.Annotations) > 0 {
+		metadata["annotations"] = change.Annotations
+	}
+	if len(change.Spec) > 0 {
+		patch["spec"] = change.Spec
+	}
+	encoded, err := json.Marshal(patch)
+	if err == nil {
+		err = w.Patch(ctx, resource, key, types.MergePatchType, encoded)
+	}
+	if err != nil {
+		return fmt.Errorf("updating %s %s: %w", resource.GroupResource(), key.Name, err)
+	}
+	return nil
+}
+
+// Deactivate sets a Workload's spec.active to false.
+func (w Writer) Deactivate(ctx context.Context, key kcp.Key, uid types.UID) error {
+	return w.Merge(ctx, Workloads, key, uid, Patch{Spec: map[string]any{"active": false}})
+}
+
+// ReplaceStatus overwrites an object's status, whatever was written there.
+func (w Writer) ReplaceStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any) error {
+	return w.replaceStatus(ctx, resource, key, uid, status, "status")
+}
+
+// ReplaceInlineStatus is ReplaceStatus for a resource that has no status subresource.
+func (w Writer) ReplaceInlineStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any) error {
+	return w.replaceStatus(ctx, resource, key, uid, status)
+}
+
+func (w Writer) replaceStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any, subresources ...string) error {
+	patch, err := json.Marshal([]map[string]any{
+		{"op": "test", "path": "/metadata/uid", "value": uid},
+		{"op": "add", "path": "/status", "value": status},
+	})
+	if err == nil {
+		err = w.Patch(ctx, resource, key, types.JSONPatchType, patch, subresources...)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the status of %s %s: %w", resource.GroupResource(), key.Name, err)
+	}
+	return nil
+}
+
+// SameStatus passes over the zeros that a schema's defaults add and a server's encoding omits, and over the nulls that kcp prunes.
+func SameStatus(wanted, stored map[string]any) bool {
+	blank := func(value any) bool { return value == nil || value == int64(0) }
+	for _, fields := range []map[string]any{wanted, stored} {
+		for name := range fields {
+			bothBlank := blank(wanted[name]) && blank(stored[name])
+			if !bothBlank && !sameValue(wanted[name], stored[name]) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func sameValue(a, b any) bool {
+	switch a := a.(type) {
+	case map[string]any:
+		b, isObject := b.(map[string]any)
+		return isObject && hasFields(a, b) && hasFields(b, a)
+	case []any:
+		b, isList := b.([]any)
+		return isList && slices.EqualFunc(a, b, sameValue)
+	default:
+		return a == b
+	}
+}
+
+// hasFields takes a field that is null for one that is absent.
+func hasFields(object, fields map[string]any) bool {
+	for name, value := range fields {
+		if !sameValue(value, object[name]) {
+			return false
+		}
+	}
+	return true
+}

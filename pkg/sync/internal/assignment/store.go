@@ -1,0 +1,157 @@
+// Package assignment holds a target's Assignments, and says what each one's object is to look like on the cluster.
+package assignment
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
+)
+
+// Store holds the Assignments as the watch delivers them, or as the syncer has written them since. What it
+// returns must not be changed.
+type Store struct {
+	live client.Client
+	// namespace is the target's, in the compute workspace.
+	namespace string
+	keepNames atomic.Bool
+
+	mu     sync.RWMutex
+	byName map[string]versions
+	users  map[use]int
+}
+
+type versions struct {
+	watched *workload.Assignment
+	// written is the syncer's last write, until the watch has caught up with it.
+	written *workload.Assignment
+}
+
+// use is a namespace of a workspace, and its namespace on the cluster or "" while that is not recorded.
+type use struct{ workspace, source, namespace string }
+
+func useOf(a *workload.Assignment) use {
+	return use{a.Spec.Source.Workspace, a.Spec.Source.Namespace, a.Status.Namespace}
+}
+
+// NewStore returns an empty store for the Assignments in a namespace of the compute workspace.
+func NewStore(live client.Client, namespace string) *Store {
+	return &Store{live: live, namespace: namespace, byName: map[string]versions{}, users: map[use]int{}}
+}
+
+// Observe takes in what the watch has delivered. Current is nil for an Assignment that is gone.
+func (s *Store) Observe(name string, current *workload.Assignment) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	known := s.byName[name]
+	if known.watched != nil {
+		used := useOf(known.watched)
+		s.users[used]--
+		if s.users[used] == 0 {
+			delete(s.users, used)
+		}
+	}
+	if current == nil {
+		delete(s.byName, name)
+		return
+	}
+	s.users[useOf(current)]++
+	s.set(current, known.written)
+}
+
+func (s *Store) set(watched, written *workload.Assignment) {
+	if written != nil && !controller.Older(watched.ResourceVersion, written.ResourceVersion) {
+		written = nil
+	}
+	s.byName[watched.Name] = versions{watched, written}
+}
+
+// Get returns the latest known version, or nil.
+func (s *Store) Get(name string) *workload.Assignment {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	known := s.byName[name]
+	return cmp.Or(known.written, known.watched)
+}
+
+// Read gets an Assignment live. It returns nil only if kcp says that there is none of that name.
+func (s *Store) Read(ctx context.Context, name string) (*workload.Assignment, error) {
+	var live workload.Assignment
+	if err := s.live.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: name}, &live); err != nil {
+		return nil, controller.IgnoreMissing(err, name)
+	}
+	return &live, nil
+}
+
+// Report writes a status if it has changed, and returns the Assignment as it then is. The write fails if the hub
+// has changed the Assignment meanwhile.
+func (s *Store) Report(ctx context.Context, a *workload.Assignment, status workload.AssignmentStatus) (*workload.Assignment, error) {
+	if protocol.SameStatus(status, a.Status) {
+		return a, nil
+	}
+	updated := a.DeepCopy()
+	status.DeepCopyInto(&updated.Status)
+	if err := s.live.Status().Update(ctx, updated); err != nil {
+		return nil, fmt.Errorf("reporting status: %w", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if known := s.byName[a.Name]; known.watched != nil {
+		s.set(known.watched, updated)
+	}
+	return updated, nil
+}
+
+// KeepNames follows the SyncTarget's spec.keepNamespaceNames.
+func (s *Store) KeepNames(keep bool) { s.keepNames.Store(keep) }
+
+// NamespaceFor returns the namespace on the cluster in which a workspace's namespace gets its new objects.
+func (s *Store) NamespaceFor(workspace, namespace string) string {
+	return clusterNamespace(workspace, namespace, s.keepNames.Load())
+}
+
+// NamespaceOf returns the namespace on the cluster in which an Assignment's object is, or will be.
+func (s *Store) NamespaceOf(a *workload.Assignment) string {
+	if a.Status.Namespace != "" {
+		return a.Status.Namespace
+	}
+	return s.NamespaceFor(a.Spec.Source.Workspace, a.Spec.Source.Namespace)
+}
+
+// Uses reports whether a known Assignment uses a namespace of the cluster.
+func (s *Store) Uses(namespace *corev1.Namespace) bool {
+	workspace, source := namespace.Labels[workload.WorkspaceLabel], namespace.Labels[workload.NamespaceLabel]
+	takesNewObjects := s.NamespaceFor(workspace, source) == namespace.Name
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if takesNewObjects && s.users[use{workspace, source, ""}] > 0 {
+		return true
+	}
+	return s.users[use{workspace, source, namespace.Name}] > 0
+}
+
+// UsesLive is Uses, by a live list.
+func (s *Store) UsesLive(ctx context.Context, namespace *corev1.Namespace) (bool, error) {
+	var list workload.AssignmentList
+	err := s.live.List(ctx, &list, client.InNamespace(s.namespace), client.MatchingLabels{
+		workload.WorkspaceLabel: namespace.Labels[workload.WorkspaceLabel],
+		workload.NamespaceLabel: namespace.Labels[workload.NamespaceLabel],
+	})
+	return slices.ContainsFunc(list.Items, func(a workload.Assignment) bool { return s.NamespaceOf(&a) == namespace.Name }), err
+}
+
+// ResourceOf returns the resource of an Assignment's object.
+func ResourceOf(a *workload.Assignment) schema.GroupVersionResource {
+	source := a.Spec.Source
+	return schema.GroupVersionResource{Group: source.Group, Version: source.Version, Resource: source.Resource}
+}

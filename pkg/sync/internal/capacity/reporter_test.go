@@ -1,0 +1,58 @@
+package capacity
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
+)
+
+func TestWhichClaimsAreReported(t *testing.T) {
+	var s snapshot
+	s.namespaces.Items = []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{
+		Name: "there", Labels: map[string]string{workload.WorkspaceLabel: "team", workload.NamespaceLabel: "default"},
+	}}}
+	for _, metadata := range []metav1.ObjectMeta{
+		{Namespace: "there", Name: "b"},
+		{Namespace: "there", Name: "a"},
+		{Namespace: "there", Name: "going", DeletionTimestamp: &metav1.Time{}},
+		{Namespace: "there", Name: "offered", Labels: map[string]string{cluster.OfferedLabel: "true"}},
+		{Namespace: "kube-system", Name: "theirs"},
+	} {
+		s.claims.Items = append(s.claims.Items, corev1.PersistentVolumeClaim{ObjectMeta: metadata})
+	}
+	want := []workload.Claim{{Workspace: "team", Namespace: "default", Name: "a"}, {Workspace: "team", Namespace: "default", Name: "b"}}
+	if got := decide(s).Claims; !slices.Equal(got, want) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestWhichChangesAskForAReport(t *testing.T) {
+	pod := func(node string, phase corev1.PodPhase) *corev1.Pod {
+		return &corev1.Pod{Spec: corev1.PodSpec{NodeName: node}, Status: corev1.PodStatus{Phase: phase}}
+	}
+	pending := pod("a", corev1.PodPending)
+	heartbeat, cordoned := &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "2"}}, &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: true}}
+	for name, c := range map[string]struct {
+		change func(*Reporter)
+		want   bool
+	}{
+		"a pod comes":        {func(r *Reporter) { r.PodChanged(nil, pending) }, true},
+		"it is bound":        {func(r *Reporter) { r.PodChanged(pod("", corev1.PodPending), pending) }, true},
+		"it starts":          {func(r *Reporter) { r.PodChanged(pending, pod("a", corev1.PodRunning)) }, false},
+		"it ends":            {func(r *Reporter) { r.PodChanged(pending, pod("a", corev1.PodSucceeded)) }, true},
+		"a node goes":        {func(r *Reporter) { r.NodeChanged(heartbeat, nil) }, true},
+		"it is cordoned":     {func(r *Reporter) { r.NodeChanged(heartbeat, cordoned) }, true},
+		"a node's heartbeat": {func(r *Reporter) { r.NodeChanged(&corev1.Node{}, heartbeat) }, false},
+	} {
+		r := &Reporter{Stale: make(chan struct{}, 1)}
+		c.change(r)
+		if got := len(r.Stale) > 0; got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic/dynamicinformer"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+)
+
+// byAssignment indexes pods and synced objects by the name of their Assignment.
+const byAssignment = "assignment"
+
+// syncedObjects caches what this syncer created, and the children of those objects.
+type syncedObjects struct {
+	// lifetime and changed are for the watches that start on demand.
+	lifetime context.Context
+	changed  toolscache.ResourceEventHandler
+
+	mu       sync.Mutex
+	indexers map[schema.GroupVersionResource]toolscache.Indexer
+}
+
+// Follow says where changes to synced objects are reported, and for how long. It must come before any read of a cache.
+func (c *Cluster) Follow(ctx context.Context, changed func(assignment string)) error {
+	c.synced.lifetime = ctx
+	c.synced.indexers = map[schema.GroupVersionResource]toolscache.Indexer{}
+	c.synced.changed = controller.ChangeHandler(func(old, current *packed) {
+		for _, name := range indexValues(cmp.Or(current, old)) {
+			changed(name)
+		}
+	})
+	return c.Cache.IndexField(ctx, &corev1.Pod{}, byAssignment, indexValues)
+}
+
+func indexValues(object client.Object) []string {
+	if name := AssignmentOf(object); name != "" {
+		return []string{name}
+	}
+	return nil
+}
+
+// Watch starts to cache a resource's synced objects. A resource that nobody asked for is never watched.
+func (c *Cluster) Watch(resource schema.GroupVersionResource) { c.indexer(resource) }
+
+func (c *Cluster) indexer(resource schema.GroupVersionResource) toolscache.Indexer {
+	s := &c.synced
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.indexers[resource] == nil {
+		informer := dynamicinformer.NewFilteredDynamicInformer(c.dynamic, resource, metav1.NamespaceAll, 0,
+			toolscache.Indexers{byAssignment: func(object any) ([]string, error) { return indexValues(object.(client.Object)), nil }},
+			func(options *metav1.ListOptions) { options.LabelSelector = workload.OwnerLabel + "=" + string(c.Owner) },
+		).Informer()
+		// Neither call can fail on an informer that has not started.
+		_ = informer.SetTransform(pack)
+		_, _ = informer.AddEventHandler(s.changed)
+		go informer.RunWithContext(s.lifetime)
+		s.indexers[resource] = informer.GetIndexer()
+	}
+	return s.indexers[resource]
+}
+
+// Cached returns a copy of a synced object, or nil.
+func (c *Cluster) Cached(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured {
+	object, found, _ := c.indexer(resource).GetByKey(namespace + "/" + name)
+	if !found {
+		return nil
+	}
+	return object.(*packed).unpack()
+}
+
+// CachedFor returns, by resource, the objects that were created for an Assignment or by its job.
+func (c *Cluster) CachedFor(assignment string) map[schema.GroupVersionResource][]metav1.Object {
+	c.synced.mu.Lock()
+	defer c.synced.mu.Unlock()
+	found := map[schema.GroupVersionResource][]metav1.Object{}
+	for resource, indexer := range c.synced.indexers {
+		objects, _ := indexer.ByIndex(byAssignment, assignment)
+		for _, object := range objects {
+			found[resource] = append(found[resource], object.(*packed))
+		}
+	}
+	return found
+}
+
+// CachedPods returns an Assignment's trimmed pods.
+func (c *Cluster) CachedPods(ctx context.Context, namespace, assignment string) ([]corev1.Pod, error) {
+	var pods corev1.PodList
+	err := c.Cache.List(ctx, &pods, client.InNamespace(namespace), client.MatchingFields{byAssignment: assignment})
+	return pods.Items, err
+}
+
+// AssignmentAbout returns the Assignment of the cached pod or synced object that an event is about, or "".
+func (c *Cluster) AssignmentAbout(ctx context.Context, about corev1.ObjectReference) string {
+	var pod corev1.Pod
+	key := client.ObjectKey{Namespace: about.Namespace, Name: about.Name}
+	if about.Kind == "Pod" && c.Cache.Get(ctx, key, &pod) == nil && pod.UID == about.UID {
+		return AssignmentOf(&pod)
+	}
+	c.synced.mu.Lock()
+	defer c.synced.mu.Unlock()
+	for _, indexer := range c.synced.indexers {
+		if object, found, _ := indexer.GetByKey(key.String()); found && object.(*packed).UID == about.UID {
+			return AssignmentOf(object.(*packed))
+		}
+	}
+	return ""
+}

@@ -1,0 +1,151 @@
+// Package dependency keeps the cluster's copy of each ConfigMap, Secret and ServiceAccount in step with its envelope.
+//
+// The hub keeps an envelope for as long as an Assignment needs it, so a copy follows its own envelope and nothing
+// else. What one change costs therefore does not depend on how many jobs or other dependencies a namespace has.
+package dependency
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
+)
+
+// Key is a copy on the cluster.
+type Key struct{ Namespace, Kind, Name string }
+
+func (k Key) String() string { return k.Kind + " " + k.Namespace + "/" + k.Name }
+
+func (k Key) resource() schema.GroupVersionResource { return protocol.DependencyResources()[k.Kind] }
+
+// Cluster is what the controller may do on the cluster, besides writing copies.
+type Cluster interface {
+	Read(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error)
+	List(ctx context.Context, resource schema.GroupVersionResource, namespace string, having labels.Set) ([]unstructured.Unstructured, error)
+	Delete(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object) error
+}
+
+// Controller lists what the controller reads and writes.
+type Controller struct {
+	Owner cluster.Owner
+	// Envelopes reads the target's namespace in the compute workspace, live.
+	Envelopes client.Reader
+	Cluster   Cluster
+	Copies    client.Writer
+	Queue     *controller.Queue[Key]
+	// Wake is given the Assignments whose delivery can go on.
+	Wake func(assignment string)
+
+	// locks lets starting jobs deliver a copy side by side, and Reconcile have the last word.
+	locks      controller.Locks[Key]
+	deliveries deliveries
+}
+
+// Reconcile carries an edit or a deletion to a copy.
+func (c *Controller) Reconcile(ctx context.Context, key Key) error {
+	namespace, err := c.Cluster.Read(ctx, cluster.Namespaces, "", key.Namespace)
+	if namespace == nil || namespace.GetDeletionTimestamp() != nil {
+		return err
+	}
+	owned := namespace.GetLabels()
+	if owned[workload.OwnerLabel] == "" {
+		return nil
+	}
+	defer c.locks.Lock(key)()
+	_, err = c.sync(ctx, workload.Source{Workspace: owned[workload.WorkspaceLabel], Namespace: owned[workload.NamespaceLabel]}, key)
+	if _, isObstacle := errors.AsType[*cluster.Obstacle](err); isObstacle {
+		// The jobs that need the copy report it.
+		return nil
+	}
+	return err
+}
+
+// FindCopies asks for a reconcile of every copy, since its envelope may have gone while no syncer ran.
+func (c *Controller) FindCopies(ctx context.Context) error {
+	for kind, resource := range protocol.DependencyResources() {
+		copies, err := c.Cluster.List(ctx, resource, metav1.NamespaceAll, copyLabels(c.Owner))
+		if err != nil {
+			return fmt.Errorf("listing the copies of %s: %w", resource.Resource, err)
+		}
+		for _, object := range copies {
+			c.Queue.Add(Key{object.GetNamespace(), kind, object.GetName()})
+		}
+	}
+	return nil
+}
+
+// sync makes a copy match its envelope, and reports whether there is one.
+func (c *Controller) sync(ctx context.Context, source workload.Source, key Key) (found bool, err error) {
+	err = retry.OnError(retry.DefaultRetry, controller.LostRace, func() error {
+		s, err := c.gather(ctx, source, key)
+		if err != nil {
+			return err
+		}
+		found = s.wanted != nil
+		return c.apply(ctx, key, s, decide(s))
+	})
+	return found, err
+}
+
+// gather reads the envelope live, so that a job never starts with data older than itself.
+func (c *Controller) gather(ctx context.Context, source workload.Source, key Key) (snapshot, error) {
+	s := snapshot{owner: c.Owner}
+	var envelope corev1.Secret
+	name := protocol.EnvelopeName(source.Workspace, source.Namespace, key.Kind, key.Name)
+	err := c.Envelopes.Get(ctx, client.ObjectKey{Name: name}, &envelope)
+	if controller.IgnoreMissing(err, name) != nil {
+		// Not wrapped: what kcp refuses is not the cluster's verdict on the job.
+		return s, fmt.Errorf("fetching %s %s: %s", key.Kind, key.Name, err.Error())
+	}
+	if err == nil {
+		if s.wanted, err = copyOf(&envelope, key.Namespace, c.Owner); err != nil {
+			return s, err
+		}
+	}
+	s.stored, err = c.Cluster.Read(ctx, key.resource(), key.Namespace, key.Name)
+	return s, err
+}
+
+func (c *Controller) apply(ctx context.Context, key Key, s snapshot, p plan) (err error) {
+	switch p {
+	case leave:
+	case refuse:
+		err = cluster.Refusef("%s exists on the cluster and was not created by a syncer; remove it there or use another name", key)
+	case create:
+		err = c.Copies.Create(ctx, s.wanted)
+	case update:
+		err = c.update(ctx, key, s)
+	case remove:
+		err = c.Cluster.Delete(ctx, key.resource(), s.stored)
+	}
+	if err != nil {
+		return fmt.Errorf("delivering %s %s: %w", key.Kind, key.Name, err)
+	}
+	return nil
+}
+
+func (c *Controller) update(ctx context.Context, key Key, s snapshot) error {
+	s.wanted.SetResourceVersion(s.stored.GetResourceVersion())
+	if err := c.Copies.Update(ctx, s.wanted); !apierrors.IsInvalid(err) {
+		return err
+	}
+	// The tenant replaced an immutable object, or changed a Secret's type.
+	if err := c.Cluster.Delete(ctx, key.resource(), s.stored); err != nil {
+		return err
+	}
+	s.wanted.SetResourceVersion("")
+	return c.Copies.Create(ctx, s.wanted)
+}

@@ -1,0 +1,241 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	kschema "github.com/jobferry/jobferry/pkg/schema"
+	"github.com/jobferry/jobferry/pkg/sync/internal/assignment"
+	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
+)
+
+// apply takes a plan's step, and leaves in the snapshot what came of it. An obstacle is such a result, and no error.
+func (c *Controller) apply(ctx context.Context, s *snapshot, p plan, r *record) error {
+	s.status = p.status
+	s.memory = p.memory
+	s.jobIsNews = false
+	s.done |= steps(p.step)
+	if p.unblocked {
+		s.notes = r.note((*notes).unblock)
+	}
+	err := c.take(ctx, s, p)
+	s.now = c.Clock.Now()
+
+	const mayBeRefused = steps(provide | create | tryChildren | reset | resume)
+	if obstacle := cluster.ObstacleOf(err); obstacle != nil && mayBeRefused.has(p.step) {
+		s.obstacle = obstacle
+		return nil
+	}
+	return err
+}
+
+func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) {
+	switch p.step {
+	case awaitTerm:
+		s.term, err = s.waitTerm()
+		return err
+	case provide:
+		return c.Provide(ctx, s.assignment, s.namespace)
+	case create:
+		return c.create(ctx, s, p.job)
+	case tryChildren:
+		return c.tryChildren(ctx, s)
+	case recordStart:
+		return c.report(ctx, s, p.status)
+	case readChildren:
+		return c.readChildren(ctx, s)
+	case reset:
+		return c.reset(ctx, s, p.resets)
+	case resume:
+		return c.update(ctx, s, p.job)
+	case suspend:
+		return c.suspend(ctx, s, p.job)
+	case deleteJob:
+		return c.deleteJob(ctx, s)
+	case readRemains:
+		return c.readRemains(ctx, s)
+	case deleteRemains:
+		return c.deleteRemains(ctx, s)
+	default:
+		return p.err
+	}
+}
+
+// finish reports a status that answers the Assignment's generation.
+func (c *Controller) finish(ctx context.Context, s *snapshot, p plan, r *record) error {
+	r.memory = p.memory
+	if p.unblocked {
+		r.note((*notes).unblock)
+	}
+	if p.wakeIn > 0 {
+		c.Queue.AddAfter(s.assignment.Name, p.wakeIn)
+	}
+	p.status.ObservedGeneration = s.assignment.Generation
+	return c.report(ctx, s, s.notes.addedTo(p.status))
+}
+
+// reportError tells the job's owner of an error. The phase stays as it was, and answers no newer generation.
+func (c *Controller) reportError(ctx context.Context, s *snapshot, r *record, err error) error {
+	r.memory = s.memory
+	if apierrors.IsConflict(err) {
+		return err
+	}
+	status := s.assignment.Status
+	status.Message = protocol.Shorten(err.Error())
+	status.Refusal = s.status.Refusal
+	return errors.Join(err, c.report(ctx, s, s.notes.addedTo(status)))
+}
+
+func (c *Controller) report(ctx context.Context, s *snapshot, status workload.AssignmentStatus) error {
+	written, err := c.Assignments.Report(ctx, s.assignment, status)
+	if err != nil {
+		return err
+	}
+	controller.LogMove(ctx, s.assignment, written)
+	s.assignment = written
+	return nil
+}
+
+func (c *Controller) create(ctx context.Context, s *snapshot, job *unstructured.Unstructured) error {
+	resource := assignment.ResourceOf(s.assignment)
+	stored, err := c.Cluster.Create(ctx, resource, job)
+	if apierrors.IsAlreadyExists(err) {
+		stored, err = c.Cluster.Read(ctx, resource, s.namespace, job.GetName())
+		if err == nil && !s.isOurs(stored) {
+			return s.owner.NameTaken(s.kind.Name(), stored)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("creating the %s: %w", s.kind.Name(), err)
+	}
+	s.remember(stored)
+	return nil
+}
+
+// tryChildren creates each child in a dry run, because a job stores fields that its children would lose.
+func (c *Controller) tryChildren(ctx context.Context, s *snapshot) error {
+	kind := s.kind.Child()
+	for _, template := range s.kind.ChildTemplates(s.job) {
+		trial := template.Object.DeepCopy()
+		trial.SetNamespace(s.namespace)
+		trial.SetGenerateName("trial-")
+		stored, err := c.Cluster.Create(ctx, kind.Resource(), trial, metav1.DryRunAll)
+		if cluster.Refused(err) {
+			// The job's controller adds to its children, so only their real creation can be judged.
+			continue
+		}
+		if err != nil {
+			return fmt.Errorf("trying %s: %w", template.Description, err)
+		}
+		for _, path := range kschema.Discarded(template.Object.Object, stored.Object, kinds.ImpliedDefaults(kind)) {
+			s.discarded = append(s.discarded, template.Path+"."+path)
+		}
+	}
+	return nil
+}
+
+func (c *Controller) reset(ctx context.Context, s *snapshot, resets []kinds.Reset) error {
+	for _, reset := range resets {
+		object, resource := reset.Object, reset.Kind.Resource()
+		stored := object
+		var err error
+		if reset.WriteStatus {
+			stored, err = c.Cluster.Update(ctx, resource, object, "status")
+		}
+		if err == nil && reset.WriteSpec {
+			object.SetResourceVersion(stored.GetResourceVersion())
+			stored, err = c.Cluster.Update(ctx, resource, object)
+		}
+		if err != nil {
+			return fmt.Errorf("preparing the job for other nodes: %w", err)
+		}
+		if s.isOurs(stored) {
+			s.remember(stored)
+		}
+	}
+	return nil
+}
+
+// update fails if the job has changed since it was read.
+func (c *Controller) update(ctx context.Context, s *snapshot, job *unstructured.Unstructured) error {
+	updated, err := c.Cluster.Update(ctx, assignment.ResourceOf(s.assignment), job)
+	if err != nil {
+		return fmt.Errorf("updating the %s: %w", s.kind.Name(), err)
+	}
+	s.remember(updated)
+	return nil
+}
+
+func (c *Controller) suspend(ctx context.Context, s *snapshot, job *unstructured.Unstructured) error {
+	// What was read before this write proves nothing about the time after it.
+	s.done &^= steps(readRemains)
+	err := c.update(ctx, s, job)
+	if cluster.Refused(err) && kinds.Suspended(s.job) {
+		// A cluster that refuses to update a suspended job refuses a late unsuspend too.
+		return nil
+	}
+	return err
+}
+
+func (c *Controller) deleteJob(ctx context.Context, s *snapshot) error {
+	if err := c.Cluster.Delete(ctx, assignment.ResourceOf(s.assignment), s.job); err != nil {
+		return fmt.Errorf("deleting the %s: %w", s.kind.Name(), err)
+	}
+	return c.readJob(ctx, s)
+}
+
+func (c *Controller) readChildren(ctx context.Context, s *snapshot) (err error) {
+	child := s.kind.Child()
+	if child == nil {
+		return nil
+	}
+	if s.children, err = c.Cluster.List(ctx, child.Resource(), s.namespace, labels.Set{workload.AssignmentLabel: s.assignment.Name}); err != nil {
+		return fmt.Errorf("listing the job's children: %w", err)
+	}
+	return nil
+}
+
+// readRemains reads from the pods upwards, the way a result travels, so that a job which finishes as it
+// is stopped is seen to have finished.
+func (c *Controller) readRemains(ctx context.Context, s *snapshot) (err error) {
+	if s.livePods, err = c.Cluster.ListPods(ctx, s.namespace, s.assignment.Name); err != nil {
+		return fmt.Errorf("listing the job's pods: %w", err)
+	}
+	if err := c.readChildren(ctx, s); err != nil {
+		return err
+	}
+	if s.job == nil || s.status.Outcome != "" {
+		return nil
+	}
+	return c.readJob(ctx, s)
+}
+
+// deleteRemains deletes what is left of a job that is gone. The garbage collector passes over what
+// was orphaned on purpose, and is slow to learn of a kind that was just installed.
+func (c *Controller) deleteRemains(ctx context.Context, s *snapshot) error {
+	for i := range s.children {
+		if err := c.Cluster.Delete(ctx, s.kind.Child().Resource(), &s.children[i]); err != nil {
+			return err
+		}
+	}
+	for i := range s.livePods {
+		pod := &s.livePods[i]
+		if metav1.GetControllerOf(pod) != nil {
+			continue
+		}
+		if err := c.Cluster.Delete(ctx, cluster.Pods, pod); err != nil {
+			return err
+		}
+	}
+	return nil
+}

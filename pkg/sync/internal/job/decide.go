@@ -1,0 +1,177 @@
+package job
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
+)
+
+// step is one request, or a few that belong together.
+type step uint16
+
+const (
+	// nothing ends the reconcile, by reporting the status.
+	nothing step = 0
+
+	awaitTerm step = 1 << iota
+	provide
+	create
+	tryChildren
+	recordStart
+	readChildren
+	reset
+	resume
+	suspend
+	deleteJob
+	readRemains
+	deleteRemains
+	// fail ends the reconcile with the plan's error.
+	fail
+)
+
+// steps is a set of steps.
+type steps step
+
+func (done steps) has(s step) bool { return step(done)&s != 0 }
+
+// plan is the next step, and what follows from the snapshot so far.
+type plan struct {
+	step step
+	// job is what create, resume and suspend write.
+	job    *unstructured.Unstructured
+	resets []kinds.Reset
+	err    error
+
+	status workload.AssignmentStatus
+	memory memory
+	// unblocked says that earlier failures to create the job's children no longer count.
+	unblocked bool
+	// wakeIn is zero if a watch will report what the job waits for.
+	wakeIn time.Duration
+}
+
+// decision builds a plan from a snapshot, which it does not change.
+type decision struct {
+	in *snapshot
+	plan
+}
+
+func decide(s *snapshot) plan {
+	d := &decision{in: s, plan: plan{status: s.status, memory: s.memory}}
+	switch {
+	case s.status.Phase == workload.PhaseRemoved:
+		d.removeLateJob()
+	case protocol.Retired(s.assignment):
+		d.remove()
+	default:
+		d.follow()
+	}
+	return d.plan
+}
+
+// follow makes the job do what the Assignment says.
+func (d *decision) follow() {
+	if err := d.observe(); err != nil {
+		d.failWith(err)
+		return
+	}
+	spec := &d.in.assignment.Spec
+	refused := d.status.Refusal != nil && d.status.Refusal.Run == spec.Run
+	switch {
+	case d.status.Outcome != "" || spec.State != workload.StateRunning || refused:
+		d.stop()
+	case d.status.StartedRun < spec.Run:
+		d.start()
+	default:
+		d.keepRunning()
+	}
+}
+
+func (d *decision) failWith(err error) {
+	d.step = fail
+	d.err = err
+}
+
+// obstructed waits for an obstacle that will pass, and refuses the run for one that will not.
+func (d *decision) obstructed(obstacle *cluster.Obstacle) {
+	message := protocol.Shorten(obstacle.Message)
+	if obstacle.Refusal {
+		d.status.Refusal = &workload.Refusal{Run: d.in.assignment.Spec.Run, Message: message, DiscardedFields: obstacle.Discarded}
+		d.stop()
+		return
+	}
+	if d.memory.waitingSince.IsZero() {
+		d.memory.waitingSince = d.in.now
+	}
+	d.status.Message = message
+	d.wakeIn = cluster.RecheckAfter(d.in.now.Sub(d.memory.waitingSince))
+}
+
+// observe copies into the status what the job's own says.
+func (d *decision) observe() error {
+	job := d.in.job
+	if d.status.UID == "" || !d.in.jobIsNews {
+		return nil
+	}
+	if job != nil {
+		if err := d.observeProgress(job); err != nil {
+			return err
+		}
+	}
+	deleted := job == nil || job.GetDeletionTimestamp() != nil
+	if deleted && d.status.Outcome == "" {
+		d.status.Outcome = workload.OutcomeLost
+	}
+	return nil
+}
+
+func (d *decision) observeProgress(job *unstructured.Unstructured) error {
+	progress, err := d.in.kind.Progress(job)
+	if err != nil {
+		return err
+	}
+	// A cache that lags, such as a deposed syncer's, must not take back a result that has been reported.
+	if d.status.Outcome != "" && progress.Outcome == "" {
+		return nil
+	}
+	d.status.Outcome = cmp.Or(d.status.Outcome, progress.Outcome)
+	running := !kinds.Suspended(job)
+	if running && progress.PodsReady {
+		d.status.PodsReadyRun = d.status.StartedRun
+	}
+	// A job that has yet to follow the Assignment may be about to grow.
+	if running && !d.in.isBehind() {
+		unfinished := countUnfinished(d.in.cachedPods)
+		for podSet, needed := range progress.NeededPods {
+			progress.NeededPods[podSet] = max(needed, unfinished[podSet])
+		}
+		d.status.NeededPods = progress.NeededPods
+	}
+	if status := tree.Object(job.Object, "status"); len(status) > 0 {
+		// What was decoded from JSON encodes.
+		encoded, _ := json.Marshal(status)
+		d.status.ObjectStatus = &runtime.RawExtension{Raw: encoded}
+	}
+	return nil
+}
+
+// countUnfinished counts pods by pod set.
+func countUnfinished(pods []corev1.Pod) map[string]int32 {
+	counts := map[string]int32{}
+	for i := range pods {
+		if !cluster.Finished(&pods[i]) {
+			counts[pods[i].Labels[workload.PodSetLabel]]++
+		}
+	}
+	return counts
+}
