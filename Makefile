@@ -84,13 +84,18 @@ dist: chart ## Write the chart, an archive for each of PLATFORMS=, and checksums
 ##@ Check
 
 .PHONY: test
-test: ## Run the unit tests, then the e2e tests
+test: ## Run the unit tests, the simulation, and then the e2e tests
 	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-simulation
 	@$(MAKE) --no-print-directory test-e2e
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server, with the race detector
 	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(UNIT_PACKAGES)
+
+.PHONY: test-simulation
+test-simulation: ## Check the promises in 10,000 simulated schedules, and that planted bugs break them
+	go test -tags simulation -run '$(value RUN)' -v ./test/simulation
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
@@ -109,6 +114,10 @@ differential: ## Compare the queue engine's decisions with the real Kueue's
 	@hack/install-tools.sh etcd kubernetes kueue
 	go test ./test/differential -run TestAgainstKueue -count=1 -timeout 30m -v -live
 
+.PHONY: simulate
+simulate: ## Simulate over a million jobs; SEED= and SCHEDULES= choose the schedules, and a single one is traced
+	go test -tags simulation -count=1 -timeout 0 -v ./test/simulation -run '^TestPromises$$' -simulation.seed=$(or $(SEED),0) -simulation.schedules=$(or $(SCHEDULES),340000)
+
 .PHONY: chaos
 chaos: tools build ## Break kcp, the hub and the syncers under load; SEED=, JOBS= and FAULTS= set the schedule
 	go test -count=1 -timeout 0 -v ./test/e2e/chaos -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
@@ -126,7 +135,7 @@ bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with 1
 .PHONY: lint
 lint: ## Run go vet and golangci-lint on all code
 	@hack/install-tools.sh golangci-lint
-	go vet ./...
+	go vet -tags simulation ./...
 	bin/golangci-lint run ./...
 
 .PHONY: verify
