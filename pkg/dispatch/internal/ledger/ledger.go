@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -36,7 +37,13 @@ type Ledger struct {
 	// bySource is keyed by the source's namespace first. Each list is replaced, never changed.
 	bySource map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment
 	counts   map[string]int
+	// dropped holds the UIDs of the latest deletions. The answer to a request can arrive after the watch has
+	// reported its Assignment gone, and would otherwise bring that back for good.
+	dropped *lru.Cache
 }
+
+// maxDropped is more than kcp can delete while one request is under way.
+const maxDropped = 20_000
 
 // New returns an empty ledger. Observe must not block, or use the ledger.
 func New(writer client.Writer, live client.Reader, observe func(before, after *workload.Assignment)) *Ledger {
@@ -47,6 +54,7 @@ func New(writer client.Writer, live client.Reader, observe func(before, after *w
 		byName:   map[client.ObjectKey]*workload.Assignment{},
 		bySource: map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment{},
 		counts:   map[string]int{},
+		dropped:  lru.New(maxDropped),
 	}
 }
 
@@ -88,12 +96,14 @@ func (l *Ledger) All() []*workload.Assignment {
 	return slices.Collect(maps.Values(l.byName))
 }
 
-// Put records a version, unless it or a later one is known.
+// Put records a version, unless it, a later one or its deletion is known.
 func (l *Ledger) Put(a *workload.Assignment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	known := l.byName[client.ObjectKeyFromObject(a)]
+	_, isGone := l.dropped.Get(a.UID)
 	switch {
+	case isGone:
 	case known == nil:
 		l.replace(nil, a)
 	case known.ResourceVersion == a.ResourceVersion || controller.Older(a.ResourceVersion, known.ResourceVersion):
@@ -109,6 +119,7 @@ func (l *Ledger) Put(a *workload.Assignment) {
 func (l *Ledger) Drop(a *workload.Assignment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.dropped.Add(a.UID, nil)
 	if known := l.byName[client.ObjectKeyFromObject(a)]; known != nil && known.UID == a.UID {
 		l.replace(known, nil)
 	}
