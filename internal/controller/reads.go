@@ -50,10 +50,7 @@ func (r *Reader) Reset() {
 }
 
 // Readers holds a Reader for each key of a controller. Its zero value is ready to use.
-type Readers[K comparable] struct {
-	mu    sync.Mutex
-	byKey map[K]*Reader
-}
+type Readers[K comparable] struct{ byKey Map[K, *Reader] }
 
 // Begin returns the key's Reader, reset.
 func (rs *Readers[K]) Begin(key K, queue *Queue[K]) *Reader {
@@ -62,25 +59,17 @@ func (rs *Readers[K]) Begin(key K, queue *Queue[K]) *Reader {
 
 // BeginDelayed is Begin for a controller that gathers the changes of some time into one reconcile.
 func (rs *Readers[K]) BeginDelayed(key K, queue *Queue[K], delay time.Duration) *Reader {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if rs.byKey == nil {
-		rs.byKey = map[K]*Reader{}
-	}
-	if rs.byKey[key] == nil {
-		rs.byKey[key] = NewReader(func(least time.Duration) { queue.AddAfter(key, max(least, delay)) })
-	}
-	rs.byKey[key].Reset()
-	return rs.byKey[key]
+	reader := Ensure(&rs.byKey, key, func() *Reader {
+		return NewReader(func(least time.Duration) { queue.AddAfter(key, max(least, delay)) })
+	})
+	reader.Reset()
+	return reader
 }
 
 // Forget drops the Reader of a key whose object is gone.
 func (rs *Readers[K]) Forget(key K) {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	if reader := rs.byKey[key]; reader != nil {
+	if reader := rs.byKey.Delete(key); reader != nil {
 		reader.Reset()
-		delete(rs.byKey, key)
 	}
 }
 

@@ -3,10 +3,16 @@
 package protocol
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
@@ -173,4 +179,41 @@ func RecordStart(status *workload.AssignmentStatus, run int32, job metav1.Object
 	status.Namespace = job.GetNamespace()
 	status.StartedRun = run
 	status.Phase = workload.PhaseRunning
+}
+
+// Term names one period of a hub's leadership, so that a syncer can tell an order of the present leader
+// from one that a deposed leader wrote late. The holder is part of it because the count of transitions
+// starts again if the Lease is deleted.
+func Term(transitions int32, holder string) string {
+	return fmt.Sprintf("%d/%s", transitions, holder)
+}
+
+// TermOf returns the term that the hub's Lease shows.
+func TermOf(lease *coordinationv1.Lease) string {
+	return Term(ptr.Deref(lease.Spec.LeaseTransitions, 0), ptr.Deref(lease.Spec.HolderIdentity, ""))
+}
+
+// The two functions below are equality.Semantic.DeepEqual, except that they compare encoded objects as bytes.
+// By reflection, that is most of what a reconcile costs.
+
+// SameSpec reports whether writing one spec over another would change nothing.
+func SameSpec(a, b workload.AssignmentSpec) bool {
+	sameObjects := sameJSON(&a.Manifest, &b.Manifest) && sameJSON(a.SourceSpec, b.SourceSpec)
+	a.Manifest, a.SourceSpec = runtime.RawExtension{}, nil
+	b.Manifest, b.SourceSpec = runtime.RawExtension{}, nil
+	return sameObjects && equality.Semantic.DeepEqual(&a, &b)
+}
+
+// SameStatus is SameSpec for a status.
+func SameStatus(a, b workload.AssignmentStatus) bool {
+	sameObject := sameJSON(a.ObjectStatus, b.ObjectStatus)
+	a.ObjectStatus, b.ObjectStatus = nil, nil
+	return sameObject && equality.Semantic.DeepEqual(&a, &b)
+}
+
+func sameJSON(a, b *runtime.RawExtension) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return bytes.Equal(a.Raw, b.Raw)
 }

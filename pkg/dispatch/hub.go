@@ -110,7 +110,7 @@ func (h *hub) addDeciders(options Options) {
 		Options: job.Options{ManageJobsWithoutQueueName: options.ManageJobsWithoutQueueName, PodsReadyTimeout: options.PodsReadyTimeout},
 		Clock:   h.Clock, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
-		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note,
+		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
 	}
 	h.jobs.Queue = newQueue(h, "job", 16, h.jobs.Reconcile, workspaceOfJob)
 

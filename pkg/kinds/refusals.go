@@ -172,3 +172,8 @@ func refuseSpread(annotations, outer map[string]string, pods int64, path *field.
 	}
 	return errs
 }
+
+// ValidatePod returns what jobferry refuses in any tenant's pod, be it a job's or not.
+func ValidatePod(pod *corev1.PodSpec, path *field.Path) field.ErrorList {
+	return refusePod(pod, path)
+}

@@ -7,11 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -68,6 +71,8 @@ type Controller struct {
 
 	readers controller.Readers[Key]
 	users   users
+	// shipments holds what has been sent for each Assignment that is about to be written, by its source.
+	shipments controller.Map[tenant.SourceKey, []Key]
 	// locks keeps a deletion from falling between the sending of an envelope and the write of its Assignment.
 	locks controller.Locks[Key]
 }
@@ -207,4 +212,64 @@ func (c *Controller) delete(ctx context.Context, key Key) error {
 		return nil
 	}
 	return controller.IgnoreMissing(c.Writer.Delete(ctx, cached, client.Preconditions{UID: &cached.UID}), cached.Name)
+}
+
+// users counts the Assignments and shipments that need each envelope. Its zero value is ready to use.
+type users struct {
+	mu     sync.Mutex
+	counts map[Key]int
+}
+
+func (u *users) need(key Key) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.counts[key] > 0
+}
+
+// replace returns the envelopes that have gained their first user, or lost their last.
+func (u *users) replace(before, after []Key) (flipped []Key) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.counts == nil {
+		u.counts = map[Key]int{}
+	}
+	for _, key := range after {
+		u.counts[key]++
+		if u.counts[key] == 1 {
+			flipped = append(flipped, key)
+		}
+	}
+	for _, key := range before {
+		u.counts[key]--
+		if u.counts[key] == 0 {
+			delete(u.counts, key)
+			flipped = append(flipped, key)
+		}
+	}
+	return flipped
+}
+
+// Ship sends the envelopes of an Assignment that is about to be written, so that its pods get nothing stale. It
+// reads a few sources at a time. What it has sent is kept, and kept current, until Release, so after an error
+// the next call does only the rest. It reports whether this call has sent any.
+func (c *Controller) Ship(ctx context.Context, a *workload.Assignment) (progressed bool, err error) {
+	source := tenant.SourceOf(a)
+	var sentAny atomic.Bool
+	shipped := sets.New(c.shipments.Get(source)...)
+	err = controller.Each(slices.DeleteFunc(keysOf(a), shipped.Has), func(key Key) error {
+		defer c.locks.Share(key)()
+		if err := c.send(ctx, key); err != nil {
+			return err
+		}
+		sentAny.Store(true)
+		c.shipments.Update(source, func(keys []Key) []Key { return append(keys, key) })
+		c.Queue.Add(c.users.replace(nil, []Key{key})...)
+		return nil
+	})
+	return sentAny.Load(), err
+}
+
+// Release ends a source's shipment. Its envelopes stay only if an Assignment now needs them.
+func (c *Controller) Release(source tenant.SourceKey) {
+	c.Queue.Add(c.users.replace(c.shipments.Delete(source), nil)...)
 }

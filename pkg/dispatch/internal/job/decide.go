@@ -1,16 +1,22 @@
 package job
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/queue"
 )
 
 // plan is all that follows from a snapshot.
@@ -112,4 +118,165 @@ func (d *decision) wakeBy(at time.Time) {
 // hasCome is false for the zero time, which stands for never.
 func (s *snapshot) hasCome(at time.Time) bool {
 	return !at.IsZero() && !s.now.Before(at)
+}
+
+// supervise looks after the job's current attempt.
+func (d *decision) supervise(queueObstacle *queue.Wait) {
+	s, a := d.in, d.in.current
+	if protocol.Started(a.Assignment) && !d.memory.admittedAt.IsZero() {
+		d.startedAfter = new(s.now.Sub(d.memory.admittedAt))
+		d.memory.admittedAt = time.Time{}
+	}
+	if a.isSpent() {
+		d.memory.lastAttempt = a.Assignment
+		d.retire(a)
+		return
+	}
+	if d.abandon(a) {
+		return
+	}
+	d.standing.Notice = cmp.Or(a.notice(), d.standing.Notice)
+	if !protocol.Running(a.Assignment) || a.target == nil {
+		return
+	}
+
+	r := run{snapshot: s, attempt: a, standing: d.standing}
+	if d.stopIf(r, providersRules) || d.stopIf(r, tenantsRules) {
+		return
+	}
+	if s.hasCome(r.executionDeadline()) {
+		// As in Kueue, the Workload is deactivated. The stop follows from that, so the job cannot be admitted again in between.
+		d.deactivate = s.queues.workloads
+	}
+	if d.standing.Invalid == "" && a.holds() {
+		d.carryChanges(queueObstacle)
+	}
+}
+
+// superviseUnseen does what can be done while the job's workspace cannot be read, so that other
+// tenants do not wait for it: quota comes back as pods stop, and preemptions and drains go ahead.
+func (d *decision) superviseUnseen(a *attempt) {
+	if a.holds() && protocol.Running(a.Assignment) && a.target != nil {
+		d.stopIf(run{snapshot: d.in, attempt: a, standing: &standing.Standing{}}, providersRules)
+	}
+}
+
+// isSpent reports whether an attempt will have no further run, and is not needed as the record of a result either.
+func (a *attempt) isSpent() bool {
+	deletedByProvider := a.DeletionTimestamp != nil && !a.ended()
+	return protocol.Retired(a.Assignment) || !a.holds() && (a.leaving || deletedByProvider)
+}
+
+// notice says why the job's view may differ from what runs, or returns nil.
+func (a *attempt) notice() *queue.Wait {
+	switch {
+	case !a.holds():
+		return nil
+	case a.target != nil && !a.target.Ready:
+		remedy := fmt.Sprintf("To run it elsewhere, although it may still be running there, set the annotation %s.", workload.FailoverAfterAnnotation)
+		if a.pin.By != "" {
+			remedy = fmt.Sprintf("Its namespace is pinned there by %s, so it does not fail over.", a.pin.By)
+		}
+		return assign.Waitf("ClusterUnreachable", "Cluster %s is unreachable, so this status may be old. The job keeps its place and its quota. %s", a.Spec.Target, remedy)
+	case a.Status.Message != "" && protocol.Started(a.Assignment):
+		return assign.Waitf("ClusterError", "Cluster %s: %s", a.Spec.Target, a.Status.Message)
+	default:
+		return nil
+	}
+}
+
+// carryChanges brings the allowed changes to a running job.
+func (d *decision) carryChanges(queueObstacle *queue.Wait) {
+	s, a := d.in, d.in.current
+	updated := a.DeepCopy()
+	if q := d.standing.Queueing; q != nil && queueObstacle == nil {
+		updated.Spec.Admission.Priority = q.Priority
+	}
+	if objection := s.fill(updated, s.schema); objection != "" {
+		d.wakeBy(s.schema.Expires)
+		// With no change to the job, the cluster's schema is only being negotiated again.
+		if !s.request.isAcceptedBy(a.Assignment) {
+			d.standing.Notice = assign.Waitf(reasonChangeRefused, "A change was not applied, and the job goes on as it was: %s %s.", a.Spec.Target, objection)
+		}
+		return
+	}
+	if !protocol.SameSpec(updated.Spec, a.Spec) {
+		d.writes = append(d.writes, updated)
+	}
+}
+
+// retire has an attempt's job removed from its cluster, and then erases the Assignment.
+func (d *decision) retire(a *attempt) {
+	s := d.in
+	// Until the tenant's job shows that it has ended, the Assignment is the only proof.
+	isOnlyProof := a.ended() && s.isOwn(a) && !s.trace.ended
+	switch {
+	case d.abandon(a):
+	case !protocol.Retired(a.Assignment):
+		d.writes = append(d.writes, protocol.OrderRemoval(a.Assignment))
+	case a.holds() || isOnlyProof:
+	case s.now.Before(d.memory.fencedUntil):
+		d.wakeBy(d.memory.fencedUntil)
+	case fleet.MayErase(a.Assignment, a.target):
+		d.erase = append(d.erase, a.Assignment)
+	}
+}
+
+// isOwn reports whether an attempt is of the job that now has the name.
+func (s *snapshot) isOwn(a *attempt) bool {
+	return s.request != nil && s.request.metadata.UID == a.Spec.Source.UID
+}
+
+// abandon gives up an attempt whose cluster is dead, gone, or silent for longer than the job's owner or
+// queue will wait. It reports whether it did.
+func (d *decision) abandon(a *attempt) bool {
+	why := d.whyAbandon(a)
+	if why == "" {
+		return false
+	}
+	d.writes = append(d.writes, protocol.Abandon(a.Assignment, &workload.Stop{
+		Reason:  standing.ReasonAbandoned,
+		Message: fmt.Sprintf("Cluster %s %s. The attempt there was abandoned, and may still be running.", a.Spec.Target, why),
+		Time:    metav1.NewTime(d.in.now),
+	}))
+	return true
+}
+
+func (d *decision) whyAbandon(a *attempt) string {
+	switch {
+	case !a.holds():
+		return ""
+	case a.targetIsGone:
+		return "was removed by force"
+	case a.target == nil:
+		return ""
+	case a.target.Dead:
+		return "was declared dead"
+	}
+	patience, failsOver := d.in.failoverAfter(a)
+	if a.target.Ready || !failsOver || a.pin.By != "" {
+		return ""
+	}
+	if left := patience - a.target.Silence; left > 0 {
+		d.wakeBy(d.in.now.Add(max(left, time.Second)))
+		return ""
+	}
+	return fmt.Sprintf("has been silent for longer than %s %s", workload.FailoverAfterAnnotation, patience)
+}
+
+// failoverAfter returns the job's own setting or, failing that, its ClusterQueue's.
+func (s *snapshot) failoverAfter(a *attempt) (time.Duration, bool) {
+	var settings []string
+	if s.isOwn(a) {
+		settings = append(settings, s.request.metadata.Annotations[workload.FailoverAfterAnnotation])
+	}
+	if a.clusterQueue != nil {
+		settings = append(settings, a.clusterQueue.FailoverAfter)
+	}
+	for _, setting := range settings {
+		if patience, err := time.ParseDuration(setting); err == nil && patience >= 0 {
+			return patience, true
+		}
+	}
+	return 0, false
 }

@@ -2,12 +2,17 @@ package job
 
 import (
 	"cmp"
+	"maps"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
@@ -181,4 +186,94 @@ func (s *snapshot) priorityClasses() []string {
 		}
 	}
 	return classes
+}
+
+// record is what the hub keeps about a job between reconciles. All of it can be lost with the leader.
+type record struct {
+	reader  *controller.Reader
+	arrival atomic.Pointer[arrival]
+
+	// Only the job's reconcile uses these.
+	memory memory
+	// unsettled is a start whose write may or may not have happened.
+	unsettled *workload.Assignment
+}
+
+// arrival is a job's entry into the cache, in this term.
+type arrival struct {
+	at time.Time
+	// order is less than a second. It orders the jobs that were created within one.
+	order time.Duration
+}
+
+// memory is the part of a record that decisions read and change.
+type memory struct {
+	// assigned is true if a job of this name has had an Assignment, or may have.
+	assigned bool
+	// fencedUntil is when no copy of an unanswered creation can be on its way to kcp any more.
+	fencedUntil time.Time
+
+	// The rest is about the job with this UID.
+	uid types.UID
+	// lastAttempt is retired, and may be erased before the next attempt takes over its history.
+	lastAttempt *workload.Assignment
+	// admittedAt is set from the write of a run until its start is reported.
+	admittedAt time.Time
+	// inactive is what the job's Workload said last.
+	inactive bool
+	// setbacks holds, by target, why the job is not to go there for now. It is replaced, never changed.
+	setbacks map[string]setback
+}
+
+type setback struct {
+	objection string
+	until     time.Time
+}
+
+// about forgets what is known of an earlier job of the same name.
+func (m memory) about(uid types.UID) memory {
+	if m.uid == uid {
+		return m
+	}
+	return memory{assigned: m.assigned, fencedUntil: m.fencedUntil, uid: uid}
+}
+
+func (m memory) withSetback(target, objection string, until time.Time) memory {
+	setbacks := map[string]setback{}
+	maps.Copy(setbacks, m.setbacks)
+	setbacks[target] = setback{objection, until}
+	m.setbacks = setbacks
+	return m
+}
+
+func (c *Controller) recordOf(key tenant.JobKey) *record {
+	return controller.Ensure(&c.records, key, func() *record {
+		return &record{reader: controller.NewReader(func(delay time.Duration) { c.Queue.AddAfter(key, delay) })}
+	})
+}
+
+const (
+	// maxRequests is more than the jobs that are on their way through at one time.
+	maxRequests = 512
+	// maxRequestBytes keeps large jobs from filling the memory.
+	maxRequestBytes = 16 << 10
+)
+
+// Requests holds the latest jobs as they were read, because defaulting and validating one is most of the work of a
+// reconcile. It also knows which Secrets are tokens.
+type Requests struct{ jobs, tokens *lru.Cache }
+
+// NewRequests returns empty Requests.
+func NewRequests() Requests { return Requests{lru.New(maxRequests), lru.New(maxRequests)} }
+
+func (rs Requests) get(key tenant.JobKey) *request {
+	known, _ := rs.jobs.Get(key)
+	r, _ := known.(*request)
+	return r
+}
+
+func (rs Requests) put(key tenant.JobKey, r *request) {
+	if r.invalid == "" && len(r.spec.Raw) <= maxRequestBytes {
+		rs.jobs.Add(key, r)
+	}
 }

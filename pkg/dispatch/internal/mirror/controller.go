@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +23,7 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -44,9 +44,8 @@ type Controller struct {
 	Tenants *tenant.Cache
 	Writer  tenant.Writer
 
-	readers controller.Readers[tenant.JobKey]
-	// announced holds the announcements of each job, by its tenant.JobKey.
-	announced sync.Map
+	readers   controller.Readers[tenant.JobKey]
+	announced controller.Map[tenant.JobKey, announcements]
 }
 
 // announcements is what the mirror remembers of a job's events.
@@ -117,9 +116,7 @@ func (c *Controller) gather(key tenant.JobKey) *snapshot {
 			s.disowned = nil
 		}
 	}
-	if known, found := c.announced.Load(key); found {
-		s.announced = known.(announcements)
-	}
+	s.announced = c.announced.Get(key)
 	return s
 }
 
@@ -158,7 +155,7 @@ func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.
 		}
 		names.Insert(name)
 	}
-	c.announced.Store(s.key, announcements{names: names, failed: len(errs) > 0})
+	c.announced.Set(s.key, announcements{names: names, failed: len(errs) > 0})
 	return errors.Join(errs...)
 }
 
@@ -226,4 +223,49 @@ func (c *Controller) deleteWorkload(ctx context.Context, s *snapshot, d deletion
 	// As for a creation.
 	_ = c.Writer.Send(ctx, s.job, tenant.NewEvent(corev1.EventTypeNormal, "DeletedWorkload", string(d.UID), s.now, message))
 	return nil
+}
+
+// CollectorsTurn is how long kcp's garbage collector has to remove a deleted job's Workloads.
+const CollectorsTurn = 10 * time.Second
+
+// Orphans deletes the Workloads of a job that is gone. That is the garbage collector's work,
+// but on kcp v0.26 it can leave hundreds behind when many jobs are deleted at once.
+type Orphans struct {
+	Tenants *tenant.Cache
+	Writer  tenant.Writer
+}
+
+// Reconcile looks once, and subscribes to nothing: a job that comes back has its own Workloads looked after.
+func (c Orphans) Reconcile(ctx context.Context, key tenant.JobKey) error {
+	orphans := c.Tenants.Workloads(nil, tenant.Edits, key)
+	if len(orphans) == 0 || c.isCached(key) {
+		return nil
+	}
+	if _, err := c.Tenants.Read(ctx, key.Kind.Resource(), key.Key); !apierrors.IsNotFound(err) {
+		return err
+	}
+	for _, w := range orphans {
+		// One that has changed may have been given to another owner, or to none.
+		unchanged := metav1.Preconditions{UID: &w.UID, ResourceVersion: &w.ResourceVersion}
+		if err := c.Writer.Delete(ctx, tenant.Workloads, key.Sibling(w.Name), unchanged); err != nil {
+			return fmt.Errorf("deleting Workload %s: %w", w.Name, err)
+		}
+	}
+	return nil
+}
+
+// Find returns the jobs that have Workloads, and may have gone while no hub led.
+func (c Orphans) Find() []tenant.JobKey {
+	var jobs []tenant.JobKey
+	for _, name := range c.Tenants.Keys(tenant.Workloads, kcp.Key{}) {
+		job, owned := c.Tenants.OwnerOf(name, c.Tenants.Metadata(nil, tenant.Edits, tenant.Workloads, name))
+		if owned && !c.isCached(job) {
+			jobs = append(jobs, job)
+		}
+	}
+	return jobs
+}
+
+func (c Orphans) isCached(job tenant.JobKey) bool {
+	return c.Tenants.Metadata(nil, tenant.Edits, job.Kind.Resource(), job.Key) != nil
 }

@@ -60,7 +60,7 @@ type Controller struct {
 	// Queue is keyed by the name of the Assignment.
 	Queue *controller.Queue[string]
 
-	records records
+	records controller.Map[string, *record]
 }
 
 // Reconcile carries out one Assignment.
@@ -68,10 +68,10 @@ func (c *Controller) Reconcile(ctx context.Context, name string) error {
 	a := c.Assignments.Get(name)
 	kind, isJob := c.KindOf(a)
 	if !isJob {
-		c.records.forget(name)
+		c.records.Delete(name)
 		return nil
 	}
-	record := c.records.of(name)
+	record := c.recordOf(name)
 	s, err := c.gather(ctx, kind, a, record)
 	for err == nil {
 		p := decide(s)
@@ -100,7 +100,7 @@ func (c *Controller) Changed(name string) {
 func (c *Controller) PodChanged(pod *corev1.Pod) {
 	name := cluster.AssignmentOf(pod)
 	if _, isJob := c.KindOf(c.Assignments.Get(name)); isJob {
-		c.records.of(name).note(func(n *notes) { n.addFailure(pod) })
+		c.recordOf(name).note(func(n *notes) { n.addFailure(pod) })
 		c.Changed(name)
 	}
 }
@@ -108,7 +108,7 @@ func (c *Controller) PodChanged(pod *corev1.Pod) {
 // EventHappened notes an event of an Assignment's job, or of one of its children or pods.
 func (c *Controller) EventHappened(name string, event *corev1.Event) {
 	if kind, isJob := c.KindOf(c.Assignments.Get(name)); isJob {
-		c.records.of(name).note(func(n *notes) { n.addClusterEvent(kind, event, c.Clock.Now()) })
+		c.recordOf(name).note(func(n *notes) { n.addClusterEvent(kind, event, c.Clock.Now()) })
 		c.Changed(name)
 	}
 }

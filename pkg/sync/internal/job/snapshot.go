@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -174,4 +175,34 @@ func manifestOf(kind kinds.Kind, a *workload.Assignment, namespace string, owner
 	}
 	kinds.SetSuspended(job, true)
 	return job, nil
+}
+
+// record is what the syncer knows about an Assignment between reconciles. No promise depends on it.
+type record struct {
+	// memory is the reconcile's own.
+	memory memory
+
+	mu    sync.Mutex
+	notes notes
+}
+
+type memory struct {
+	// jobVersion is the latest resourceVersion of the job that the syncer has read or written.
+	jobVersion string
+	// haltedAt is when the job was first known to be suspended or gone.
+	haltedAt time.Time
+	// waitingSince is when the start first met an obstacle that will pass.
+	waitingSince time.Time
+}
+
+// note changes the notes, and returns them as they then are.
+func (r *record) note(change func(*notes)) notes {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.notes)
+	return r.notes
+}
+
+func (c *Controller) recordOf(name string) *record {
+	return controller.Ensure(&c.records, name, func() *record { return &record{} })
 }

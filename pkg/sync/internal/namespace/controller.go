@@ -4,7 +4,6 @@ package namespace
 import (
 	"cmp"
 	"context"
-	"sync"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -42,17 +41,18 @@ type Controller struct {
 	Queue *controller.Queue[string]
 
 	// locks keeps a removal from falling between an Assignment's arrival and its look at the namespace.
-	locks controller.Locks[string]
-
-	mu        sync.Mutex
-	idleSince map[string]time.Time
+	locks     controller.Locks[string]
+	idleSince controller.Map[string, time.Time]
 }
 
 // Reconcile removes a namespace that has been unused for long enough.
 func (c *Controller) Reconcile(ctx context.Context, name string) error {
 	s := c.gather(ctx, name)
 	p := decide(s)
-	c.setIdleSince(name, p.idleSince)
+	c.idleSince.Delete(name)
+	if !p.idleSince.IsZero() {
+		c.idleSince.Set(name, p.idleSince)
+	}
 	if p.wakeIn > 0 {
 		c.Queue.AddAfter(name, p.wakeIn)
 	}
@@ -79,14 +79,11 @@ type plan struct {
 }
 
 func (c *Controller) gather(ctx context.Context, name string) snapshot {
-	s := snapshot{now: c.Clock.Now(), cleanDelay: c.CleanDelay}
+	s := snapshot{now: c.Clock.Now(), idleSince: c.idleSince.Get(name), cleanDelay: c.CleanDelay}
 	if namespace := c.Cluster.CachedNamespace(ctx, name); namespace != nil && c.Owner.Owns(namespace) {
 		s.namespace = namespace
 		s.used = c.Assignments.Uses(namespace)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.idleSince = c.idleSince[name]
 	return s
 }
 
@@ -99,19 +96,6 @@ func decide(s snapshot) plan {
 		return plan{idleSince: idleSince, wakeIn: left}
 	}
 	return plan{idleSince: idleSince, remove: true}
-}
-
-func (c *Controller) setIdleSince(name string, since time.Time) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if since.IsZero() {
-		delete(c.idleSince, name)
-		return
-	}
-	if c.idleSince == nil {
-		c.idleSince = map[string]time.Time{}
-	}
-	c.idleSince[name] = since
 }
 
 // remove deletes a namespace unless live reads find an Assignment, a Job or a claim in it. A claim holds
