@@ -30,6 +30,10 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan, r *record) 
 	}
 	err := c.take(ctx, s, p)
 	s.now = c.Clock.Now()
+	if err == nil {
+		// The step may have read a newer job.
+		return c.checkFresh(ctx, s)
+	}
 
 	const mayBeRefused = steps(provide | create | tryChildren | reset | resume)
 	if obstacle := cluster.ObstacleOf(err); obstacle != nil && mayBeRefused.has(p.step) {
