@@ -6,15 +6,27 @@ import (
 	"os"
 	"time"
 
+	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	corev1alpha1 "github.com/kcp-dev/kcp/sdk/apis/core/v1alpha1"
+	tenancyv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/tenancy/v1alpha1"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	_ "golang.org/x/crypto/x509roots/fallback" // The image has no certificate authorities of its own.
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
 // Main runs a command until it ends or the process is told to stop, and exits.
@@ -97,4 +109,22 @@ func LoadConfig(path, context string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}).ClientConfig()
+}
+
+// NewScheme returns a scheme with the kinds that jobferry's programs handle as Go types.
+func NewScheme() *runtime.Scheme {
+	builder := runtime.NewSchemeBuilder(
+		clientgoscheme.AddToScheme,
+		apiextensionsv1.AddToScheme,
+		apisv1alpha1.AddToScheme,
+		corev1alpha1.AddToScheme,
+		tenancyv1alpha1.AddToScheme,
+		jobset.AddToScheme,
+		kueue.AddToScheme,
+		apiresource.AddToScheme,
+		workload.AddToScheme,
+	)
+	scheme := runtime.NewScheme()
+	utilruntime.Must(builder.AddToScheme(scheme))
+	return scheme
 }

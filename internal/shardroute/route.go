@@ -3,6 +3,7 @@
 package shardroute
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -10,11 +11,16 @@ import (
 	"net/url"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // Options say how to reach and to trust the shards.
@@ -131,4 +137,19 @@ func (r *router) verify(chain []*x509.Certificate, names []string) error {
 		return &tls.CertificateVerificationError{UnverifiedCertificates: chain, Err: err}
 	}
 	return nil
+}
+
+const readTimeout = 5 * time.Second
+
+// PublishedIn returns a value for Options.PublishedCA. kcp puts its --root-ca-file, which signs the shards'
+// certificates, in a ConfigMap in every namespace. The reader reaches the compute workspace.
+func PublishedIn(compute client.Reader) func() []byte {
+	return func() []byte {
+		ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+		defer cancel()
+		var published corev1.ConfigMap
+		// Without it the shard may be trusted all the same. If not, the next connection asks again.
+		_ = compute.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: "kube-root-ca.crt"}, &published)
+		return []byte(published.Data[corev1.ServiceAccountRootCAKey])
+	}
 }

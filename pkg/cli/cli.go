@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,6 +14,8 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/jobferry/jobferry/internal/program"
 )
 
 // plugin is how users type the program's name.
@@ -37,8 +41,10 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	addGroup(root, "In the compute workspace:",
 		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env),
 		newStatusCommand(env), newDoctorCommand(env), newRetireShardCommand(env))
-	addGroup(root, "For clusters, in the compute workspace:", clusterCommands(env)...)
-	addGroup(root, "In a tenant workspace:", tenantCommands(env)...)
+	addGroup(root, "For clusters, in the compute workspace:",
+		newSyncCommand(env), newCordonCommand(env), newUncordonCommand(env), newDrainCommand(env), newUnsyncCommand(env), newRevokeCredentialCommand(env))
+	addGroup(root, "In a tenant workspace:",
+		newBindCommand(env), newListCommand(env), newExplainCommand(env), newPodsCommand(env), newLogsCommand(env))
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))
 	env.addCompletions(root)
 	return root
@@ -153,4 +159,33 @@ func (t terminal) waitFor(ctx context.Context, check func() (waitingFor string, 
 		return ctx.Err()
 	}
 	return fmt.Errorf("timed out waiting for %s", last)
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
+
+// shellWord quotes text, if it needs it, for a command line that the user may paste.
+func shellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+func newVersionCommand(t terminal) *cobra.Command {
+	command := &cobra.Command{
+		Use:   "version",
+		Short: "Print the plugin's version",
+		Example: `  # Print the version for a bug report
+  kubectl kcp workload version`,
+		Args: arguments(),
+	}
+	format := addReportFormat(command, reportJSON, reportYAML)
+	command.RunE = func(*cobra.Command, []string) error {
+		if format.forPrograms() {
+			return encodeReport(t.Out, format, program.Version())
+		}
+		t.result("%s", program.Version())
+		return nil
+	}
+	return command
 }

@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/cli-runtime/pkg/printers"
 	"sigs.k8s.io/yaml"
 )
 
@@ -56,4 +61,25 @@ func encodeReport[Report any](out io.Writer, format *reportFormat, report Report
 		_, err = out.Write(data)
 	}
 	return err
+}
+
+// printRows aligns cells as kubectl get does. No text of a user's or a server's can start a row or a column.
+func printRows(out io.Writer, rows [][]string) error {
+	table := printers.GetNewTabWriter(out)
+	for _, cells := range rows {
+		escaped := make([]string, len(cells))
+		for i, cell := range cells {
+			escaped[i] = cmp.Or(oneLine(cell), "<none>")
+		}
+		fmt.Fprintln(table, strings.Join(escaped, "\t"))
+	}
+	return table.Flush()
+}
+
+func oneLine(text string) string {
+	return printers.EscapeTerminal(strings.Join(strings.Fields(text), " "))
+}
+
+func ageOf(created metav1.Time) string {
+	return duration.HumanDuration(time.Since(created.Time))
 }
