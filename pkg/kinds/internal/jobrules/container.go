@@ -21,9 +21,7 @@ type podScope struct {
 }
 
 func (f *findings) containers(scope podScope, podPath *field.Path) {
-	if len(scope.pod.Containers) == 0 {
-		f.add(field.Required(podPath.Child("containers"), ""))
-	}
+	f.atLeastOne(podPath.Child("containers"), len(scope.pod.Containers), "")
 	names := sets.New[string]()
 	for i := range scope.pod.Containers {
 		container, path := &scope.pod.Containers[i], podPath.Child("containers").Index(i)
@@ -51,8 +49,7 @@ func (f *findings) containers(scope podScope, podPath *field.Path) {
 }
 
 func (f *findings) container(container *corev1.Container, scope podScope, names sets.Set[string], path *field.Path) {
-	f.required(path.Child("name"), container.Name, validation.IsDNS1123Label)
-	f.unique(path.Child("name"), container.Name, names)
+	f.identifier(path.Child("name"), container.Name, names, validation.IsDNS1123Label)
 	f.required(path.Child("image"), container.Image)
 	oneOf(f, path.Child("imagePullPolicy"), &container.ImagePullPolicy, corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever)
 	oneOf(f, path.Child("terminationMessagePolicy"), &container.TerminationMessagePolicy,
@@ -84,8 +81,7 @@ func (f *findings) ports(ports []corev1.ContainerPort, path *field.Path) {
 	for i, port := range ports {
 		path := path.Index(i)
 		if port.Name != "" {
-			f.optional(path.Child("name"), port.Name, validation.IsValidPortName)
-			f.unique(path.Child("name"), port.Name, names)
+			f.identifier(path.Child("name"), port.Name, names, validation.IsValidPortName)
 		}
 		f.port(path.Child("containerPort"), intstr.FromInt32(port.ContainerPort))
 		if port.HostPort != 0 {
@@ -225,9 +221,7 @@ func (f *findings) handler(handler corev1.ProbeHandler, sleep *corev1.SleepActio
 		return path.Child(name)
 	}
 	if handler.Exec != nil {
-		if path := action("exec"); len(handler.Exec.Command) == 0 {
-			f.add(field.Required(path.Child("command"), ""))
-		}
+		f.atLeastOne(action("exec").Child("command"), len(handler.Exec.Command), "")
 	}
 	if get := handler.HTTPGet; get != nil {
 		path := action("httpGet")

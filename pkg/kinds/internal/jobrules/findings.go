@@ -62,9 +62,21 @@ func (f *findings) unique(path *field.Path, value string, seen sets.Set[string])
 	seen.Insert(value)
 }
 
+// identifier checks a value that is both required and unique.
+func (f *findings) identifier(path *field.Path, value string, seen sets.Set[string], formats ...func(string) []string) {
+	f.required(path, value, formats...)
+	f.unique(path, value, seen)
+}
+
 func (f *findings) between(path *field.Path, value int64, low, high int) {
 	if value < int64(low) || value > int64(high) {
 		f.invalid(path, value, validation.InclusiveRangeError(low, high))
+	}
+}
+
+func (f *findings) atLeastOne(path *field.Path, items int, detail string) {
+	if items == 0 {
+		f.add(field.Required(path, detail))
 	}
 }
 

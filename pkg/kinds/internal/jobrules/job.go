@@ -189,9 +189,7 @@ func (f *findings) exitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequireme
 
 	path = path.Child("values")
 	f.atMost(path, len(codes.Values), maxExitCodes)
-	if len(codes.Values) == 0 {
-		f.add(field.Required(path, "at least one exit code"))
-	}
+	f.atLeastOne(path, len(codes.Values), "at least one exit code")
 	if !slices.IsSorted(codes.Values) {
 		f.invalid(path, field.OmitValueType{}, "must be ordered")
 	}
@@ -205,9 +203,7 @@ func (f *findings) exitCodes(codes *batchv1.PodFailurePolicyOnExitCodesRequireme
 }
 
 func (f *findings) successRules(rules []batchv1.SuccessPolicyRule, completions int32, path *field.Path) {
-	if len(rules) == 0 {
-		f.add(field.Required(path, "at least one rule"))
-	}
+	f.atLeastOne(path, len(rules), "at least one rule")
 	f.atMost(path, len(rules), maxPolicyRules)
 	for i, rule := range rules {
 		path := path.Index(i)

@@ -169,8 +169,7 @@ func (f *findings) volumeClaimPolicies(set *jobset.JobSet, spec *field.Path) {
 		for j, claim := range policy.Templates {
 			// JobSet's webhook reports "template" for "templates".
 			path := spec.Child("volumeClaimPolicies").Index(i).Child("template").Index(j).Child("name")
-			f.required(path, claim.Name, validation.IsDNS1123Subdomain)
-			f.unique(path, claim.Name, claims)
+			f.identifier(path, claim.Name, claims, validation.IsDNS1123Subdomain)
 			if name := claim.Name + "-" + set.Name; len(name) > validation.DNS1123LabelMaxLength {
 				f.invalid(path, claim.Name, fmt.Sprintf("with the JobSet's name it gives the claim name %s, which must be no more than 63 characters", name))
 			}

@@ -64,8 +64,7 @@ func (f *findings) resourceClaims(claims []corev1.PodResourceClaim, path *field.
 	names := sets.New[string]()
 	for i, claim := range claims {
 		path := path.Index(i)
-		f.required(path.Child("name"), claim.Name, validation.IsDNS1123Label)
-		f.unique(path.Child("name"), claim.Name, names)
+		f.identifier(path.Child("name"), claim.Name, names, validation.IsDNS1123Label)
 		f.exactlyOne(path, "`resourceClaimName`, `resourceClaimTemplateName`", claim.ResourceClaimName != nil, claim.ResourceClaimTemplateName != nil)
 		f.optional(path.Child("resourceClaimName"), ptr.Deref(claim.ResourceClaimName, ""), validation.IsDNS1123Subdomain)
 		f.optional(path.Child("resourceClaimTemplateName"), ptr.Deref(claim.ResourceClaimTemplateName, ""), validation.IsDNS1123Subdomain)
@@ -147,9 +146,7 @@ func (f *findings) podSecurityContext(pod *corev1.PodSpec, path *field.Path) {
 	oneOf(f, path.Child("supplementalGroupsPolicy"), security.SupplementalGroupsPolicy, corev1.SupplementalGroupsPolicyMerge, corev1.SupplementalGroupsPolicyStrict)
 	sysctls := sets.New[string]()
 	for i, sysctl := range security.Sysctls {
-		path := path.Child("sysctls").Index(i).Child("name")
-		f.required(path, sysctl.Name)
-		f.unique(path, sysctl.Name, sysctls)
+		f.identifier(path.Child("sysctls").Index(i).Child("name"), sysctl.Name, sysctls)
 	}
 	f.profiles(security.SeccompProfile, security.AppArmorProfile, path)
 }

@@ -25,8 +25,7 @@ func (f *findings) scheduling(pod *corev1.PodSpec, path *field.Path) {
 	}
 	gates := sets.New[string]()
 	for i, gate := range pod.SchedulingGates {
-		f.required(path.Child("schedulingGates").Index(i), gate.Name, validation.IsQualifiedName)
-		f.unique(path.Child("schedulingGates").Index(i), gate.Name, gates)
+		f.identifier(path.Child("schedulingGates").Index(i), gate.Name, gates, validation.IsQualifiedName)
 	}
 	f.spreadConstraints(pod.TopologySpreadConstraints, path.Child("topologySpreadConstraints"))
 	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil {
@@ -102,9 +101,7 @@ func (f *findings) labelKeys(keys []string, selector *metav1.LabelSelector, path
 func (f *findings) nodeAffinity(affinity *corev1.NodeAffinity, path *field.Path) {
 	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
 		terms := path.Child(requiredTerms, "nodeSelectorTerms")
-		if len(required.NodeSelectorTerms) == 0 {
-			f.add(field.Required(terms, "at least one term"))
-		}
+		f.atLeastOne(terms, len(required.NodeSelectorTerms), "at least one term")
 		for i, term := range required.NodeSelectorTerms {
 			f.nodeTerm(term, terms.Index(i))
 			for j, expression := range term.MatchExpressions {
@@ -129,9 +126,7 @@ func (f *findings) nodeTerm(term corev1.NodeSelectorTerm, termPath *field.Path) 
 			corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt)
 		switch values := len(expression.Values); expression.Operator {
 		case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
-			if values == 0 {
-				f.add(field.Required(path.Child("values"), "when `operator` is 'In' or 'NotIn'"))
-			}
+			f.atLeastOne(path.Child("values"), values, "when `operator` is 'In' or 'NotIn'")
 		case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
 			if values > 0 {
 				f.add(field.Forbidden(path.Child("values"), "must be empty when `operator` is 'Exists' or 'DoesNotExist'"))

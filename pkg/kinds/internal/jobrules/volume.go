@@ -45,12 +45,11 @@ func volumeSources(source *corev1.VolumeSource) []string {
 	if source.EmptyDir != nil {
 		names = append(names, "emptyDir")
 	}
-	fields := reflect.ValueOf(source).Elem()
-	for i := range fields.NumField() {
-		if fields.Field(i).IsZero() {
+	for member, value := range reflect.ValueOf(source).Elem().Fields() {
+		if value.IsZero() {
 			continue
 		}
-		if name, _, _ := strings.Cut(fields.Type().Field(i).Tag.Get("json"), ","); name != "emptyDir" {
+		if name, _, _ := strings.Cut(member.Tag.Get("json"), ","); name != "emptyDir" {
 			names = append(names, name)
 		}
 	}
@@ -101,9 +100,7 @@ func (f *findings) claimTemplate(template *corev1.PersistentVolumeClaimTemplate,
 		return
 	}
 	spec, path := &template.Spec, path.Child("spec")
-	if len(spec.AccessModes) == 0 {
-		f.add(field.Required(path.Child("accessModes"), ""))
-	}
+	f.atLeastOne(path.Child("accessModes"), len(spec.AccessModes), "")
 	for _, mode := range spec.AccessModes {
 		oneOf(f, path.Child("accessModes"), &mode, corev1.ReadOnlyMany, corev1.ReadWriteMany, corev1.ReadWriteOnce, corev1.ReadWriteOncePod)
 	}
@@ -192,8 +189,7 @@ func (f *findings) mounts(container *corev1.Container, volumes map[string]*corev
 		if volumes[mount.Name] == nil {
 			f.add(notFound(path.Child("name"), mount.Name, noSuchVolume))
 		}
-		f.required(path.Child("mountPath"), mount.MountPath)
-		f.unique(path.Child("mountPath"), mount.MountPath, mountPaths)
+		f.identifier(path.Child("mountPath"), mount.MountPath, mountPaths)
 		if mount.SubPath != "" && mount.SubPathExpr != "" {
 			f.invalid(path.Child("subPathExpr"), mount.SubPathExpr, "cannot be combined with subPath")
 		}
@@ -215,7 +211,6 @@ func (f *findings) mounts(container *corev1.Container, volumes map[string]*corev
 		} else if volume.PersistentVolumeClaim == nil && volume.Ephemeral == nil {
 			f.invalid(path.Child("name"), device.Name, "must name a persistentVolumeClaim or ephemeral volume")
 		}
-		f.required(path.Child("devicePath"), device.DevicePath, noBacksteps)
-		f.unique(path.Child("devicePath"), device.DevicePath, devicePaths)
+		f.identifier(path.Child("devicePath"), device.DevicePath, devicePaths, noBacksteps)
 	}
 }
