@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -93,14 +92,4 @@ func (c *catalog) add(list *metav1.APIResourceList) {
 		}
 		c.entries = append(c.entries, e)
 	}
-}
-
-// mapper maps the catalog's plural and singular names to its resources.
-func (c *catalog) mapper() meta.RESTMapper {
-	mapper := meta.NewDefaultRESTMapper(nil)
-	for _, e := range c.entries {
-		resource := e.GroupVersionResource()
-		mapper.AddSpecific(e.GroupVersionKind(), resource, resource.GroupVersion().WithResource(e.Singular), meta.RESTScopeRoot)
-	}
-	return mapper
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
 
@@ -85,7 +86,7 @@ type fileRepair struct {
 func (r *fileRepair) document(document map[string]any) error {
 	object := &unstructured.Unstructured{Object: document}
 	subject := strings.TrimSpace(object.GetKind() + " " + object.GetName())
-	spec, _ := document["spec"].(map[string]any)
+	spec := tree.Object(document, "spec")
 	switch object.GetKind() {
 	case "CustomResourceDefinition":
 		if object.GetAPIVersion() == "apiextensions.k8s.io/v1beta1" {
@@ -95,7 +96,7 @@ func (r *fileRepair) document(document map[string]any) error {
 		return r.versions(subject, spec, "schema", "openAPIV3Schema")
 	case "APIResourceSchema":
 		r.approve(subject, object)
-		if len(objectsIn(spec["versions"])) > 1 && spec["conversion"] == nil {
+		if len(tree.Objects(spec, "versions")) > 1 && spec["conversion"] == nil {
 			spec["conversion"] = map[string]any{"strategy": "None"}
 			r.out.Note(subject + ": set the conversion strategy None, as kcp needs one for several versions")
 		}
@@ -109,7 +110,7 @@ func (r *fileRepair) document(document map[string]any) error {
 			return r.schemaAt("schema", document)
 		}
 	}
-	for _, item := range objectsIn(document["items"]) {
+	for _, item := range tree.Objects(document, "items") {
 		if err := r.document(item); err != nil {
 			return err
 		}
@@ -131,7 +132,7 @@ func (r *fileRepair) approve(subject string, object *unstructured.Unstructured) 
 }
 
 func (r *fileRepair) versions(subject string, spec map[string]any, path ...string) error {
-	versions := objectsIn(spec["versions"])
+	versions := tree.Objects(spec, "versions")
 	if len(versions) == 0 {
 		return fmt.Errorf("%s has no spec.versions", subject)
 	}
@@ -146,9 +147,8 @@ func (r *fileRepair) versions(subject string, spec map[string]any, path ...strin
 
 // schemaAt repairs, in place, the schema at a path in parent.
 func (r *fileRepair) schemaAt(subject string, parent map[string]any, path ...string) error {
-	value, _, _ := unstructured.NestedFieldNoCopy(parent, path...)
-	content, ok := value.(map[string]any)
-	if !ok {
+	content := tree.Object(parent, path...)
+	if content == nil {
 		return fmt.Errorf("%s has no %s", subject, strings.Join(path, "."))
 	}
 	data, err := json.Marshal(content)
@@ -171,15 +171,4 @@ func (r *fileRepair) schemaAt(subject string, parent map[string]any, path ...str
 	}
 	clear(content)
 	return json.Unmarshal(data, &content)
-}
-
-func objectsIn(list any) []map[string]any {
-	items, _ := list.([]any)
-	var objects []map[string]any
-	for _, item := range items {
-		if object, ok := item.(map[string]any); ok {
-			objects = append(objects, object)
-		}
-	}
-	return objects
 }

@@ -18,11 +18,9 @@ const maxCandidates = 5
 // splitNames separates lists of resource names at commas and spaces, and removes repeats.
 func splitNames(lists []string) []string {
 	var names []string
-	for _, list := range lists {
-		for name := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-			if !slices.Contains(names, name) {
-				names = append(names, name)
-			}
+	for name := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
@@ -58,7 +56,6 @@ func (c *catalog) match(name string) []entry {
 	if version, group, _ := strings.Cut(qualifier, "."); version != "" {
 		readings = append(readings, runtimeschema.GroupVersion{Group: group, Version: version})
 	}
-	resources := c.resourcesFor(word)
 	for _, sameGroup := range []func(group, typed string) bool{
 		func(group, typed string) bool { return !qualified || group == typed || group == "" && typed == "core" },
 		// kubectl takes jobsets.jobset for jobsets.jobset.x-k8s.io.
@@ -67,7 +64,7 @@ func (c *catalog) match(name string) []entry {
 		for _, reading := range readings {
 			matches := slices.DeleteFunc(slices.Clone(c.entries), func(e entry) bool {
 				r := e.GroupVersionResource()
-				return !slices.Contains(resources, r) || !sameGroup(r.Group, reading.Group) || reading.Version != "" && reading.Version != r.Version
+				return !e.goesBy(word) || !sameGroup(r.Group, reading.Group) || reading.Version != "" && reading.Version != r.Version
 			})
 			if len(matches) > 0 {
 				return matches
@@ -77,16 +74,8 @@ func (c *catalog) match(name string) []entry {
 	return nil
 }
 
-// resourcesFor returns the resources, in any group, that go by a word.
-func (c *catalog) resourcesFor(word string) []runtimeschema.GroupVersionResource {
-	// The only error is that nothing matches.
-	resources, _ := c.mapper().ResourcesFor(runtimeschema.GroupVersionResource{Resource: word})
-	for _, e := range c.entries {
-		if strings.EqualFold(e.Kind, word) || slices.Contains(e.ShortNames, word) {
-			resources = append(resources, e.GroupVersionResource())
-		}
-	}
-	return resources
+func (e entry) goesBy(word string) bool {
+	return e.Plural == word || e.Singular == word || strings.EqualFold(e.Kind, word) || slices.Contains(e.ShortNames, word)
 }
 
 func (c *catalog) explainAbsence(name string) error {

@@ -42,7 +42,7 @@ var repeatableItems = []string{
 
 // relaxBuiltIn repairs an expanded tree in place. listKeys are the fields that identify n in the
 // list that holds it.
-func (e *expander) relaxBuiltIn(n node, path fieldPath, listKeys []string) {
+func (e *expander) relaxBuiltIn(n node, path fieldPath, listKeys []any) {
 	properties, _ := n["properties"].(node)
 	isMetadata := path == rootPath.field("metadata")
 	if n["type"] == typeObject && len(properties) == 0 && n["additionalProperties"] == nil && !isMetadata {
@@ -54,7 +54,7 @@ func (e *expander) relaxBuiltIn(n node, path fieldPath, listKeys []string) {
 	}
 	for _, name := range sortedKeys(properties) {
 		if child, ok := properties[name].(node); ok {
-			e.relaxField(n, name, child, path.field(name), slices.Contains(listKeys, name))
+			e.relaxField(n, name, child, path.field(name), slices.Contains(listKeys, any(name)))
 			e.relaxBuiltIn(child, path.field(name), nil)
 		}
 	}
@@ -96,7 +96,7 @@ func (e *expander) dropZeroDefault(n node, path fieldPath) {
 }
 
 // settleListType gives a list its final type, and returns its keys if that type is map.
-func (e *expander) settleListType(list, items node, path fieldPath) []string {
+func (e *expander) settleListType(list, items node, path fieldPath) []any {
 	strategy, _ := list["x-kubernetes-patch-strategy"].(string)
 	mergeKey, _ := list["x-kubernetes-patch-merge-key"].(string)
 	itemType, _ := items["type"].(string)
@@ -120,13 +120,7 @@ func (e *expander) settleListType(list, items node, path fieldPath) []string {
 		e.repairs.add(path, "RepeatableKey", "made atomic, because the cluster takes two items with one key")
 		return nil
 	}
-	var keys []string
-	declared, _ := list["x-kubernetes-list-map-keys"].([]any)
-	for _, key := range declared {
-		if key, ok := key.(string); ok {
-			keys = append(keys, key)
-		}
-	}
+	keys, _ := list["x-kubernetes-list-map-keys"].([]any)
 	return keys
 }
 

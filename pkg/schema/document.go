@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	runtimeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -44,11 +45,7 @@ func ParseDocument(data []byte) (*Document, error) {
 	}
 	for _, name := range sortedKeys(d.definitions) {
 		var head struct {
-			Kinds []struct {
-				Group   string `json:"group"`
-				Version string `json:"version"`
-				Kind    string `json:"kind"`
-			} `json:"x-kubernetes-group-version-kind"`
+			Kinds []metav1.GroupVersionKind `json:"x-kubernetes-group-version-kind"`
 		}
 		if json.Unmarshal(d.definitions[name], &head) == nil {
 			for _, kind := range head.Kinds {
@@ -143,7 +140,9 @@ func (e *expander) expand(n node, path fieldPath, depth int) (node, error) {
 	if depth > MaxDepth {
 		return nil, tooDeep(path)
 	}
-	if name := takeReference(n); name != "" {
+	if name := referenceOf(n); name != "" {
+		delete(n, "$ref")
+		delete(n, "allOf")
 		target, err := e.reference(name, path, depth+1)
 		if err != nil {
 			return nil, err
@@ -190,8 +189,7 @@ func (e *expander) keepContent(n node, path fieldPath, reason, cause string) nod
 
 // referenceOf returns the definition that a node refers to. OpenAPI v3 ignores the siblings of a
 // $ref, so servers wrap it in an allOf when the field has a description.
-func referenceOf(value any) string {
-	n, _ := value.(node)
+func referenceOf(n node) string {
 	if wrapped, _ := n["allOf"].([]any); len(wrapped) == 1 && n["$ref"] == nil {
 		n, _ = wrapped[0].(node)
 	}
@@ -200,15 +198,6 @@ func referenceOf(value any) string {
 }
 
 var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
-func takeReference(n node) string {
-	name := referenceOf(n)
-	if name != "" {
-		delete(n, "$ref")
-		delete(n, "allOf")
-	}
-	return name
-}
 
 func tooDeep(path fieldPath) error {
 	return fmt.Errorf("%w: nested more than %d levels deep at %s", ErrLimit, MaxDepth, path)

@@ -92,11 +92,10 @@ func onlyConstrains(s, declared *props, depth int) bool {
 	for name, field := range s.Properties {
 		var declaredField *props
 		if declared != nil {
-			found, ok := declared.Properties[name]
-			if !ok {
+			declaredField = fieldOf(declared, name)
+			if declaredField == nil {
 				return false
 			}
-			declaredField = &found
 		}
 		if name == "metadata" || !onlyConstrains(&field, declaredField, depth+1) {
 			return false
