@@ -61,9 +61,7 @@ func newConnection(flags *pflag.FlagSet, prefix, server string) *connection {
 }
 
 func (c *connection) config() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
+	config, err := program.LoadConfig(c.kubeconfig, c.context)
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("no server is configured: give --%skubeconfig", c.prefix)
 	} else if err != nil {

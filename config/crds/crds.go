@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
@@ -139,10 +141,8 @@ func (in installer) checkServed(ctx context.Context, want *apiextensionsv1.Custo
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
-	for _, resource := range served.APIResources {
-		if resource.Name == want.Spec.Names.Plural {
-			return nil
-		}
+	if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == want.Spec.Names.Plural }) {
+		return nil
 	}
 	have, err := in.client.CustomResourceDefinitions().Get(ctx, want.Name, metav1.GetOptions{})
 	if err != nil {
@@ -158,15 +158,11 @@ func (in installer) checkServed(ctx context.Context, want *apiextensionsv1.Custo
 // so an error is a bug.
 func load(dir string) []*apiextensionsv1.CustomResourceDefinition {
 	entries, err := files.ReadDir(dir)
-	if err != nil {
-		panic(err)
-	}
+	utilruntime.Must(err)
 	var crds []*apiextensionsv1.CustomResourceDefinition
 	for _, entry := range entries {
 		data, err := files.ReadFile(path.Join(dir, entry.Name()))
-		if err != nil {
-			panic(err)
-		}
+		utilruntime.Must(err)
 		crd := &apiextensionsv1.CustomResourceDefinition{}
 		if err := yaml.UnmarshalStrict(data, crd); err != nil {
 			panic(fmt.Errorf("%s: %w", entry.Name(), err))

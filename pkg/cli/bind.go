@@ -76,7 +76,7 @@ func (e *environment) bind(ctx context.Context, ws *workspace, compute logicalcl
 }
 
 func (e *environment) ensureDefaultQueue(ctx context.Context, ws *workspace, clusterQueue string) error {
-	namespace, _, err := e.connection.ToRawKubeConfigLoader().Namespace()
+	namespace, err := e.namespace()
 	if err != nil {
 		return err
 	}

@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -64,8 +62,5 @@ func (e *environment) editTarget(ctx context.Context, name, outcome string, edit
 func (w *workspace) syncTarget(ctx context.Context, name string) (*workload.SyncTarget, error) {
 	target := &workload.SyncTarget{}
 	err := w.Get(ctx, client.ObjectKey{Name: name}, target)
-	if apierrors.IsNotFound(err) {
-		err = fmt.Errorf("there is no SyncTarget %q in %s: 'kubectl get synctargets' lists them", name, w.path)
-	}
-	return target, err
+	return target, w.explainMissing(err, "SyncTarget", name)
 }

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -116,10 +114,8 @@ func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, pa
 		}
 		return ws.Patch(ctx, queue, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}))
 	})
-	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("there is no ClusterQueue %q in %s: 'kubectl get clusterqueues' lists them", name, ws.path)
-	} else if err != nil {
-		return err
+	if err != nil {
+		return ws.explainMissing(err, "ClusterQueue", name)
 	}
 
 	if path != cluster.Path() {

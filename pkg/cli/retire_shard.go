@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -35,10 +34,8 @@ the hub cannot be retired.`,
 
 func (t terminal) retireShard(ctx context.Context, ws *workspace, name string) error {
 	shard := &workload.ShardEndpoint{}
-	if err := ws.Get(ctx, client.ObjectKey{Name: name}, shard); apierrors.IsNotFound(err) {
-		return fmt.Errorf("there is no ShardEndpoint %q in %s: 'kubectl get shardendpoints' lists them", name, ws.path)
-	} else if err != nil {
-		return err
+	if err := ws.Get(ctx, client.ObjectKey{Name: name}, shard); err != nil {
+		return ws.explainMissing(err, "ShardEndpoint", name)
 	}
 	if shard.Spec.Retired {
 		t.result("shardendpoint.%s/%s already retired", workload.GroupVersion.Group, name)

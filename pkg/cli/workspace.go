@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/program"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -90,8 +91,7 @@ func (w *workspace) apply(ctx context.Context, objects ...client.Object) error {
 // createOrUpdate edits an object that others write too, and reports what it did in kubectl's words.
 func (w *workspace) createOrUpdate(ctx context.Context, object client.Object, edit func() error) (string, error) {
 	var result controllerutil.OperationResult
-	lostRace := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	err := retry.OnError(retry.DefaultBackoff, lostRace, func() (err error) {
+	err := retry.OnError(retry.DefaultBackoff, controller.LostRace, func() (err error) {
 		result, err = controllerutil.CreateOrUpdate(ctx, w, object, edit)
 		return err
 	})
@@ -99,6 +99,14 @@ func (w *workspace) createOrUpdate(ctx context.Context, object client.Object, ed
 		return "configured", err
 	}
 	return string(result), err
+}
+
+// explainMissing rewords a NotFound for an object that the user has named, and returns any other error as it is.
+func (w *workspace) explainMissing(err error, kind, name string) error {
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("there is no %s %q in %s: 'kubectl get %ss' lists them", kind, name, w.path, strings.ToLower(kind))
+	}
+	return err
 }
 
 // parseWorkspace takes an absolute path or a logical cluster name. It refuses a lone workspace

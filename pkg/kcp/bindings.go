@@ -3,7 +3,6 @@ package kcp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	corev1alpha1 "github.com/kcp-dev/kcp/sdk/apis/core/v1alpha1"
 	"github.com/kcp-dev/logicalcluster/v3"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
@@ -48,11 +48,7 @@ func ListBindingsAt(ctx context.Context, config *rest.Config, endpoint string) (
 	if err != nil {
 		return nil, err
 	}
-	data, err := list.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
 	var typed apisv1alpha1.APIBindingList
-	err = json.Unmarshal(data, &typed)
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(list.UnstructuredContent(), &typed)
 	return typed.Items, err
 }

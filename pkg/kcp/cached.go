@@ -79,16 +79,16 @@ func (t *Tenants) Listed(resources ...schema.GroupVersionResource) bool {
 	return len(shards) > 0 && !slices.ContainsFunc(shards, func(shard *shard) bool {
 		bound := shard.boundSchemas()
 		return !shard.feed(bindingResource).lastListing().done || slices.ContainsFunc(resources, func(resource schema.GroupVersionResource) bool {
-			expected := bound[resource.GroupResource()].Len() > 0 || len(bound) > 0 && t.isClaimed(resource)
+			expected := bound[resource.GroupResource()].Len() > 0 || len(bound) > 0 && t.watchOf(resource).Claimed
 			return expected && !shard.feed(resource).lastListing().done
 		})
 	})
 }
 
-func (t *Tenants) isClaimed(resource schema.GroupVersionResource) bool {
+func (t *Tenants) watchOf(resource schema.GroupVersionResource) Watch {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.watches[resource.GroupResource()].Claimed
+	return t.watches[resource.GroupResource()]
 }
 
 // Whole reports whether a workspace's cached objects have all their fields. They may not while any

@@ -2,9 +2,9 @@ package kcp
 
 import (
 	"context"
+	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -20,13 +20,10 @@ type feed struct {
 	// listed is called after each list has filled the store.
 	listed func()
 
-	schemas string
-	cancel  context.CancelFunc
-	done    chan struct{}
-}
-
-func newFeed(resource schema.GroupVersionResource, notify func(Change)) *feed {
-	return &feed{store: newStore(resource, notify)}
+	// schemas changes only while no watch is running.
+	schemas  string
+	cancel   context.CancelFunc
+	watching sync.WaitGroup
 }
 
 // ensureRunning starts a watch, unless one that began under the same schemas is running.
@@ -40,15 +37,12 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere rest.Interface, wat
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.follow}},
 		&entry{},
-		filler{f.store, schemas, f.listed},
+		f,
 		toolscache.ReflectorOptions{Name: f.resource.String(), Backoff: new(relistBackoff)},
 	)
 	ctx, f.cancel = context.WithCancel(ctx)
-	f.schemas, f.done = schemas, make(chan struct{})
-	go func(done chan struct{}) {
-		defer close(done)
-		reflector.RunWithContext(ctx)
-	}(f.done)
+	f.schemas = schemas
+	f.watching.Go(func() { reflector.RunWithContext(ctx) })
 }
 
 // stop ends the watch and empties the store.
@@ -62,7 +56,7 @@ func (f *feed) stop() {
 func (f *feed) endWatch() {
 	if f.cancel != nil {
 		f.cancel()
-		<-f.done
+		f.watching.Wait()
 		f.cancel = nil
 	}
 }
@@ -72,33 +66,28 @@ type listThenWatch struct{ *toolscache.ListWatch }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// filler adapts a store to a reflector.
-type filler struct {
-	store   *store
-	schemas string
-	listed  func()
-}
+// These let a reflector fill the store.
 
-func (f filler) Add(object any) error { return f.Update(object) }
+func (f *feed) Add(object any) error { return f.Update(object) }
 
-func (f filler) Update(object any) error {
-	f.store.put(object.(*entry))
+func (f *feed) Update(object any) error {
+	f.put(object.(*entry))
 	return nil
 }
 
-func (f filler) Delete(object any) error {
-	f.store.remove(KeyOf(&object.(*entry).meta))
+func (f *feed) Delete(object any) error {
+	f.remove(KeyOf(&object.(*entry).meta))
 	return nil
 }
 
-func (f filler) Replace(objects []any, _ string) error {
+func (f *feed) Replace(objects []any, _ string) error {
 	entries := make([]*entry, len(objects))
 	for i, object := range objects {
 		entries[i] = object.(*entry)
 	}
-	f.store.replace(entries, listing{done: true, schemas: f.schemas})
+	f.replace(entries, listing{done: true, schemas: f.schemas})
 	f.listed()
 	return nil
 }
 
-func (f filler) Resync() error { return nil }
+func (f *feed) Resync() error { return nil }

@@ -126,10 +126,7 @@ func (t *Tenants) Patch(ctx context.Context, resource schema.GroupVersionResourc
 	if err := json.Unmarshal(body, &object); err != nil {
 		return err
 	}
-	t.mu.RLock()
-	watch := t.watches[resource.GroupResource()]
-	t.mu.RUnlock()
-	patched, err := newEntry(object, watch.MetadataOnly)
+	patched, err := newEntry(object, t.watchOf(resource).MetadataOnly)
 	if shard := t.shardOf(key.Workspace); err == nil && shard != nil {
 		shard.feed(resource).refresh(patched)
 	}

@@ -52,13 +52,13 @@ func (s *shard) feed(resource schema.GroupVersionResource) *feed {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.feeds[resource] == nil {
-		s.feeds[resource] = newFeed(resource, func(change Change) {
+		objects := newStore(resource, func(change Change) {
 			if resource == bindingResource {
 				s.tenants.markStale()
 			}
 			s.tenants.publish(change)
 		})
-		s.feeds[resource].listed = s.tenants.publishListing
+		s.feeds[resource] = &feed{store: objects, listed: s.tenants.publishListing}
 	}
 	return s.feeds[resource]
 }

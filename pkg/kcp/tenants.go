@@ -11,9 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
-	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+
+	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // Tenants caches, reads and writes the objects of every workspace that binds the export.
@@ -132,15 +133,8 @@ func (t *Tenants) markStale() {
 }
 
 func (t *Tenants) run(ctx context.Context) error {
-	informer, err := t.compute.GetInformer(ctx, &apisv1alpha1.APIExportEndpointSlice{})
-	if err != nil {
-		return err
-	}
-	if _, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { t.markStale() },
-		UpdateFunc: func(_, _ any) { t.markStale() },
-		DeleteFunc: func(any) { t.markStale() },
-	}); err != nil {
+	sliceChanged := func(_, _ *apisv1alpha1.APIExportEndpointSlice) { t.markStale() }
+	if err := controller.OnChange(ctx, t.compute, &apisv1alpha1.APIExportEndpointSlice{}, sliceChanged); err != nil {
 		return err
 	}
 	for {

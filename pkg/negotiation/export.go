@@ -13,9 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
-	"github.com/jobferry/jobferry/config/crds"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
-	"github.com/jobferry/jobferry/pkg/schema"
 )
 
 // claims is what the export asks of every workspace. Each tenant would have to consent to another.
@@ -32,18 +31,6 @@ func claims() []apisv1alpha1.PermissionClaim {
 type exportReconciler struct {
 	*publisher
 	ownKinds []*apiresourcev1alpha1.Resource
-}
-
-func newExportReconciler(p *publisher) (*exportReconciler, error) {
-	r := &exportReconciler{publisher: p}
-	for _, crd := range crds.Exported() {
-		resource, err := schema.FromCRD(crd)
-		if err != nil {
-			return nil, fmt.Errorf("reading CRD %s: %w", crd.Name, err)
-		}
-		r.ownKinds = append(r.ownKinds, resource)
-	}
-	return r, nil
 }
 
 func (r *exportReconciler) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
@@ -118,7 +105,7 @@ func (r *exportReconciler) ensure(ctx context.Context, object client.Object, com
 }
 
 func ignoreRace(err error) error {
-	if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) {
+	if controller.LostRace(err) {
 		return nil
 	}
 	return err

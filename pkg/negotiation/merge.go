@@ -1,6 +1,7 @@
 package negotiation
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -64,19 +65,15 @@ type agreement struct {
 // it refuses is left out.
 func negotiate(t terms, imports []*apiresourcev1alpha1.APIResourceImport, check func(*apiresourcev1alpha1.Resource) error) (agreement, error) {
 	a := agreement{resource: t.base, verdicts: map[string]verdict{}}
-	imports = slices.Clone(imports)
-	slices.SortFunc(imports, func(x, y *apiresourcev1alpha1.APIResourceImport) int {
-		// Those that are only compared go last, to meet the finished union.
-		if restrained := t.restraint(x) != ""; restrained != (t.restraint(y) != "") {
-			if restrained {
-				return 1
-			}
-			return -1
+	// Those that are only compared go last, to meet the finished union.
+	turn := func(imported *apiresourcev1alpha1.APIResourceImport) int {
+		if t.restraint(imported) != "" {
+			return 1
 		}
-		if order := x.CreationTimestamp.Compare(y.CreationTimestamp.Time); order != 0 {
-			return order
-		}
-		return strings.Compare(x.Name, y.Name)
+		return 0
+	}
+	imports = slices.SortedFunc(slices.Values(imports), func(x, y *apiresourcev1alpha1.APIResourceImport) int {
+		return cmp.Or(turn(x)-turn(y), x.CreationTimestamp.Compare(y.CreationTimestamp.Time), strings.Compare(x.Name, y.Name))
 	})
 
 	var firstRefused *apiresourcev1alpha1.Resource
@@ -93,23 +90,17 @@ func negotiate(t terms, imports []*apiresourcev1alpha1.APIResourceImport, check 
 		if merged != nil && check != nil {
 			err := check(merged)
 			if refused, ok := errors.AsType[refusal](err); ok {
-				if firstRefused == nil {
-					firstRefused = merged
-				}
+				firstRefused = cmp.Or(firstRefused, merged)
 				merged, v = nil, refusedVerdict(refused)
 			} else if err != nil {
 				return agreement{}, err
 			}
 		}
-		if merged != nil {
-			a.resource = merged
-		}
+		a.resource = cmp.Or(merged, a.resource)
 		a.verdicts[imported.Name] = v
 	}
-	if a.resource == nil {
-		// The refusal needs a NegotiatedAPIResource to show on.
-		a.resource = firstRefused
-	}
+	// The refusal needs a NegotiatedAPIResource to show on.
+	a.resource = cmp.Or(a.resource, firstRefused)
 	return a, nil
 }
 

@@ -4,6 +4,7 @@ package negotiation
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
@@ -19,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	apiresourcev1alpha1 "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
+	"github.com/jobferry/jobferry/config/crds"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/schema"
 )
@@ -42,9 +44,13 @@ func Setup(mgr manager.Manager) error {
 }
 
 func setupExport(mgr manager.Manager, p *publisher) error {
-	reconciler, err := newExportReconciler(p)
-	if err != nil {
-		return err
+	reconciler := &exportReconciler{publisher: p}
+	for _, crd := range crds.Exported() {
+		resource, err := schema.FromCRD(crd)
+		if err != nil {
+			return fmt.Errorf("reading CRD %s: %w", crd.Name, err)
+		}
+		reconciler.ownKinds = append(reconciler.ownKinds, resource)
 	}
 	export := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request {
 		return requests(protocol.Export)

@@ -84,7 +84,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	b.requests = controller.New(controller.Options[requestKey]{Name: "request", Workers: 4, Reconcile: b.reconcileRequest, Group: func(key requestKey) string { return key.Workspace }})
 	b.spent = controller.New(controller.Options[client.ObjectKey]{Name: "invitation", Workers: 1, Reconcile: b.deleteInvitation})
-	for _, resource := range requestResources() {
+	for _, resource := range requestResources {
 		b.tenants.Watch(kcp.Watch{Resource: resource})
 	}
 	return errors.Join(b.server.Serve(b.routes()), mgr.Add(b))

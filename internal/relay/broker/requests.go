@@ -18,13 +18,10 @@ import (
 )
 
 var (
-	logRequests    = workload.GroupVersion.WithResource("logrequests")
-	statusRequests = workload.GroupVersion.WithResource("statusrequests")
+	logRequests      = workload.GroupVersion.WithResource("logrequests")
+	statusRequests   = workload.GroupVersion.WithResource("statusrequests")
+	requestResources = []schema.GroupVersionResource{logRequests, statusRequests}
 )
-
-func requestResources() []schema.GroupVersionResource {
-	return []schema.GroupVersionResource{logRequests, statusRequests}
-}
 
 type requestKey struct {
 	resource schema.GroupVersionResource
@@ -34,13 +31,12 @@ type requestKey struct {
 func (k requestKey) String() string { return k.resource.Resource + " " + k.Key.String() }
 
 func (b *broker) watchRequests() {
-	resources := requestResources()
 	b.tenants.Subscribe(func(change kcp.Change) {
-		if slices.Contains(resources, change.Resource) {
+		if slices.Contains(requestResources, change.Resource) {
 			b.requests.Add(requestKey{change.Resource, change.Key})
 		}
 	})
-	for _, resource := range resources {
+	for _, resource := range requestResources {
 		for _, key := range b.tenants.Keys(resource, kcp.Key{}) {
 			b.requests.Add(requestKey{resource, key})
 		}
