@@ -188,6 +188,15 @@ func Term(transitions int32, holder string) string {
 	return fmt.Sprintf("%d/%s", transitions, holder)
 }
 
+// SeemsLater reports whether one term came after another, unless the Lease was deleted in between.
+func SeemsLater(term, than string) bool {
+	var transitions, earlier int32
+	// A malformed term counts as the first.
+	_, _ = fmt.Sscanf(term, "%d/", &transitions)
+	_, _ = fmt.Sscanf(than, "%d/", &earlier)
+	return transitions > earlier
+}
+
 // TermOf returns the term that the hub's Lease shows.
 func TermOf(lease *coordinationv1.Lease) string {
 	return Term(ptr.Deref(lease.Spec.LeaseTransitions, 0), ptr.Deref(lease.Spec.HolderIdentity, ""))

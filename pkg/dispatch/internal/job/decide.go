@@ -210,6 +210,11 @@ func (d *decision) retire(a *attempt) {
 	s := d.in
 	// Until the tenant's job shows that it has ended, the Assignment is the only proof.
 	isOnlyProof := a.ended() && s.isOwn(a) && !s.trace.ended
+	// A deposed hub cannot know whether its successor's creation went unanswered.
+	if !d.memory.sawSuccessor && protocol.SeemsLater(a.Spec.Term, s.options.Term) {
+		d.memory.sawSuccessor = true
+		d.memory.fencedUntil = s.now.Add(lateWriteLimit)
+	}
 	switch {
 	case d.abandon(a):
 	case !protocol.Retired(a.Assignment):

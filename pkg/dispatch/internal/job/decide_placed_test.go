@@ -133,6 +133,7 @@ func TestWhenAnAssignmentIsRemovedAndErased(t *testing.T) {
 		{name: "its object remains", given: []edit{active, in(workload.StateRemoved, workload.PhaseStopped), deleted}, want: "gone"},
 		{name: "nothing remains", given: []edit{active, removed, deleted}, want: "erase, gone"},
 		{name: "a copy of its creation may be on its way", given: []edit{active, removed, deleted, func(s *snapshot) { s.memory.fencedUntil = now.Add(time.Minute) }}, want: "gone, wake in 1m0s"},
+		{name: "or of a later leader's", given: []edit{active, removed, deleted, func(s *snapshot) { s.options.Term = "1/deposed" }}, want: "gone, wake in 2m0s"},
 		{name: "its target is leaving", given: []edit{finished, leaving}, want: "write Removed"},
 		{name: "it is the only proof of a result", given: []edit{finished, removed}, want: ""},
 		{name: "the job shows that result", given: []edit{finished, removed, func(s *snapshot) { s.trace.ended = true }}, want: "erase"},

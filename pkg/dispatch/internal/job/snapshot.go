@@ -212,6 +212,8 @@ type memory struct {
 	assigned bool
 	// fencedUntil is when no copy of an unanswered creation can be on its way to kcp any more.
 	fencedUntil time.Time
+	// sawSuccessor is true once an Assignment of a later term has been seen.
+	sawSuccessor bool
 
 	// The rest is about the job with this UID.
 	uid types.UID
@@ -235,7 +237,7 @@ func (m memory) about(uid types.UID) memory {
 	if m.uid == uid {
 		return m
 	}
-	return memory{assigned: m.assigned, fencedUntil: m.fencedUntil, uid: uid}
+	return memory{assigned: m.assigned, fencedUntil: m.fencedUntil, sawSuccessor: m.sawSuccessor, uid: uid}
 }
 
 func (m memory) withSetback(target, objection string, until time.Time) memory {
