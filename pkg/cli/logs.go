@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -129,5 +131,58 @@ func (e *environment) logs(ctx context.Context, argument string, options *logsOp
 	if onNoCluster(err) {
 		return fmt.Errorf("%s has no pods %s", reader.name, reader.job.whyNoPods())
 	}
+	return err
+}
+
+// fixedNanoseconds is RFC 3339 with all nine digits, so that times line up.
+const fixedNanoseconds = "2006-01-02T15:04:05.000000000Z07:00"
+
+// terminalControl matches a colour, or else a character with which a log could command a terminal.
+// Tabs, line breaks and the carriage returns of progress bars are not among those.
+var terminalControl = regexp.MustCompile(`\x1b\[[0-9;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]`)
+
+// logPrinter writes the lines of several containers to one output.
+type logPrinter struct {
+	terminal
+	prefix, timestamps bool
+	// announce tells of a retry's pod, where one pod was expected and lines have no prefix.
+	announce bool
+	// escape is for a terminal. Anything else gets the bytes as they are.
+	escape bool
+
+	// source is that of the last line, and midLine whether that had no line break.
+	source  string
+	midLine bool
+}
+
+func (p *logPrinter) print(line *relay.Line) error {
+	var text []byte
+	source := relay.SourceKey(line.Pod, line.Container)
+	if source != p.source {
+		if p.midLine {
+			text, p.midLine = append(text, '\n'), false
+		}
+		if p.source != "" && p.announce {
+			p.note("Continuing with pod %s.", line.Pod)
+		}
+	}
+	if !p.midLine && p.prefix {
+		text = fmt.Appendf(text, "[pod/%s] ", source)
+	}
+	if !p.midLine && p.timestamps {
+		text = append(line.Time.AppendFormat(text, fixedNanoseconds), ' ')
+	}
+	text = append(text, line.Text...)
+	p.source, p.midLine = source, !bytes.HasSuffix(line.Text, []byte("\n"))
+
+	if p.escape {
+		text = terminalControl.ReplaceAllFunc(text, func(match []byte) []byte {
+			if bytes.HasSuffix(match, []byte("m")) {
+				return match
+			}
+			return fmt.Appendf(nil, `\x%02x`, bytes.Runes(match)[0])
+		})
+	}
+	_, err := p.Out.Write(text)
 	return err
 }

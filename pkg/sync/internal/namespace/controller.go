@@ -4,17 +4,23 @@ package namespace
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	psa "k8s.io/pod-security-admission/api"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/policy"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/sync/internal/assignment"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
 )
@@ -118,4 +124,115 @@ func (c *Controller) remove(ctx context.Context, namespace *corev1.Namespace) er
 		return nil
 	}
 	return c.Cluster.Delete(ctx, cluster.Namespaces, namespace)
+}
+
+// Ensure creates an Assignment's namespace, or checks that the one there serves the same source. It reports
+// whether it created it.
+func (c *Controller) Ensure(ctx context.Context, a *workload.Assignment, name string) (created bool, err error) {
+	defer c.locks.Share(name)()
+	c.idleSince.Delete(name)
+	level := string(a.Spec.PodSecurity)
+
+	namespace := c.Cluster.CachedNamespace(ctx, name)
+	if namespace == nil {
+		err := c.Live.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+			workload.OwnerLabel:     string(c.Owner),
+			workload.WorkspaceLabel: a.Spec.Source.Workspace,
+			workload.NamespaceLabel: a.Spec.Source.Namespace,
+			psa.EnforceLevelLabel:   level,
+		}}})
+		if !apierrors.IsAlreadyExists(err) {
+			return err == nil, err
+		}
+		namespace = &corev1.Namespace{}
+		if err := c.Live.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+			return false, err
+		}
+	}
+	if obstacle := check(namespace, a.Spec.Source); obstacle != nil {
+		return false, obstacle
+	}
+	if namespace.Labels[psa.EnforceLevelLabel] == level {
+		return false, nil
+	}
+	relabelled := namespace.DeepCopy()
+	relabelled.Labels[psa.EnforceLevelLabel] = level
+	return false, c.Live.Patch(ctx, relabelled, client.MergeFromWithOptions(namespace, client.MergeFromWithOptimisticLock{}))
+}
+
+// check accepts a namespace of any syncer's: a cluster that joins again finds its namespaces, and the claims in them.
+func check(namespace *corev1.Namespace, source workload.Source) *cluster.Obstacle {
+	switch {
+	case namespace.Labels[workload.OwnerLabel] == "":
+		return cluster.Refusef("namespace %s exists on the cluster and was not created by a syncer; use a namespace with another name", namespace.Name)
+	case !Serves(namespace, source.Workspace, source.Namespace):
+		return cluster.Refusef("namespace %s on the cluster serves another workspace; use a namespace with another name", namespace.Name)
+	case namespace.DeletionTimestamp != nil:
+		return cluster.Waitf("namespace %s is still being deleted from the cluster", namespace.Name)
+	default:
+		return nil
+	}
+}
+
+// Serves reports whether a namespace of the cluster, which may be nil, stands for one of a workspace.
+func Serves(namespace *corev1.Namespace, workspace, name string) bool {
+	return namespace != nil && namespace.Labels[workload.WorkspaceLabel] == workspace && namespace.Labels[workload.NamespaceLabel] == name
+}
+
+// EnsureClaims creates from the SyncTarget's offers each claim of an Assignment's that its namespace lacks.
+func (c *Controller) EnsureClaims(ctx context.Context, a *workload.Assignment, namespace string) error {
+	return controller.Each(a.Spec.Claims, func(name string) error {
+		if err := c.ensureClaim(ctx, a, client.ObjectKey{Namespace: namespace, Name: name}); err != nil {
+			return fmt.Errorf("providing claim %s: %w", name, err)
+		}
+		return nil
+	})
+}
+
+func (c *Controller) ensureClaim(ctx context.Context, a *workload.Assignment, key client.ObjectKey) error {
+	if err := c.Live.Get(ctx, key, &corev1.PersistentVolumeClaim{}); !controller.IsMissing(err, key.Name) {
+		return err
+	}
+	offer := policy.StorageOffer(c.Offers(), a.Spec.Source.Workspace, key.Name)
+	if offer == nil {
+		return cluster.Refusef("it neither exists nor is offered to this workspace")
+	}
+	var original corev1.PersistentVolume
+	err := c.Live.Get(ctx, client.ObjectKey{Name: offer.PersistentVolume}, &original)
+	if controller.IsMissing(err, offer.PersistentVolume) {
+		return cluster.Refusef("the PersistentVolume %s that is offered for it does not exist; tell the provider", offer.PersistentVolume)
+	}
+	if err != nil {
+		return err
+	}
+	// The volume comes first, so that a retry finds it.
+	volume, claim := copyVolume(&original, key, a.UID, c.Owner)
+	if err := client.IgnoreAlreadyExists(c.Live.Create(ctx, volume)); err != nil {
+		return err
+	}
+	return client.IgnoreAlreadyExists(c.Live.Create(ctx, claim))
+}
+
+// copyVolume returns a copy of an offered volume, and a claim that is bound to it. A copy that an earlier claim
+// of this name has released cannot be bound again, so the copy is named after the Assignment.
+func copyVolume(original *corev1.PersistentVolume, key client.ObjectKey, assignment types.UID, owner cluster.Owner) (*corev1.PersistentVolume, *corev1.PersistentVolumeClaim) {
+	labels := map[string]string{workload.OwnerLabel: string(owner), cluster.OfferedLabel: "true"}
+	volume := &corev1.PersistentVolume{
+		ObjectMeta: metav1.ObjectMeta{Name: key.Namespace + "-" + protocol.Hash(key.Name, string(original.UID), string(assignment)), Labels: labels},
+		Spec:       original.Spec,
+	}
+	volume.Spec.PersistentVolumeReclaimPolicy = corev1.PersistentVolumeReclaimRetain
+	volume.Spec.StorageClassName = ""
+	volume.Spec.ClaimRef = &corev1.ObjectReference{Namespace: key.Namespace, Name: key.Name}
+	return volume, &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: labels},
+		Spec: corev1.PersistentVolumeClaimSpec{
+			VolumeName:                volume.Name,
+			StorageClassName:          new(""),
+			AccessModes:               volume.Spec.AccessModes,
+			VolumeMode:                volume.Spec.VolumeMode,
+			VolumeAttributesClassName: volume.Spec.VolumeAttributesClassName,
+			Resources:                 corev1.VolumeResourceRequirements{Requests: volume.Spec.Capacity},
+		},
+	}
 }

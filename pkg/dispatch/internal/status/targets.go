@@ -17,6 +17,9 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
 // conditionRemoving is on a deleted SyncTarget that its Assignments keep from going.
@@ -135,4 +138,29 @@ func readiness(t *fleet.Target, timeout time.Duration) metav1.Condition {
 		condition.Message = "The syncer has not connected yet. Apply the manifest from `kubectl kcp workload sync` to the cluster."
 	}
 	return condition
+}
+
+// Namespaces shows on each tenant's namespace the target that it is pinned to.
+type Namespaces struct {
+	Queue *controller.Queue[kcp.Key]
+	Pins  interface {
+		Of(r *controller.Reader, namespace kcp.Key) pins.Pin
+	}
+	Tenants *tenant.Cache
+	Writer  tenant.Writer
+
+	readers controller.Readers[kcp.Key]
+}
+
+// Reconcile writes one namespace's annotation.
+func (c *Namespaces) Reconcile(ctx context.Context, key kcp.Key) error {
+	r := c.readers.Begin(key, c.Queue)
+	namespace := c.Tenants.Metadata(r, tenant.AnyChange, tenant.Namespaces, key)
+	if namespace == nil || namespace.DeletionTimestamp != nil {
+		c.readers.Forget(key)
+		return nil
+	}
+	wanted := map[string]string{workload.TargetAnnotation: c.Pins.Of(r, key).Target.Name}
+	patch := tenant.Patch{Annotations: tenant.AnnotationChanges(namespace.Annotations, wanted)}
+	return client.IgnoreNotFound(c.Writer.Merge(ctx, tenant.Namespaces, key, namespace.UID, patch))
 }
