@@ -87,7 +87,7 @@ func TestEveryProgramIsReleased(t *testing.T) {
 	commands, err := os.ReadDir("../../cmd")
 	must(t, err)
 	for _, command := range commands {
-		if !slices.Contains(programs, command.Name()) {
+		if command.Name() != "internal" && !slices.Contains(programs, command.Name()) {
 			t.Errorf("the archives lack %s", command.Name())
 		}
 	}
