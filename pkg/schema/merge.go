@@ -122,6 +122,10 @@ func (m *merger) mergeFields(s, a, b *props, path fieldPath) {
 	if mapType(a) != mapType(b) {
 		s.XMapType = new("atomic")
 	}
+	if preserves(s) {
+		// It must not be atomic, as isAtomicAndOpen explains, and granular is the default.
+		s.XMapType = nil
+	}
 }
 
 func (m *merger) mergeList(s, a, b *props, path fieldPath) {

@@ -178,6 +178,15 @@ func (r *repairer) settleContent(s *props, path fieldPath) {
 		s.XMapType = nil
 		r.add(path, "UnsupportedKeyword", "removed x-kubernetes-map-type: %s", *kind)
 	}
+	if isAtomicAndOpen(s) {
+		s.XMapType = nil
+		r.add(path, "AtomicOpenObject", "removed x-kubernetes-map-type: atomic, with which kcp cannot serve an object that keeps unknown fields")
+	}
+}
+
+// isAtomicAndOpen finds a field for which kcp publishes a resource, and then answers 404 in the virtual workspace.
+func isAtomicAndOpen(s *props) bool {
+	return mapType(s) == "atomic" && preserves(s)
 }
 
 // settleResource repairs the fields that the server itself defines for an object.

@@ -24,6 +24,7 @@ func TestRepair(t *testing.T) {
 		{`{type: string, pattern: "(?!x)"}`, `{type: string}`, ".f UnsupportedKeyword"},
 		{`{type: string, format: date-time, default: {}}`, `{type: string, format: date-time}`, ".f InvalidDefault"},
 		{`{type: object, properties: {a: {type: string}}, additionalProperties: true}`, `{type: object, properties: {a: {type: string}}, ` + open + `}`, ".f AdditionalProperties"},
+		{`{type: object, x-kubernetes-map-type: atomic, ` + open + `}`, `{type: object, ` + open + `}`, ".f AtomicOpenObject"},
 		{`{type: object, properties: {a.b: {}}}`, `{type: object, properties: {a.b: {` + open + `}}}`, `.f["a.b"] MissingType`},
 		{
 			`{type: object, properties: {spec: {type: object}, metadata: {type: object, ` + open + `, properties: {annotations: ` + strs + `}}}}`,
