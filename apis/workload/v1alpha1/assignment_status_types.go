@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,6 +39,18 @@ type AssignmentStatus struct {
 	// PodsReadyRun is the latest run whose pods have all been ready or succeeded.
 	// +optional
 	PodsReadyRun int32 `json:"podsReadyRun,omitempty"`
+	// PodsUnreadySince is set while a run whose pods were all ready has lost that.
+	// +optional
+	PodsUnreadySince *metav1.Time `json:"podsUnreadySince,omitempty"`
+
+	// PendingPod is set while the run is held up by a pod that has not started.
+	// +optional
+	PendingPod *PendingPod `json:"pendingPod,omitempty"`
+
+	// PodRequests is, for each pod set, the most that one of its pods requests on the cluster.
+	// +optional
+	PodRequests map[string]corev1.ResourceList `json:"podRequests,omitempty"`
+
 	// ObjectStatus is the status of the object on the cluster.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -86,6 +99,9 @@ const (
 type Refusal struct {
 	// Run is the run that was refused.
 	Run int32 `json:"run"`
+	// Reason is empty, or SuspendedOnCluster if someone else has suspended the job there.
+	// +optional
+	Reason string `json:"reason,omitempty"`
 	// Message is in the cluster's own words.
 	Message string `json:"message"`
 	// DiscardedFields lists the fields that the cluster accepted and did not store, with [*] for
@@ -93,6 +109,16 @@ type Refusal struct {
 	// +optional
 	// +listType=atomic
 	DiscardedFields []string `json:"discardedFields,omitempty"`
+}
+
+// RefusalSuspended is the reason of a Refusal for a job that someone has suspended on its cluster.
+const RefusalSuspended = "SuspendedOnCluster"
+
+// PendingPod says why a pod has not started.
+type PendingPod struct {
+	// Reason is the scheduler's or the kubelet's, such as Unschedulable or ImagePullBackOff.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
 }
 
 // PodFailure describes a failed container.

@@ -60,6 +60,11 @@ type AssignmentSpec struct {
 	// Admission is the quota of the current run. An unqueued object has none.
 	// +optional
 	Admission *Admission `json:"admission,omitempty"`
+	// PodSets are those of a job's current run, as its cluster makes them.
+	// +optional
+	// +listType=atomic
+	PodSets []PlacedPodSet `json:"podSets,omitempty"`
+
 	// Manifest is the object to create, complete but for its namespace.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Manifest runtime.RawExtension `json:"manifest"`
@@ -164,7 +169,7 @@ type Admission struct {
 type PodSetAdmission struct {
 	Name  string `json:"name"`
 	Count int32  `json:"count"`
-	// Requests is what each pod requests.
+	// Requests is what each pod is charged.
 	// +optional
 	Requests corev1.ResourceList `json:"requests,omitempty"`
 	// Flavors names the ResourceFlavor that each resource is charged to.
@@ -179,9 +184,22 @@ type PodSetAdmission struct {
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
 }
 
-// Dependency is a ConfigMap, Secret or ServiceAccount in the source's namespace.
+// PlacedPodSet is what the pods of one set have beyond their template.
+type PlacedPodSet struct {
+	Name string `json:"name"`
+	// Requests is the room that each pod takes, with its overhead, its devices and whatever the
+	// cluster was seen to add.
+	// +optional
+	Requests corev1.ResourceList `json:"requests,omitempty"`
+	// Tolerations are those that the hub has added for extended resources.
+	// +optional
+	// +listType=atomic
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+}
+
+// Dependency is a ConfigMap, Secret, ServiceAccount or ResourceClaimTemplate in the source's namespace.
 type Dependency struct {
-	// +kubebuilder:validation:Enum=ConfigMap;Secret;ServiceAccount
+	// +kubebuilder:validation:Enum=ConfigMap;Secret;ServiceAccount;ResourceClaimTemplate
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Optional lets the object start without it.

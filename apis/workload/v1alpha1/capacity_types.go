@@ -52,6 +52,29 @@ type FreeNodes struct {
 	// left out.
 	// +optional
 	Free corev1.ResourceList `json:"free,omitempty"`
+	// Evictable is what the scheduler would free on each node. It never includes the pods of jobs.
+	// +optional
+	// +listType=atomic
+	Evictable []EvictableRoom `json:"evictable,omitempty"`
+	// JobSets describes the pods on each node that belong to JobSets and to no Assignment.
+	// +optional
+	// +listType=atomic
+	JobSets []JobSetPods `json:"jobSets,omitempty"`
+}
+
+// EvictableRoom is what pods use that a pod of some priority, or a higher one, can evict.
+type EvictableRoom struct {
+	Priority int32               `json:"priority"`
+	Room     corev1.ResourceList `json:"room"`
+}
+
+// JobSetPods is what exclusive placement has to know of some pods.
+type JobSetPods struct {
+	// +optional
+	Priority int32 `json:"priority,omitempty"`
+	// ExclusiveTopology is the key of the label whose domain they keep to themselves, if they do.
+	// +optional
+	ExclusiveTopology string `json:"exclusiveTopology,omitempty"`
 }
 
 // Placement says where the bound pods of one pod set are.

@@ -17,6 +17,11 @@ const (
 	// FailoverAfterAnnotation, on a job or a ClusterQueue, is a duration. Once the job's target has
 	// been silent this long the job runs elsewhere, although the old run may still be alive.
 	FailoverAfterAnnotation = KeyPrefix + "failover-after"
+	// PodsReadyTimeoutAnnotation, on a ClusterQueue, is a duration. A run whose pods are not all ready
+	// by then is stopped and queued again. With 0 it never is.
+	PodsReadyTimeoutAnnotation = KeyPrefix + "pods-ready-timeout"
+	// PodsRecoveryTimeoutAnnotation is the same for a run whose pods were all ready, and no longer are.
+	PodsRecoveryTimeoutAnnotation = KeyPrefix + "pods-recovery-timeout"
 	// CreatesPodsAnnotation, "true" on a NegotiatedAPIResource, says that its objects create pods
 	// although they hold no pod template.
 	CreatesPodsAnnotation = KeyPrefix + "creates-pods"
@@ -42,6 +47,8 @@ const (
 	ProblemAnnotation = KeyPrefix + "problem"
 	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
 	LastFailureAnnotation = KeyPrefix + "last-failure"
+	// LastStopAnnotation says why the job's latest run was stopped, as "Reason: message".
+	LastStopAnnotation = KeyPrefix + "last-stop"
 	// ShardAnnotation, on an Assignment, is the export's endpoint on the shard of its workspace. No
 	// other shard can prove that the workspace was deleted.
 	ShardAnnotation = KeyPrefix + "shard"
@@ -65,3 +72,7 @@ const (
 	// NamespaceLabel, on a namespace, is its name in the workspace.
 	NamespaceLabel = KeyPrefix + "namespace"
 )
+
+// StartingCondition is on a job that is placed, while it is held up by pods that have not started. Its reason is the
+// scheduler's or the kubelet's.
+const StartingCondition = "Starting"

@@ -47,6 +47,10 @@ type ShardEndpointStatus struct {
 	// Workspaces counts the workspaces that are bound on the shard, or have Assignments that record it.
 	// +optional
 	Workspaces int32 `json:"workspaces"`
+	// Unwatched lists the published resources that the shard does not let the hub list. Their objects there are not synced.
+	// +optional
+	// +listType=atomic
+	Unwatched []string `json:"unwatched,omitempty"`
 }
 
 // ShardEndpointReady is the type of a ShardEndpoint's condition.

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -51,9 +52,27 @@ type SyncTargetSpec struct {
 	// +optional
 	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
 
+	// AllowedCapabilities may be added to containers although the Pod Security level forbids them. If
+	// the workspace's WorkspacePolicy lists some too, only those in both lists may. With any, the hub alone checks the
+	// level, and the namespace on the cluster enforces none.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:items:Type=string
+	// +kubebuilder:validation:items:Pattern=`^[A-Z][A-Z_]*$`
+	AllowedCapabilities []corev1.Capability `json:"allowedCapabilities,omitempty"`
+
+	// Volumes limits the storage that pods can reach without an offer. If it is absent, nothing is limited.
+	// +optional
+	Volumes *VolumePolicy `json:"volumes,omitempty"`
+
+	// NetworkIsolation gives each tenant's namespace a NetworkPolicy that keeps other workspaces' pods out.
+	// +optional
+	NetworkIsolation bool `json:"networkIsolation,omitempty"`
+
 	// KeepNamespaceNames runs jobs in a namespace with the same name as in their workspace, for jobs
 	// that use fully qualified host names. The cluster then refuses a job whose namespace exists and
-	// serves another workspace or was not created by the syncer. Jobs already there stay put.
+	// serves another workspace or was not created by the syncer. Jobs already there stay put. Such a
+	// namespace is never removed, so its name stays with its workspace.
 	// +optional
 	KeepNamespaceNames bool `json:"keepNamespaceNames,omitempty"`
 
@@ -61,6 +80,22 @@ type SyncTargetSpec struct {
 	// +optional
 	// +listType=atomic
 	Storage []StorageOffer `json:"storage,omitempty"`
+}
+
+// VolumePolicy lists what is allowed besides claims, and the volumes that reach only the pod's own
+// namespace. Pod Security decides about hostPath.
+type VolumePolicy struct {
+	// Types are fields of a pod's volume, such as nfs or iscsi.
+	// +optional
+	// +listType=set
+	Types []string `json:"types,omitempty"`
+	// CSIDrivers may be used in inline volumes.
+	// +optional
+	// +listType=set
+	CSIDrivers []string `json:"csiDrivers,omitempty"`
+	// ChooseVolume lets a claim's template pick any PersistentVolume, by volumeName or selector.
+	// +optional
+	ChooseVolume bool `json:"chooseVolume,omitempty"`
 }
 
 // StorageOffer lets the jobs of some workspaces name a claim that leads to an existing volume. A
@@ -88,6 +123,13 @@ type Claim struct {
 	Name      string `json:"name"`
 }
 
+// NamespacePods counts the unfinished pods in a tenant's namespace that belong to no job.
+type NamespacePods struct {
+	Workspace string `json:"workspace"`
+	Namespace string `json:"namespace"`
+	Count     int32  `json:"count"`
+}
+
 // SyncTargetStatus is reported by the syncer, except for the Ready condition, which is the hub's.
 type SyncTargetStatus struct {
 	// +optional
@@ -102,6 +144,16 @@ type SyncTargetStatus struct {
 	// Capacity is the room that the cluster's nodes have left.
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
+
+	// Classes is absent if the syncer is of an earlier release, or may not read them.
+	// +optional
+	// +structType=atomic
+	Classes *Classes `json:"classes,omitempty"`
+
+	// OtherPods counts the pods of the synced objects that are not jobs.
+	// +optional
+	// +listType=atomic
+	OtherPods []NamespacePods `json:"otherPods,omitempty"`
 
 	// Claims lists the claims in the syncer's namespaces, other than those of spec.storage.
 	// +optional
@@ -121,7 +173,13 @@ const (
 	// SyncTargetPermitted is false while the syncer lacks a right on its cluster. The message names
 	// each by verb and resource.
 	SyncTargetPermitted = "Permitted"
+	// SyncTargetReported is false while kcp refuses the report of the cluster's capacity. Its reason is
+	// Coarse while the report has less detail, to stay small.
+	SyncTargetReported = "CapacityReported"
 )
+
+// ReportCoarse is that reason.
+const ReportCoarse = "Coarse"
 
 // SyncedResource says how far one requested resource has come.
 type SyncedResource struct {

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -25,6 +26,15 @@ type WorkspacePolicySpec struct {
 	// the stricter one applies. If neither does, baseline applies.
 	// +optional
 	PodSecurity PodSecurityLevel `json:"podSecurity,omitempty"`
+
+	// AllowedCapabilities may be added to containers although the Pod Security level forbids them. If
+	// the SyncTarget lists some too, only those in both lists may. With any, the hub alone checks the
+	// level, and the namespace on the cluster enforces none.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:items:Type=string
+	// +kubebuilder:validation:items:Pattern=`^[A-Z][A-Z_]*$`
+	AllowedCapabilities []corev1.Capability `json:"allowedCapabilities,omitempty"`
 
 	// OutsideQuota lists the resources, such as deployments.apps, whose objects may create pods
 	// although queueing is on. No quota counts those pods.

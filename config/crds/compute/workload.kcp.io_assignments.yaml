@@ -108,7 +108,7 @@ spec:
                             - type: string
                             pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                             x-kubernetes-int-or-string: true
-                          description: Requests is what each pod requests.
+                          description: Requests is what each pod is charged.
                           type: object
                         tolerations:
                           description: Tolerations holds the flavors' tolerations,
@@ -187,14 +187,15 @@ spec:
                   Dependencies are the objects that the manifest names. Each travels in a Secret beside the
                   Assignment.
                 items:
-                  description: Dependency is a ConfigMap, Secret or ServiceAccount
-                    in the source's namespace.
+                  description: Dependency is a ConfigMap, Secret, ServiceAccount or
+                    ResourceClaimTemplate in the source's namespace.
                   properties:
                     kind:
                       enum:
                       - ConfigMap
                       - Secret
                       - ServiceAccount
+                      - ResourceClaimTemplate
                       type: string
                     name:
                       type: string
@@ -263,6 +264,73 @@ spec:
                 - baseline
                 - restricted
                 type: string
+              podSets:
+                description: PodSets are those of a job's current run, as its cluster
+                  makes them.
+                items:
+                  description: PlacedPodSet is what the pods of one set have beyond
+                    their template.
+                  properties:
+                    name:
+                      type: string
+                    requests:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: |-
+                        Requests is the room that each pod takes, with its overhead, its devices and whatever the
+                        cluster was seen to add.
+                      type: object
+                    tolerations:
+                      description: Tolerations are those that the hub has added for
+                        extended resources.
+                      items:
+                        description: |-
+                          The pod this Toleration is attached to tolerates any taint that matches
+                          the triple <key,value,effect> using the matching operator <operator>.
+                        properties:
+                          effect:
+                            description: |-
+                              Effect indicates the taint effect to match. Empty means match all taint effects.
+                              When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                            type: string
+                          key:
+                            description: |-
+                              Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                              If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                            type: string
+                          operator:
+                            description: |-
+                              Operator represents a key's relationship to the value.
+                              Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                              Exists is equivalent to wildcard for value, so that a pod can
+                              tolerate all taints of a particular category.
+                              Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                            type: string
+                          tolerationSeconds:
+                            description: |-
+                              TolerationSeconds represents the period of time the toleration (which must be
+                              of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                              it is not set, which means tolerate the taint forever (do not evict). Zero and
+                              negative values will be treated as 0 (evict immediately) by the system.
+                            format: int64
+                            type: integer
+                          value:
+                            description: |-
+                              Value is the taint value the toleration matches to.
+                              If the operator is Exists, the value should be empty, otherwise just a regular string.
+                            type: string
+                        type: object
+                      type: array
+                      x-kubernetes-list-type: atomic
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               run:
                 description: |-
                   Run counts, from 1, how often this attempt was told to run. A job that is suspended and
@@ -460,6 +528,20 @@ spec:
                 - Failed
                 - Lost
                 type: string
+              pendingPod:
+                description: PendingPod is set while the run is held up by a pod that
+                  has not started.
+                properties:
+                  message:
+                    type: string
+                  reason:
+                    description: Reason is the scheduler's or the kubelet's, such
+                      as Unschedulable or ImagePullBackOff.
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
               phase:
                 description: Phase is where an Assignment stands on its cluster.
                 enum:
@@ -469,11 +551,30 @@ spec:
                 - Stopped
                 - Removed
                 type: string
+              podRequests:
+                additionalProperties:
+                  additionalProperties:
+                    anyOf:
+                    - type: integer
+                    - type: string
+                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    x-kubernetes-int-or-string: true
+                  description: ResourceList is a set of (resource name, quantity)
+                    pairs.
+                  type: object
+                description: PodRequests is, for each pod set, the most that one of
+                  its pods requests on the cluster.
+                type: object
               podsReadyRun:
                 description: PodsReadyRun is the latest run whose pods have all been
                   ready or succeeded.
                 format: int32
                 type: integer
+              podsUnreadySince:
+                description: PodsUnreadySince is set while a run whose pods were all
+                  ready has lost that.
+                format: date-time
+                type: string
               refusal:
                 description: Refusal is set if the cluster will not run the current
                   run.
@@ -488,6 +589,10 @@ spec:
                     x-kubernetes-list-type: atomic
                   message:
                     description: Message is in the cluster's own words.
+                    type: string
+                  reason:
+                    description: Reason is empty, or SuspendedOnCluster if someone
+                      else has suspended the job there.
                     type: string
                   run:
                     description: Run is the run that was refused.

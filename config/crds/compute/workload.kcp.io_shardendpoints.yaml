@@ -136,6 +136,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              unwatched:
+                description: Unwatched lists the published resources that the shard
+                  does not let the hub list. Their objects there are not synced.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               workspaces:
                 description: Workspaces counts the workspaces that are bound on the
                   shard, or have Assignments that record it.

@@ -58,6 +58,17 @@ spec:
           spec:
             description: SyncTargetSpec is what the provider decides about a cluster.
             properties:
+              allowedCapabilities:
+                description: |-
+                  AllowedCapabilities may be added to containers although the Pod Security level forbids them. If
+                  the workspace's WorkspacePolicy lists some too, only those in both lists may. With any, the hub alone checks the
+                  level, and the namespace on the cluster enforces none.
+                items:
+                  description: Capability represent POSIX capabilities type
+                  pattern: ^[A-Z][A-Z_]*$
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               dead:
                 description: |-
                   Dead declares that the cluster is not coming back. Its attempts are abandoned and their jobs
@@ -137,7 +148,12 @@ spec:
                 description: |-
                   KeepNamespaceNames runs jobs in a namespace with the same name as in their workspace, for jobs
                   that use fully qualified host names. The cluster then refuses a job whose namespace exists and
-                  serves another workspace or was not created by the syncer. Jobs already there stay put.
+                  serves another workspace or was not created by the syncer. Jobs already there stay put. Such a
+                  namespace is never removed, so its name stays with its workspace.
+                type: boolean
+              networkIsolation:
+                description: NetworkIsolation gives each tenant's namespace a NetworkPolicy
+                  that keeps other workspaces' pods out.
                 type: boolean
               podSecurity:
                 description: |-
@@ -184,6 +200,28 @@ spec:
               unschedulable:
                 description: Unschedulable keeps new jobs away. Running jobs stay.
                 type: boolean
+              volumes:
+                description: Volumes limits the storage that pods can reach without
+                  an offer. If it is absent, nothing is limited.
+                properties:
+                  chooseVolume:
+                    description: ChooseVolume lets a claim's template pick any PersistentVolume,
+                      by volumeName or selector.
+                    type: boolean
+                  csiDrivers:
+                    description: CSIDrivers may be used in inline volumes.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                  types:
+                    description: Types are fields of a pod's volume, such as nfs or
+                      iscsi.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
             type: object
           status:
             description: SyncTargetStatus is reported by the syncer, except for the
@@ -225,6 +263,33 @@ spec:
                                 format: int32
                                 minimum: 1
                                 type: integer
+                              evictable:
+                                description: Evictable is what the scheduler would
+                                  free on each node. It never includes the pods of
+                                  jobs.
+                                items:
+                                  description: EvictableRoom is what pods use that
+                                    a pod of some priority, or a higher one, can evict.
+                                  properties:
+                                    priority:
+                                      format: int32
+                                      type: integer
+                                    room:
+                                      additionalProperties:
+                                        anyOf:
+                                        - type: integer
+                                        - type: string
+                                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                        x-kubernetes-int-or-string: true
+                                      description: ResourceList is a set of (resource
+                                        name, quantity) pairs.
+                                      type: object
+                                  required:
+                                  - priority
+                                  - room
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
                               free:
                                 additionalProperties:
                                   anyOf:
@@ -236,6 +301,24 @@ spec:
                                   Free is what each node has left, whoever's pods use the rest. A resource that is used up is
                                   left out.
                                 type: object
+                              jobSets:
+                                description: JobSets describes the pods on each node
+                                  that belong to JobSets and to no Assignment.
+                                items:
+                                  description: JobSetPods is what exclusive placement
+                                    has to know of some pods.
+                                  properties:
+                                    exclusiveTopology:
+                                      description: ExclusiveTopology is the key of
+                                        the label whose domain they keep to themselves,
+                                        if they do.
+                                      type: string
+                                    priority:
+                                      format: int32
+                                      type: integer
+                                  type: object
+                                type: array
+                                x-kubernetes-list-type: atomic
                             required:
                             - count
                             type: object
@@ -342,6 +425,110 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              classes:
+                description: Classes is absent if the syncer is of an earlier release,
+                  or may not read them.
+                properties:
+                  device:
+                    description: |-
+                      Device names the DeviceClasses. Each node's devices are in the capacity, as the resource
+                      deviceclass.resource.kubernetes.io/NAME.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  priority:
+                    items:
+                      description: PriorityClass is how a cluster's scheduler ranks
+                        the pods that name it.
+                      properties:
+                        globalDefault:
+                          description: GlobalDefault is true if it also ranks the
+                            pods that name no class.
+                          type: boolean
+                        name:
+                          type: string
+                        neverPreempts:
+                          description: NeverPreempts is true if its pods evict no
+                            others.
+                          type: boolean
+                        value:
+                          format: int32
+                          type: integer
+                      required:
+                      - name
+                      - value
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  runtime:
+                    items:
+                      description: RuntimeClass is what a cluster adds to the pods
+                        that name it.
+                      properties:
+                        name:
+                          type: string
+                        nodeSelector:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        overhead:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          description: ResourceList is a set of (resource name, quantity)
+                            pairs.
+                          type: object
+                        tolerations:
+                          items:
+                            description: |-
+                              The pod this Toleration is attached to tolerates any taint that matches
+                              the triple <key,value,effect> using the matching operator <operator>.
+                            properties:
+                              effect:
+                                description: |-
+                                  Effect indicates the taint effect to match. Empty means match all taint effects.
+                                  When specified, allowed values are NoSchedule, PreferNoSchedule and NoExecute.
+                                type: string
+                              key:
+                                description: |-
+                                  Key is the taint key that the toleration applies to. Empty means match all taint keys.
+                                  If the key is empty, operator must be Exists; this combination means to match all values and all keys.
+                                type: string
+                              operator:
+                                description: |-
+                                  Operator represents a key's relationship to the value.
+                                  Valid operators are Exists, Equal, Lt, and Gt. Defaults to Equal.
+                                  Exists is equivalent to wildcard for value, so that a pod can
+                                  tolerate all taints of a particular category.
+                                  Lt and Gt perform numeric comparisons (requires feature gate TaintTolerationComparisonOperators).
+                                type: string
+                              tolerationSeconds:
+                                description: |-
+                                  TolerationSeconds represents the period of time the toleration (which must be
+                                  of effect NoExecute, otherwise this field is ignored) tolerates the taint. By default,
+                                  it is not set, which means tolerate the taint forever (do not evict). Zero and
+                                  negative values will be treated as 0 (evict immediately) by the system.
+                                format: int64
+                                type: integer
+                              value:
+                                description: |-
+                                  Value is the taint value the toleration matches to.
+                                  If the operator is Exists, the value should be empty, otherwise just a regular string.
+                                type: string
+                            type: object
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - name
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                x-kubernetes-map-type: atomic
               conditions:
                 items:
                   description: Condition contains details for one aspect of the current
@@ -405,6 +592,27 @@ spec:
                 description: KubernetesVersion is the version of the cluster's API
                   server.
                 type: string
+              otherPods:
+                description: OtherPods counts the pods of the synced objects that
+                  are not jobs.
+                items:
+                  description: NamespacePods counts the unfinished pods in a tenant's
+                    namespace that belong to no job.
+                  properties:
+                    count:
+                      format: int32
+                      type: integer
+                    namespace:
+                      type: string
+                    workspace:
+                      type: string
+                  required:
+                  - count
+                  - namespace
+                  - workspace
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               syncedResources:
                 description: SyncedResources has an entry for each resource that the
                   syncer was asked to sync.

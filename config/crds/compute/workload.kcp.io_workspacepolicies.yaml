@@ -50,6 +50,17 @@ spec:
           spec:
             description: WorkspacePolicySpec holds the provider's settings for a workspace.
             properties:
+              allowedCapabilities:
+                description: |-
+                  AllowedCapabilities may be added to containers although the Pod Security level forbids them. If
+                  the SyncTarget lists some too, only those in both lists may. With any, the hub alone checks the
+                  level, and the namespace on the cluster enforces none.
+                items:
+                  description: Capability represent POSIX capabilities type
+                  pattern: ^[A-Z][A-Z_]*$
+                  type: string
+                type: array
+                x-kubernetes-list-type: set
               outsideQuota:
                 description: |-
                   OutsideQuota lists the resources, such as deployments.apps, whose objects may create pods
