@@ -41,6 +41,8 @@ type Target struct {
 	// Capacity is the syncer's latest report, or nil if there is none yet.
 	Capacity *v1alpha1.Capacity
 	Declared []v1alpha1.DeclaredNodes
+	// Classes may be nil. A class that is not among them changes nothing about a pod.
+	Classes *v1alpha1.Classes
 }
 
 // Job is a set of pods that is admitted whole, on one target.
@@ -73,12 +75,34 @@ type PodSet struct {
 	Name  string
 	Count int32
 	// Requests is what each pod requests.
-	Requests     corev1.ResourceList
+	Requests corev1.ResourceList
+	// Charged is what each pod costs in quota. If it is nil, that is its requests.
+	Charged      corev1.ResourceList
 	NodeSelector map[string]string
 	// NodeAffinity holds the required terms.
 	NodeAffinity *corev1.NodeSelector
 	Tolerations  []corev1.Toleration
 	Spread       Spread
+	Exclusion    Exclusion
+	// RuntimeClass and PriorityClass mean on each target what its Classes say. Requests must include the overhead.
+	RuntimeClass, PriorityClass string
+}
+
+func (s *PodSet) charged() corev1.ResourceList {
+	if s.Charged != nil {
+		return s.Charged
+	}
+	return s.Requests
+}
+
+// Exclusion is how pods stand to JobSet's exclusive placement, by which some of them get a domain of the topology
+// that no other such pod of the same priority may share.
+type Exclusion struct {
+	// Applies is false for pods that may go anywhere, and keep nobody away.
+	Applies bool
+	// TopologyKey is empty unless the pods need domains to themselves, each for PodsPerDomain of them.
+	TopologyKey   string
+	PodsPerDomain int32
 }
 
 // Spread constrains where pods run relative to each other. Each field is a node label's key, or empty.

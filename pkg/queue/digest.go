@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -24,6 +25,9 @@ type hasher struct {
 // shape covers all that decides where a job's pods can run.
 func (h *hasher) shape(job *Job) digest {
 	h.pods(job)
+	for _, set := range job.PodSets {
+		h.resources(set.charged())
+	}
 	h.number(int64(len(job.Candidates)))
 	for _, candidate := range job.Candidates {
 		h.text(candidate.Target, candidate.Objection)
@@ -53,13 +57,19 @@ func (h *hasher) pods(job *Job) {
 	h.text(job.Spread.OnePodPer, job.Spread.ColocateOn)
 	h.number(int64(len(job.PodSets)))
 	for _, set := range job.PodSets {
-		h.text(set.Name, set.Spread.OnePodPer, set.Spread.ColocateOn)
+		h.text(set.Name, set.Spread.OnePodPer, set.Spread.ColocateOn, set.RuntimeClass, set.PriorityClass)
+		h.text(strconv.FormatBool(set.Exclusion.Applies), set.Exclusion.TopologyKey)
+		h.number(int64(set.Exclusion.PodsPerDomain))
 		h.number(int64(set.Count))
-		hashMap(h, set.Requests, func(name corev1.ResourceName, _ corev1.ResourceList) { h.number(amount.Of(name, set.Requests[name])) })
+		h.resources(set.Requests)
 		hashMap(h, set.NodeSelector, h.label)
 		h.tolerations(set.Tolerations)
 		h.affinity(set.NodeAffinity)
 	}
+}
+
+func (h *hasher) resources(list corev1.ResourceList) {
+	hashMap(h, list, func(name corev1.ResourceName, _ corev1.ResourceList) { h.number(amount.Of(name, list[name])) })
 }
 
 func (h *hasher) tolerations(tolerations []corev1.Toleration) {

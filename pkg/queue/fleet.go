@@ -70,13 +70,15 @@ func (e *Engine) SetTarget(spec Target) {
 	if t.pool != nil && t.Unavailable != spec.Unavailable || t.Silent != spec.Silent {
 		e.nodesChanged()
 	}
-	sameReport := t.pool != nil && reflect.DeepEqual(t.Capacity, spec.Capacity) && reflect.DeepEqual(t.Declared, spec.Declared)
+	sameNodes := reflect.DeepEqual(t.Capacity, spec.Capacity) && reflect.DeepEqual(t.Declared, spec.Declared)
+	sameReport := t.pool != nil && sameNodes && reflect.DeepEqual(t.Classes, spec.Classes)
 	if sameReport && t.Unavailable == spec.Unavailable && t.Silent == spec.Silent {
 		return
 	}
 	t.Target = spec
 	if !sameReport {
 		pool := nodes.NewPool(spec.Capacity, spec.Declared)
+		pool.Classes = spec.Classes
 		if t.pool == nil || !t.pool.SameNodes(pool) {
 			e.nodesChanged()
 		}
@@ -166,12 +168,16 @@ func (t *target) replacePool(pool *nodes.Pool) {
 }
 
 func (t *target) credit(assignment string, c credit) {
-	if _, done := t.credited[assignment]; done {
-		return
+	if earlier, done := t.credited[assignment]; done {
+		if earlier.demand == c.demand || c.final {
+			return
+		}
+		// The pods have turned out to be of another size, and that is what the report has counted.
+		t.pool.Credit(earlier.demand, t.pool.Listed(assignment, earlier.demand), -1)
 	}
 	if listed := t.pool.Listed(assignment, c.demand); len(listed) > 0 {
 		t.credited[assignment] = c
-		t.pool.Give(c.demand, listed)
+		t.pool.Credit(c.demand, listed, +1)
 	}
 }
 

@@ -1,9 +1,7 @@
 package queue
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
@@ -67,8 +65,8 @@ func (e *Engine) Explain(id string) v1alpha1.Explanation {
 	}
 	explanation.Quota = quotaNeeds(q, s.podSets, choices)
 	layouts := layoutsOf(s, choices)
-	for _, candidate := range s.candidates {
-		explanation.Targets = append(explanation.Targets, e.fleet.verdictOn(candidate, layouts))
+	for i := range s.candidates {
+		explanation.Targets = append(explanation.Targets, e.fleet.verdictOn(i, layouts))
 	}
 	return explanation
 }
@@ -134,34 +132,24 @@ func layoutsOf(s *shape, choices []choice) []*layout {
 	return layouts
 }
 
-// verdictOn tells of the layout that comes closest to running on a target.
-func (f *fleet) verdictOn(candidate Candidate, layouts []*layout) v1alpha1.TargetVerdict {
-	var full string
-	var objections []string
+// verdictOn tells of the layout that comes closest to running on one of its shape's candidates.
+func (f *fleet) verdictOn(candidate int, layouts []*layout) v1alpha1.TargetVerdict {
+	verdict := v1alpha1.TargetVerdict{Name: layouts[0].shape.candidates[candidate].Target}
+	nearest, obstacle := f.nearest(candidate, layouts)
+	if obstacle.Text != "" {
+		verdict.Reason = nearest.qualify(obstacle)
+		return verdict
+	}
+	pool := f.targets[verdict.Name].pool
 	for _, l := range layouts {
-		if objection := f.objection(candidate, l); objection != "" {
-			if !slices.Contains(objections, objection) {
-				objections = append(objections, objection)
-			}
-		} else if _, fits := f.targets[candidate.Target].pool.Find(&l.demand); fits {
-			return v1alpha1.TargetVerdict{Name: candidate.Target, HasRoom: true, Reason: "has room" + l.withFlavors()}
-		} else {
-			full = "is too full"
+		if _, fits := pool.Find(&l.demand); fits {
+			verdict.HasRoom, verdict.Reason = true, "has room"+l.withFlavors()
+			return verdict
 		}
 	}
-	return v1alpha1.TargetVerdict{Name: candidate.Target, Reason: cmp.Or(full, strings.Join(abridge(objections), "; "))}
-}
-
-// withFlavors names the flavors that bear on placement, if there are any.
-func (l *layout) withFlavors() string {
-	var names []string
-	for _, flavor := range slices.Concat(l.flavors...) {
-		if len(flavor.spec.NodeLabels) > 0 && !slices.Contains(names, flavor.name) {
-			names = append(names, flavor.name)
-		}
+	verdict.Reason = "is too full" + nearest.withFlavors()
+	if shortage := pool.Shortage(&nearest.demand); shortage != "" {
+		verdict.Reason += ": " + shortage
 	}
-	if len(names) == 0 {
-		return ""
-	}
-	return " with flavor " + strings.Join(names, " and ")
+	return verdict
 }

@@ -61,12 +61,12 @@ func TestExplainCoversEachFlavorAndTarget(t *testing.T) {
 		queue.Target{Name: "shut", Unavailable: "is cordoned"},
 		qt.Target("spare", qt.Nodes(1, "cpu=9", "gpu=y")))
 	h.expect("a@full b@spare", pod("a", "q", 0, "cpu=3"), pod("b", "q", 0, "cpu=4"), pod("c", "q", 0, "cpu=2"))
-	h.expectExplanation("c", "position 1", "x lacks 1 of 2 cpu", "y lacks 2 of 2 cpu", "full is too full",
-		"other has no node that matches gpu=x; has no node that matches gpu=y", "shut is cordoned", "spare has room with flavor y")
+	h.expectExplanation("c", "position 1", "x lacks 1 of 2 cpu", "y lacks 2 of 2 cpu",
+		"full is too full with flavor x: 1 cpu free, and a pod needs 2 cpu", "other has no node that matches gpu=x", "shut is cordoned", "spare has room with flavor y")
 
 	// Between a change and the next round, the queue is gone and the job still knows its flavors.
 	h.Configure(queue.Config{})
-	h.expectExplanation("c", "position 1", "full is too full", "other has room", "shut is cordoned", "spare has room")
+	h.expectExplanation("c", "position 1", "full is too full: 1 cpu free, and a pod needs 2 cpu", "other has room", "shut is cordoned", "spare has room")
 }
 
 // Explain shares the engine's caches, and must change none of its decisions.

@@ -81,7 +81,7 @@ func (f *fleet) copiesThatFit(l *layout, limit int) int {
 // possible reports whether some target could run a layout if it ran nothing else.
 func (f *fleet) possible(l *layout) bool {
 	if l.edition != f.edition {
-		l.edition, l.possible, l.verdicts = f.edition, false, ""
+		l.edition, l.possible, l.obstacles = f.edition, false, nil
 		for _, t := range f.byLoad {
 			if l.shape.mayUse(t) && t.pool.FitsEmpty(&l.demand) {
 				l.possible = true

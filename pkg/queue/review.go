@@ -123,9 +123,9 @@ func choicesFor(q *clusterQueue, podSets []PodSet) (choices []choice, problem st
 // uncovered returns the first resource that the pods request and no group covers.
 func uncovered(set *PodSet, groups []kueue.ResourceGroup) corev1.ResourceName {
 	var first corev1.ResourceName
-	for name := range set.Requests {
+	for name := range set.charged() {
 		covered := slices.ContainsFunc(groups, func(g kueue.ResourceGroup) bool { return slices.Contains(g.CoveredResources, name) })
-		if !covered && name != corev1.ResourcePods && total(name, set.Requests, set.Count) > 0 {
+		if !covered && name != corev1.ResourcePods && total(name, set.charged(), set.Count) > 0 {
 			first = min(cmp.Or(first, name), name)
 		}
 	}
@@ -134,7 +134,7 @@ func uncovered(set *PodSet, groups []kueue.ResourceGroup) corev1.ResourceName {
 
 func choiceIn(q *clusterQueue, group kueue.ResourceGroup, set *PodSet) (c choice, problem string) {
 	for _, name := range group.CoveredResources {
-		if _, requested := set.Requests[name]; requested || name == corev1.ResourcePods {
+		if _, requested := set.charged()[name]; requested || name == corev1.ResourcePods {
 			c.resources = append(c.resources, name)
 		}
 	}
@@ -146,7 +146,7 @@ func choiceIn(q *clusterQueue, group kueue.ResourceGroup, set *PodSet) (c choice
 		o := option{flavor: q.flavors[string(quotas.Name)], charges: make(charges, len(c.resources))}
 		objection := o.flavor.objectionTo(set)
 		for i, name := range c.resources {
-			o.charges[i] = charge{q.tree.slots[flavorResource{o.flavor.name, name}], total(name, set.Requests, set.Count)}
+			o.charges[i] = charge{q.tree.slots[flavorResource{o.flavor.name, name}], total(name, set.charged(), set.Count)}
 			if most := q.account.potential(o.charges[i].slot); o.charges[i].amount > most && objection == "" {
 				objection = fmt.Sprintf("allows at most %s %s, and the job needs %s", format(name, most), name, format(name, o.charges[i].amount))
 			}

@@ -256,7 +256,7 @@ func admissionOf(j *job, p *plan) *v1alpha1.Admission {
 	}
 	admission := &v1alpha1.Admission{ClusterQueue: c.queue.name, Priority: j.priority, PodSets: make([]v1alpha1.PodSetAdmission, len(c.shape.podSets))}
 	for i, set := range c.shape.podSets {
-		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.Requests}
+		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.charged()}
 	}
 	for i, f := range p.picks {
 		if f == nil {

@@ -59,7 +59,8 @@ type layout struct {
 	// What follows holds for one set of nodes: the fleet's edition.
 	edition  int64
 	possible bool
-	verdicts string
+	// obstacles is nil until it is needed.
+	obstacles []nodes.Obstacle
 }
 
 func newRootLayout(s *shape) *layout {
@@ -88,11 +89,14 @@ func (l *layout) extend(flavors []*flavor) *layout {
 }
 
 func demandOf(set *PodSet) nodes.Set {
-	filter := &nodes.Filter{Affinity: set.NodeAffinity, Tolerations: set.Tolerations}
+	filter := &nodes.Filter{Affinity: set.NodeAffinity, Tolerations: set.Tolerations, RuntimeClass: set.RuntimeClass}
 	if len(set.NodeSelector) > 0 {
 		filter.Selectors = []map[string]string{set.NodeSelector}
 	}
-	return nodes.Set{Name: set.Name, Count: set.Count, Requests: nodes.Requests(set.Requests), Filter: filter, Spread: nodes.Spread(set.Spread)}
+	return nodes.Set{
+		Name: set.Name, Count: set.Count, Requests: nodes.Requests(set.Requests), Filter: filter,
+		Spread: nodes.Spread(set.Spread), Exclusion: nodes.Exclusion(set.Exclusion), PriorityClass: set.PriorityClass,
+	}
 }
 
 func addFlavor(filter *nodes.Filter, nodeLabels map[string]string, tolerations []corev1.Toleration) {

@@ -23,11 +23,14 @@ type Demand struct {
 
 // Set is a number of identical pods.
 type Set struct {
-	Name     string
-	Count    int32
-	Requests []Request
-	Filter   *Filter
-	Spread   Spread
+	Name      string
+	Count     int32
+	Requests  []Request
+	Filter    *Filter
+	Spread    Spread
+	Exclusion Exclusion
+	// PriorityClass is empty for the cluster's default.
+	PriorityClass string
 }
 
 // Spread holds the keys of node labels, or empty strings.
@@ -60,6 +63,8 @@ type Filter struct {
 	Selectors   []map[string]string
 	Affinity    *corev1.NodeSelector
 	Tolerations []corev1.Toleration
+	// RuntimeClass can add to the selectors and the tolerations, on each cluster in its own way.
+	RuntimeClass string
 
 	cachedKey string
 }

@@ -9,25 +9,38 @@ import (
 
 // Find returns seats for all the pods in the room that is free. It does not take them.
 func (p *Pool) Find(d *Demand) ([]Seat, bool) {
-	return p.find(d, p.free, p.spare)
+	return p.find(d, p.asItIs())
 }
 
 // FitsEmpty reports whether the pods would fit if the nodes ran nothing else.
 func (p *Pool) FitsEmpty(d *Demand) bool {
-	_, fits := p.find(d, p.empty, p.whole)
+	_, fits := p.find(d, ground{free: p.empty, total: p.whole, occupied: occupancy{}})
 	return fits
 }
 
-func (p *Pool) find(d *Demand, free, total []int64) ([]Seat, bool) {
-	for _, set := range d.Sets {
+// ground is the state of the nodes that a search starts from.
+type ground struct {
+	free, total []int64
+	occupied    occupancy
+	// hasOthers is false if there are no pods to evict.
+	hasOthers bool
+}
+
+func (p *Pool) asItIs() ground {
+	return ground{free: p.free, total: p.spare, occupied: p.occupied, hasOthers: true}
+}
+
+func (p *Pool) find(d *Demand, g ground) ([]Seat, bool) {
+	for i, set := range d.Sets {
+		evictable := p.evictableFor(&d.Sets[i]).total
 		for _, request := range set.Requests {
 			column, offered := p.columns[request.Resource]
-			if set.Count > 0 && (!offered || amount.Times(request.Amount, set.Count) > total[column]) {
+			if set.Count > 0 && (!offered || amount.Times(request.Amount, set.Count) > g.total[column]+at(evictable, column)) {
 				return nil, false
 			}
 		}
 	}
-	s := p.newSeating(d, free)
+	s := p.newSeating(d, g)
 	if !s.seatAll() {
 		return nil, false
 	}
@@ -45,7 +58,7 @@ func (p *Pool) Settle(d *Demand, listed []Seat) (seats []Seat, complete bool) {
 			return seats, true
 		}
 	}
-	s := p.newSeating(d, p.free)
+	s := p.newSeating(d, p.asItIs())
 	for _, seat := range listed {
 		switch set := &s.sets[seat.Set]; {
 		case set.missing == 0:
@@ -64,7 +77,12 @@ func (p *Pool) Settle(d *Demand, listed []Seat) (seats []Seat, complete bool) {
 				set.rules.stayWith(seat.Node)
 			}
 		}
-		complete = s.fill(i, set.match.nodes) && complete
+		if set.exclusion.TopologyKey != "" {
+			complete = s.settleExclusive(i) && complete
+		} else {
+			set.barred = s.barredFor(set)
+			complete = s.fill(i, set.match.nodes) && complete
+		}
 	}
 	seats = s.seats
 	s.undo(0)
@@ -73,7 +91,8 @@ func (p *Pool) Settle(d *Demand, listed []Seat) (seats []Seat, complete bool) {
 
 // seating is a search for seats. It draws on free as it goes, and must be undone.
 type seating struct {
-	free  []int64
+	ground
+	pool  *Pool
 	width int
 	job   rules
 	sets  []seatedSet
@@ -87,6 +106,13 @@ type seatedSet struct {
 	unoffered bool
 	match     *match
 	rules     rules
+	// evictable is nil, or has a row for each node, like free.
+	evictable []int64
+
+	exclusion Exclusion
+	marks     []mark
+	// barred is nil, or says of each node whether another's exclusive domain has it.
+	barred []bool
 }
 
 type need struct {
@@ -94,10 +120,17 @@ type need struct {
 	amount int64
 }
 
-func (p *Pool) newSeating(d *Demand, free []int64) seating {
-	s := seating{free: free, width: len(p.columns), job: p.newRules(d.Spread), sets: make([]seatedSet, len(d.Sets))}
+func (p *Pool) newSeating(d *Demand, g ground) seating {
+	s := seating{ground: g, pool: p, width: len(p.columns), job: p.newRules(d.Spread), sets: make([]seatedSet, len(d.Sets))}
 	for i, set := range d.Sets {
 		seated := seatedSet{missing: max(set.Count, 0), needs: make([]need, 0, len(set.Requests)), match: p.match(set.Filter), rules: p.newRules(set.Spread)}
+		if g.hasOthers {
+			seated.evictable = p.evictableFor(&d.Sets[i]).room
+		}
+		if set.Exclusion.Applies {
+			seated.exclusion = set.Exclusion
+			seated.marks = marksOf(p.priorityOf(&d.Sets[i]).Value, set.Exclusion)
+		}
 		for _, request := range set.Requests {
 			if column, offered := p.columns[request.Resource]; offered {
 				seated.needs = append(seated.needs, need{column, request.Amount})
@@ -149,6 +182,10 @@ func (s *seating) seatInSomeOrder(order []int, within []int32) bool {
 // seatSet seats one set on the given nodes, or on any if there are none.
 func (s *seating) seatSet(i int, within []int32) bool {
 	set := &s.sets[i]
+	if set.exclusion.TopologyKey != "" {
+		return s.seatExclusive(i)
+	}
+	set.barred = s.barredFor(set)
 	if set.rules.together == nil || set.missing == 0 {
 		if within == nil {
 			within = set.match.nodes
@@ -173,16 +210,12 @@ func (s *seating) fill(i int, nodes []int32) bool {
 		return set.missing == 0
 	}
 	for _, node := range nodes {
-		row := s.row(node)
-		if !hasRoom(row, set.needs) || !set.match.accepts[node] || !s.job.allow(node) || !set.rules.allow(node) {
+		count := s.podsThatFit(set, node)
+		if count == 0 || !set.match.accepts[node] || !s.job.allow(node) || !set.rules.allow(node) || at(set.barred, int(node)) {
 			continue
 		}
-		count := int64(set.missing)
 		if s.job.apart != nil || set.rules.apart != nil {
 			count = 1
-		}
-		for _, n := range set.needs {
-			count = min(count, row[n.column]/n.amount)
 		}
 		s.add(Seat{Node: node, Set: int32(i), Count: int32(count)})
 		if set.missing == 0 {
@@ -192,13 +225,25 @@ func (s *seating) fill(i int, nodes []int32) bool {
 	return false
 }
 
-func hasRoom(row []int64, needs []need) bool {
-	for _, n := range needs {
-		if row[n.column] < n.amount {
-			return false
+// podsThatFit counts up to those that are missing.
+func (s *seating) podsThatFit(set *seatedSet, node int32) int64 {
+	first, count := int(node)*s.width, int64(set.missing)
+	for _, n := range set.needs {
+		room := s.free[first+n.column] + at(set.evictable, first+n.column)
+		if room < n.amount {
+			return 0
 		}
+		count = min(count, room/n.amount)
 	}
-	return true
+	return count
+}
+
+// at takes a nil list for one of zeros.
+func at[T any](list []T, i int) (value T) {
+	if list == nil {
+		return value
+	}
+	return list[i]
 }
 
 func (s *seating) row(node int32) []int64 {
@@ -224,6 +269,7 @@ func (s *seating) book(seat Seat, pods int32) {
 	for _, n := range set.needs {
 		row[n.column] -= int64(pods) * n.amount
 	}
+	s.pool.occupy(s.occupied, set.marks, seat.Node, pods)
 	s.job.count(seat.Node, pods)
 	set.rules.count(seat.Node, pods)
 }

@@ -17,9 +17,11 @@ type match struct {
 }
 
 func (p *Pool) match(f *Filter) *match {
-	if m := p.matches[f.key()]; m != nil {
+	key := f.key()
+	if m := p.matches[key]; m != nil {
 		return m
 	}
+	f = p.onCluster(f)
 	m := &match{accepts: make([]bool, p.size)}
 	if keys := f.labelKeys(); p.firstOmitted(keys) == "" {
 		matches := f.labelMatcher()
@@ -35,7 +37,7 @@ func (p *Pool) match(f *Filter) *match {
 	if len(p.matches) == maxCached {
 		clear(p.matches)
 	}
-	p.matches[f.key()] = m
+	p.matches[key] = m
 	return m
 }
 

@@ -9,27 +9,45 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
 )
 
-// Obstacle says why FitsEmpty is false, worded to follow the cluster's name. It leaves out the
-// number of nodes, which changes often.
-func (p *Pool) Obstacle(d *Demand) string {
+// Obstacle is why pods do not fit on empty nodes.
+type Obstacle struct {
+	// Text is worded to follow the cluster's name. It leaves out the number of nodes, which changes often.
+	Text string
+	// Passed counts the checks that the pods passed first, and so ranks two obstacles.
+	Passed int
+}
+
+// The checks of one set, in order.
+const (
+	checkFilter = iota
+	checkLabels
+	checkResources
+	checksPerSet
+)
+
+// Obstacle says why FitsEmpty is false.
+func (p *Pool) Obstacle(d *Demand) Obstacle {
 	if p.size == 0 {
-		return "has no ready nodes"
+		return Obstacle{Text: "has no ready nodes"}
 	}
-	for _, set := range d.Sets {
+	for i, set := range d.Sets {
 		if set.Count <= 0 {
 			continue
 		}
-		if obstacle := p.setObstacle(set, d.Spread); obstacle != "" {
-			return obstacle
+		if text, failed := p.setObstacle(set, d.Spread); text != "" {
+			return Obstacle{text, i*checksPerSet + failed}
 		}
 	}
+	var conditions []string
 	var pods int64
 	spreads := []Spread{d.Spread}
 	for _, set := range d.Sets {
 		pods += int64(max(set.Count, 0))
 		spreads = append(spreads, set.Spread)
+		if key := set.Exclusion.TopologyKey; key != "" {
+			conditions = append(conditions, " with a "+key+" for each Job alone")
+		}
 	}
-	var conditions []string
 	for _, spread := range spreads {
 		if spread.OnePodPer != "" {
 			conditions = append(conditions, " with one pod per "+spread.OnePodPer)
@@ -39,22 +57,24 @@ func (p *Pool) Obstacle(d *Demand) string {
 		}
 	}
 	slices.Sort(conditions)
-	return fmt.Sprintf("has too few suitable nodes for %d pods%s", pods, strings.Join(slices.Compact(conditions), " and"))
+	text := fmt.Sprintf("has too few suitable nodes for %d pods%s", pods, strings.Join(slices.Compact(conditions), " and"))
+	return Obstacle{text, len(d.Sets) * checksPerSet}
 }
 
-// setObstacle says why not even one pod of the set fits, if that is so.
-func (p *Pool) setObstacle(set Set, job Spread) string {
-	spreadKeys := []string{job.OnePodPer, job.ColocateOn, set.Spread.OnePodPer, set.Spread.ColocateOn}
-	if key := p.firstOmitted(append(set.Filter.labelKeys(), spreadKeys...)); key != "" {
-		return fmt.Sprintf("does not report the node label %s, which has too many values", key)
+// setObstacle says why not even one pod of the set fits, if that is so, and which check it failed.
+func (p *Pool) setObstacle(set Set, job Spread) (text string, failed int) {
+	filter := p.onCluster(set.Filter)
+	spreadKeys := []string{job.OnePodPer, job.ColocateOn, set.Spread.OnePodPer, set.Spread.ColocateOn, set.Exclusion.TopologyKey}
+	if key := p.firstOmitted(append(filter.labelKeys(), spreadKeys...)); key != "" {
+		return fmt.Sprintf("does not report the node label %s, which has too many values", key), checkFilter
 	}
 	nodes := p.match(set.Filter).nodes
 	if len(nodes) == 0 {
-		return p.filterObstacle(set.Filter)
+		return p.filterObstacle(filter), checkFilter
 	}
 	for _, key := range spreadKeys {
 		if t := p.topology(key); t != nil && !slices.ContainsFunc(nodes, func(n int32) bool { return t.domainOf[n] != noDomain }) {
-			return "has no suitable node with the label " + key
+			return "has no suitable node with the label " + key, checkLabels
 		}
 	}
 	var wanted []string
@@ -62,15 +82,51 @@ func (p *Pool) setObstacle(set Set, job Spread) string {
 		column, offered := p.columns[request.Resource]
 		enough := func(node int32) bool { return offered && p.empty[int(node)*len(p.columns)+column] >= request.Amount }
 		if !slices.ContainsFunc(nodes, enough) {
-			return "has no suitable node with " + request.String()
+			return "has no suitable node with " + request.String(), checkResources
 		}
 		wanted = append(wanted, request.String())
 	}
 	set.Count = 1
 	if !p.FitsEmpty(&Demand{Sets: []Set{set}}) {
-		return "has no suitable node with all of " + strings.Join(wanted[:len(wanted)-1], ", ") // The last is the pod's place.
+		// The last is the pod's place.
+		return "has no suitable node with all of " + strings.Join(wanted[:len(wanted)-1], ", "), checkResources
+	}
+	return "", 0
+}
+
+// Shortage says in figures why pods that fit on the empty nodes do not fit now. It is empty if no one thing is short.
+func (p *Pool) Shortage(d *Demand) string {
+	for i, set := range d.Sets {
+		evictable := p.evictableFor(&d.Sets[i]).room
+		for _, request := range set.Requests {
+			var total, most, pods int64
+			for _, node := range p.match(set.Filter).nodes {
+				cell := int(node)*len(p.columns) + p.columns[request.Resource]
+				room := max(0, p.free[cell]+at(evictable, cell))
+				total, most, pods = total+room, max(most, room), pods+room/request.Amount
+			}
+			free, largest := amount.Quantity(request.Resource, total), amount.Quantity(request.Resource, most)
+			switch {
+			case pods >= int64(set.Count):
+			case total == 0:
+				return fmt.Sprintf("no %s is free", request.Resource)
+			case total == most && pods == 0:
+				return fmt.Sprintf("%s %s free, and a pod needs %s", &free, request.Resource, request)
+			case pods == 0:
+				return fmt.Sprintf("%s %s free, but at most %s on one node, and a pod needs %s", &free, request.Resource, &largest, request)
+			default:
+				return fmt.Sprintf("%s %s free, which is room for %d of %d pods", &free, request.Resource, pods, set.Count)
+			}
+		}
+	}
+	if s := p.newSeating(d, p.asItIs()); slices.ContainsFunc(s.sets, s.isExcluded) {
+		return "exclusive placement leaves too few domains to it"
 	}
 	return ""
+}
+
+func (s *seating) isExcluded(set seatedSet) bool {
+	return set.exclusion.TopologyKey != "" || s.barredFor(&set) != nil
 }
 
 func (p *Pool) filterObstacle(f *Filter) string {

@@ -27,6 +27,9 @@ const defaultPods = 110
 
 // Pool is a cluster's nodes as of one report: first those that exist, then those it can add.
 type Pool struct {
+	// Classes may be nil. It must not change once the pool is in use.
+	Classes *v1alpha1.Classes
+
 	groups  []group
 	size    int32
 	omitted []string
@@ -37,6 +40,9 @@ type Pool struct {
 	// spare is the total that is free, whole the total when empty, and existing the part of whole
 	// that needs no new nodes.
 	spare, whole, existing []int64
+	// levels is sorted by priority.
+	levels   []level
+	occupied occupancy
 
 	// listed holds the report's placements by Assignment.
 	listed map[string][]v1alpha1.Placement
@@ -64,6 +70,7 @@ func NewPool(report *v1alpha1.Capacity, declared []v1alpha1.DeclaredNodes) *Pool
 	p := &Pool{
 		omitted:    report.OmittedLabels,
 		columns:    map[corev1.ResourceName]int{corev1.ResourcePods: 0},
+		occupied:   occupancy{},
 		listed:     map[string][]v1alpha1.Placement{},
 		matches:    map[string]*match{},
 		topologies: map[string]*topology{},
@@ -148,6 +155,7 @@ func (p *Pool) fillEmpty() {
 func (p *Pool) fillFree(reported []v1alpha1.NodeGroup) {
 	width := len(p.columns)
 	p.free = slices.Clone(p.empty)
+	p.addLevels(reported)
 	for i, source := range reported {
 		g := p.groups[i]
 		node := g.first
@@ -161,6 +169,7 @@ func (p *Pool) fillFree(reported []v1alpha1.NodeGroup) {
 			}
 			for range min(entry.Count, g.first+g.count-node) {
 				copy(p.free[int(node)*width:], row)
+				p.noteOthers(node, entry)
 				node++
 			}
 		}
@@ -171,9 +180,22 @@ func (p *Pool) fillFree(reported []v1alpha1.NodeGroup) {
 	}
 }
 
+// noteOthers enters what the pods on a node that are not ours mean for ours.
+func (p *Pool) noteOthers(node int32, entry v1alpha1.FreeNodes) {
+	for _, evictable := range entry.Evictable {
+		p.noteEvictable(node, evictable)
+	}
+	for _, pods := range entry.JobSets {
+		if len(p.occupied) < maxCached {
+			p.occupy(p.occupied, marksOf(pods.Priority, Exclusion{Applies: true, TopologyKey: pods.ExclusiveTopology}), node, 1)
+		}
+	}
+}
+
 // SameNodes reports whether the two pools differ in load alone.
 func (p *Pool) SameNodes(other *Pool) bool {
-	return slices.Equal(p.omitted, other.omitted) && slices.EqualFunc(p.groups, other.groups, func(a, b group) bool {
+	sameRules := slices.Equal(p.omitted, other.omitted) && reflect.DeepEqual(p.Classes, other.Classes)
+	return sameRules && slices.EqualFunc(p.groups, other.groups, func(a, b group) bool {
 		// A change in load reorders the nodes of a group.
 		sameValues := maps.EqualFunc(a.perNode, b.perNode, func(x, y []string) bool {
 			return slices.Equal(slices.Sorted(slices.Values(x)), slices.Sorted(slices.Values(y)))
@@ -210,6 +232,17 @@ func (p *Pool) Take(d *Demand, seats []Seat) { p.adjust(d, seats, -1) }
 func (p *Pool) Give(d *Demand, seats []Seat) { p.adjust(d, seats, +1) }
 
 func (p *Pool) adjust(d *Demand, seats []Seat, sign int64) {
+	p.Credit(d, seats, sign)
+	for _, seat := range seats {
+		if set := &d.Sets[seat.Set]; set.Exclusion.Applies && seat.Node != v1alpha1.UnreportedNode {
+			p.occupy(p.occupied, marksOf(p.priorityOf(set).Value, set.Exclusion), seat.Node, -int32(sign)*seat.Count)
+		}
+	}
+}
+
+// Credit adds back the room of listed pods, or with a sign of -1 undoes that. It frees no domain, as the report
+// counts none for them.
+func (p *Pool) Credit(d *Demand, seats []Seat, sign int64) {
 	for _, seat := range seats {
 		if seat.Node == v1alpha1.UnreportedNode {
 			continue
