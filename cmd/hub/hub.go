@@ -94,7 +94,7 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 		return err
 	}
 	options.Logs.Tenants = tenants
-	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Job: func(kind kinds.Kind, key kcp.Key) broker.Job {
+	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Deleted: inspector.Deleted, Job: func(kind kinds.Kind, key kcp.Key) broker.Job {
 		if view := inspector.Job(kind, key); view != nil {
 			return view
 		}

@@ -5,15 +5,20 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
+	"unicode"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/jobferry/jobferry/internal/program"
+	"github.com/jobferry/jobferry/pkg/dispatch"
 )
 
 func main() {
 	var options hubOptions
+	options.Dispatch.Charging = &dispatch.Charging{}
 	var kubeconfig, kubeContext string
 	command := &cobra.Command{
 		Use:   "hub",
@@ -23,6 +28,9 @@ func main() {
   hub --kubeconfig hub.kubeconfig`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if !command.Flags().Changed("pods-recovery-timeout") {
+				options.Dispatch.PodsRecoveryTimeout = options.Dispatch.PodsReadyTimeout
+			}
 			if err := validate(options); err != nil {
 				return err
 			}
@@ -50,7 +58,10 @@ func main() {
 	flags.BoolVar(&options.Dispatch.ManageJobsWithoutQueueName, "manage-jobs-without-queue-name", true,
 		`While queueing is on, send a job that names no queue to the LocalQueue "default". If false, such a job bypasses quota.`)
 	flags.BoolVar(&options.Dispatch.FairSharing, "fair-sharing", false, "Share a cohort's spare quota by the queues' weights, and preempt to that end.")
-	flags.DurationVar(&options.Dispatch.PodsReadyTimeout, "pods-ready-timeout", 0, "Requeue an admitted job whose pods are not all ready in this time; 0 waits for ever.")
+	flags.DurationVar(&options.Dispatch.PodsReadyTimeout, "pods-ready-timeout", 30*time.Minute, "Requeue an admitted job whose pods are not all ready in this time; 0 waits for ever.")
+	flags.DurationVar(&options.Dispatch.PodsRecoveryTimeout, "pods-recovery-timeout", 0, "The same for a job whose pods were all ready, and no longer are. By default, --pods-ready-timeout.")
+	flags.StringSliceVar(&options.Dispatch.Charging.ExcludedPrefixes, "exclude-resource-prefixes", nil, "Resources whose names begin with one of these need room and no quota, such as ephemeral-storage.")
+	flags.StringToStringVar(&options.Dispatch.Charging.DeviceClasses, "device-class-mappings", nil, "CLASS=RESOURCE pairs, which charge the devices of a DeviceClass under a name in the quotas.")
 	flags.DurationVar(&options.Dispatch.HeartbeatTimeout, "heartbeat-timeout", 40*time.Second, "How long a cluster may be silent and still get new jobs.")
 	options.Manager.Add(flags)
 	program.Main(command)
@@ -63,8 +74,25 @@ func validate(options hubOptions) error {
 	if timeout := options.Dispatch.PodsReadyTimeout; timeout < 0 {
 		return fmt.Errorf("--pods-ready-timeout is %s; use a positive duration, or 0 to turn it off", timeout)
 	}
+	if timeout := options.Dispatch.PodsRecoveryTimeout; timeout < 0 {
+		return fmt.Errorf("--pods-recovery-timeout is %s; use a positive duration, or 0 to turn it off", timeout)
+	}
 	if streams := options.Logs.MaxStreams; streams < 1 {
 		return fmt.Errorf("--logs-max-streams is %d; use at least 1", streams)
 	}
-	return cmp.Or(options.Token.Validate(), options.Manager.Validate())
+	return cmp.Or(validateCharging(options.Dispatch.Charging), options.Token.Validate(), options.Manager.Validate())
+}
+
+func validateCharging(charging *dispatch.Charging) error {
+	for _, prefix := range charging.ExcludedPrefixes {
+		if prefix == "" || strings.ContainsFunc(prefix, unicode.IsSpace) {
+			return fmt.Errorf("--exclude-resource-prefixes has the entry %q; give the beginnings of resources' names, with only a comma between two", prefix)
+		}
+	}
+	for class, resource := range charging.DeviceClasses {
+		if len(validation.IsDNS1123Subdomain(class)) > 0 || len(validation.IsQualifiedName(resource)) > 0 {
+			return fmt.Errorf("--device-class-mappings has the entry %q; write it like gpu.nvidia.com=nvidia.com/gpu", class+"="+resource)
+		}
+	}
+	return nil
 }

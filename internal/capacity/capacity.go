@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
@@ -21,6 +22,22 @@ type Pod struct {
 	Requests corev1.ResourceList
 	// Assignment and PodSet are empty if the pod is not ours.
 	Assignment, PodSet string
+
+	// The rest is for other pods. A pod of another syncer's job is not Evictable.
+	Priority  int32
+	Evictable bool
+	// JobSet is nil unless it belongs to one.
+	JobSet *v1alpha1.JobSetPods
+}
+
+// Cluster is what a report is made from.
+type Cluster struct {
+	Nodes []*corev1.Node
+	Pods  []Pod
+	// Devices are keyed by the name of their node.
+	Devices map[string]Devices
+	// Priorities, in order, are those with which a job's pod can evict others.
+	Priorities []int32
 }
 
 // node is a ready, schedulable node.
@@ -28,6 +45,13 @@ type node struct {
 	*corev1.Node
 	taints []corev1.Taint
 	free   corev1.ResourceList
+	// evictable is keyed by the lowest priority that can take it.
+	evictable map[int32]corev1.ResourceList
+	jobSets   sets.Set[v1alpha1.JobSetPods]
+	// devices are the resources that are counted by their claims, and not by pods' requests.
+	devices sets.Set[corev1.ResourceName]
+	// entry is all that the report says of the node's load.
+	entry v1alpha1.FreeNodes
 	// model is the same for nodes with the same taints and about the same resources.
 	model string
 	// load is the same for nodes with the same room left.
@@ -38,24 +62,31 @@ type node struct {
 // Summarize reports the room on the nodes that are ready and schedulable. The result does not depend
 // on the order of its arguments, which it leaves unchanged.
 func Summarize(nodes []*corev1.Node, pods []Pod) v1alpha1.Capacity {
+	return Cluster{Nodes: nodes, Pods: pods}.summarize(exact)
+}
+
+func (c Cluster) summarize(d detail) v1alpha1.Capacity {
 	byName := map[string]*node{}
-	for _, n := range nodes {
+	for _, n := range c.Nodes {
 		if usable(n) {
-			byName[n.Name] = newNode(n)
+			byName[n.Name] = newNode(n, c.Devices[n.Name])
 		}
 	}
-	for _, pod := range pods {
+	for _, pod := range c.Pods {
 		if n := byName[pod.Node]; n != nil {
 			n.subtract(pod.Requests)
+			n.noteOther(pod, c.Priorities)
 		}
 	}
 	all := slices.Collect(maps.Values(byName))
 	for _, n := range all {
-		maps.DeleteFunc(n.free, func(_ corev1.ResourceName, q resource.Quantity) bool { return q.Sign() <= 0 })
-		n.load = describe(n.free, func(_ corev1.ResourceName, q resource.Quantity) string { return q.String() })
+		n.finish(d)
 	}
 
 	labels := classifyLabels(all)
+	if d >= unnamed {
+		labels = labelClasses{omitted: slices.Sorted(slices.Values(slices.Concat(labels.omitted, labels.perNode)))}
+	}
 	capacity := v1alpha1.Capacity{OmittedLabels: labels.omitted}
 	groups := labels.group(all)
 	var next int32
@@ -68,7 +99,7 @@ func Summarize(nodes []*corev1.Node, pods []Pod) v1alpha1.Capacity {
 		}
 		capacity.NodeGroups = append(capacity.NodeGroups, summarizeGroup(members, labels))
 	}
-	capacity.Placements = placements(pods, byName)
+	capacity.Placements = placements(c.Pods, byName)
 	return capacity
 }
 
@@ -78,10 +109,16 @@ func usable(n *corev1.Node) bool {
 	})
 }
 
-func newNode(source *corev1.Node) *node {
-	n := &node{Node: source, free: corev1.ResourceList{}}
-	for name, quantity := range source.Status.Allocatable {
-		n.free[name] = quantity.DeepCopy()
+func newNode(source *corev1.Node, devices Devices) *node {
+	source = new(*source)
+	source.Status.Allocatable = source.Status.Allocatable.DeepCopy()
+	n := &node{Node: source, free: source.Status.Allocatable.DeepCopy(), devices: sets.New[corev1.ResourceName]()}
+	for name, total := range devices.Total {
+		// Where a device plugin offers the same name, the scheduler uses that.
+		if offered := n.free[name]; offered.IsZero() && n.free != nil {
+			n.devices.Insert(name)
+			source.Status.Allocatable[name], n.free[name] = total, devices.Free[name]
+		}
 	}
 	for _, taint := range source.Spec.Taints {
 		if taint.Effect != corev1.TaintEffectPreferNoSchedule {
@@ -105,7 +142,7 @@ func (n *node) subtract(requests corev1.ResourceList) {
 	for name, free := range n.free {
 		if name == corev1.ResourcePods {
 			free.Sub(*resource.NewQuantity(1, resource.DecimalSI))
-		} else if request, requested := requests[name]; requested {
+		} else if request, requested := requests[name]; requested && !n.devices.Has(name) {
 			// Subtracting from zero would take on the request's format, which depends on the pods' order.
 			format := free.Format
 			free.Sub(request)
@@ -113,6 +150,58 @@ func (n *node) subtract(requests corev1.ResourceList) {
 		}
 		n.free[name] = free
 	}
+}
+
+// noteOther enters what a pod that is not ours means for ours.
+func (n *node) noteOther(pod Pod, priorities []int32) {
+	if pod.JobSet != nil {
+		n.jobSets = n.jobSets.Union(sets.New(*pod.JobSet))
+	}
+	i := slices.IndexFunc(priorities, func(priority int32) bool { return priority > pod.Priority })
+	if !pod.Evictable || i < 0 {
+		return
+	}
+	if n.evictable == nil {
+		n.evictable = map[int32]corev1.ResourceList{}
+	}
+	room := corev1.ResourceList{}
+	for name, allocatable := range n.Status.Allocatable {
+		used := resource.Quantity{Format: allocatable.Format}
+		used.Add(n.evictable[priorities[i]][name])
+		if name == corev1.ResourcePods {
+			used.Add(*resource.NewQuantity(1, resource.DecimalSI))
+		} else if !n.devices.Has(name) {
+			used.Add(pod.Requests[name])
+		}
+		used.Format = allocatable.Format
+		room[name] = used
+	}
+	n.evictable[priorities[i]] = room
+}
+
+// finish makes the node's entry, once all its pods are counted.
+func (n *node) finish(d detail) {
+	tidy := func(room corev1.ResourceList) corev1.ResourceList {
+		if d >= rounded {
+			roundDown(room, n.Status.Allocatable)
+		}
+		maps.DeleteFunc(room, func(_ corev1.ResourceName, q resource.Quantity) bool { return q.Sign() <= 0 })
+		n.load += describe(room, func(_ corev1.ResourceName, q resource.Quantity) string { return q.String() }) + ";"
+		return room
+	}
+	if free := tidy(n.free); len(free) > 0 {
+		n.entry.Free = free
+	}
+	for _, priority := range slices.Sorted(maps.Keys(n.evictable)) {
+		if room := tidy(n.evictable[priority]); len(room) > 0 {
+			n.entry.Evictable = append(n.entry.Evictable, v1alpha1.EvictableRoom{Priority: priority, Room: room})
+			n.load += fmt.Sprint(priority)
+		}
+	}
+	n.entry.JobSets = slices.SortedFunc(maps.Keys(n.jobSets), func(a, b v1alpha1.JobSetPods) int {
+		return cmp.Or(cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.ExclusiveTopology, b.ExclusiveTopology))
+	})
+	n.load += fmt.Sprint(n.entry.JobSets)
 }
 
 func describe(list corev1.ResourceList, value func(corev1.ResourceName, resource.Quantity) string) string {
@@ -135,10 +224,7 @@ func summarizeGroup(members []*node, labels labelClasses) v1alpha1.NodeGroup {
 			}
 		}
 		if i == 0 || n.load != members[i-1].load {
-			group.Nodes = append(group.Nodes, v1alpha1.FreeNodes{})
-			if len(n.free) > 0 {
-				group.Nodes[len(group.Nodes)-1].Free = n.free
-			}
+			group.Nodes = append(group.Nodes, n.entry)
 		}
 		group.Nodes[len(group.Nodes)-1].Count++
 	}

@@ -9,7 +9,11 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	nodev1 "k8s.io/api/node/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -119,6 +123,14 @@ func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.Policy
 		allow([]string{"get"}, corev1.GroupName, "pods/log"),
 		// For the pods that are left when someone deletes a job and orphans them.
 		allow([]string{"delete"}, corev1.GroupName, "pods"),
+		// For dry runs, which show whether the cluster refuses what a job lacks.
+		allow([]string{"create"}, corev1.GroupName, "pods"),
+		allow([]string{"get", "create"}, corev1.GroupName, "services"),
+		// For what the cluster makes of a pod.
+		allow(read, nodev1.GroupName, "runtimeclasses"),
+		allow(read, schedulingv1.GroupName, "priorityclasses"),
+		allow(read, resourcev1.GroupName, "deviceclasses", "resourceslices", "resourceclaims"),
+		allow([]string{"create", "patch", "delete"}, networkingv1.GroupName, "networkpolicies"),
 		// For offered storage, and to know which namespaces hold data.
 		allow([]string{"get", "list", "watch", "create"}, corev1.GroupName, "persistentvolumeclaims"),
 		allow([]string{"get", "create"}, corev1.GroupName, "persistentvolumes"),

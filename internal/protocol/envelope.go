@@ -7,15 +7,17 @@ import (
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
-// An envelope is an Opaque Secret in which a ConfigMap, Secret or ServiceAccount travels to a target.
+// An envelope is an Opaque Secret in which a ConfigMap, Secret, ServiceAccount or ResourceClaimTemplate travels to a target.
 //
 // The object's data becomes the envelope's data, key for key, so whatever fits in a workspace fits
 // in an envelope. The rest of the object is JSON in an annotation, which holds no value of the data.
@@ -34,12 +36,19 @@ const (
 // ErrToken is the refusal to wrap a credential for kcp.
 var ErrToken = errors.New("it is a service account token, which never leaves the workspace; put what the job needs in an Opaque Secret")
 
+// ClaimTemplateKind is the one kind of dependency that kcp does not serve itself. It is imported, like the kinds of job.
+const ClaimTemplateKind = "ResourceClaimTemplate"
+
+// ClaimTemplates is its resource.
+var ClaimTemplates = resourcev1.SchemeGroupVersion.WithResource("resourceclaimtemplates")
+
 // DependencyResources returns the resource of each kind that an envelope can carry.
 func DependencyResources() map[string]schema.GroupVersionResource {
 	return map[string]schema.GroupVersionResource{
-		"ConfigMap":      corev1.SchemeGroupVersion.WithResource("configmaps"),
-		"Secret":         corev1.SchemeGroupVersion.WithResource("secrets"),
-		"ServiceAccount": corev1.SchemeGroupVersion.WithResource("serviceaccounts"),
+		"ConfigMap":       corev1.SchemeGroupVersion.WithResource("configmaps"),
+		"Secret":          corev1.SchemeGroupVersion.WithResource("secrets"),
+		"ServiceAccount":  corev1.SchemeGroupVersion.WithResource("serviceaccounts"),
+		ClaimTemplateKind: ClaimTemplates,
 	}
 }
 
@@ -53,6 +62,8 @@ type content struct {
 	Type             corev1.SecretType             `json:"type,omitempty"`
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 	AutomountToken   *bool                         `json:"automountServiceAccountToken,omitempty"`
+	// Spec is a ResourceClaimTemplate's. It stays unstructured, to keep the fields that are newer than the binary.
+	Spec json.RawMessage `json:"spec,omitempty"`
 }
 
 // WrapEnvelope returns the envelope, without a namespace, for an object of a workspace.
@@ -112,11 +123,14 @@ func split(object *unstructured.Unstructured) (content, map[string][]byte, error
 		var account corev1.ServiceAccount
 		err := decode(&account)
 		return content{ImagePullSecrets: account.ImagePullSecrets, AutomountToken: account.AutomountServiceAccountToken}, nil, err
+	case ClaimTemplateKind:
+		spec, err := json.Marshal(object.Object["spec"])
+		return content{Spec: spec}, nil, err
 	}
 	return content{}, nil, fmt.Errorf("a %s cannot travel in an envelope", object.GetKind())
 }
 
-// Object is a typed object of Kubernetes.
+// Object is an object of Kubernetes.
 type Object interface {
 	metav1.Object
 	runtime.Object
@@ -145,6 +159,15 @@ func OpenEnvelope(envelope *corev1.Secret) (Object, error) {
 		return &corev1.Secret{ObjectMeta: metadata, Immutable: inner.Immutable, Type: inner.Type, Data: maps.Clone(envelope.Data)}, nil
 	case "ServiceAccount":
 		return &corev1.ServiceAccount{ObjectMeta: metadata, ImagePullSecrets: inner.ImagePullSecrets, AutomountServiceAccountToken: inner.AutomountToken}, nil
+	case ClaimTemplateKind:
+		var spec map[string]any
+		err := utiljson.Unmarshal(inner.Spec, &spec)
+		template := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+		template.SetGroupVersionKind(ClaimTemplates.GroupVersion().WithKind(kind))
+		template.SetName(metadata.Name)
+		template.SetLabels(metadata.Labels)
+		template.SetAnnotations(metadata.Annotations)
+		return template, err
 	default:
 		return nil, fmt.Errorf("envelope %s carries the unknown kind %q", envelope.Name, kind)
 	}

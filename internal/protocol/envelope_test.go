@@ -51,3 +51,15 @@ func TestTokensDoNotTravel(t *testing.T) {
 		t.Errorf("got %v, want ErrToken", err)
 	}
 }
+
+func TestAClaimTemplateKeepsFieldsThatAreNewerThanTheBinary(t *testing.T) {
+	spec := map[string]any{"spec": map[string]any{"future": int64(1 << 60)}}
+	wrapped, err := wrap(t, ClaimTemplateKind, &unstructured.Unstructured{Object: map[string]any{"spec": spec}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	opened, err := OpenEnvelope(wrapped)
+	if diff := cmp.Diff(spec, opened.(*unstructured.Unstructured).Object["spec"]); diff != "" || err != nil {
+		t.Errorf("%v (-sent +opened):\n%s", err, diff)
+	}
+}

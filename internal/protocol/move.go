@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"cmp"
 	"fmt"
 
 	"k8s.io/utils/ptr"
@@ -27,7 +28,7 @@ func DescribeMove(before, after *workload.Assignment) Move {
 	case !Started(before) && Started(after):
 		return Move{Action: "Started", Cause: "Admitted"}
 	case RefusalOf(before) == nil && RefusalOf(after) != nil:
-		return Move{"Refused", "RefusedByCluster", after.Status.Refusal.Message}
+		return Move{"Refused", CauseOf(after.Status.Refusal), after.Status.Refusal.Message}
 	case Holds(before) && !Holds(after):
 		return Move{Action: "Stopped", Cause: causeOfStop(after)}
 	default:
@@ -58,6 +59,12 @@ func describeOrder(before, after *workload.Assignment) Move {
 	}
 }
 
+// ReasonRefused is the reason to stop a run that its cluster will not have.
+const ReasonRefused = "RefusedByCluster"
+
+// CauseOf returns the reason for which a refusal stops its run.
+func CauseOf(refusal *workload.Refusal) string { return cmp.Or(refusal.Reason, ReasonRefused) }
+
 func causeOfStop(a *workload.Assignment) string {
 	switch {
 	case Ended(a):
@@ -65,7 +72,7 @@ func causeOfStop(a *workload.Assignment) string {
 	case a.Spec.State == workload.StateSuspended && a.Spec.Stop != nil:
 		return a.Spec.Stop.Reason
 	case RefusalOf(a) != nil:
-		return "RefusedByCluster"
+		return CauseOf(a.Status.Refusal)
 	default:
 		return string(Removed)
 	}

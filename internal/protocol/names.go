@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -44,6 +45,8 @@ const (
 	QueueingConfigMap = "queueing"
 	// QueueingKey holds "true" or "false".
 	QueueingKey = "enabled"
+	// UpgradeConfigMap, in HubNamespace, is as old as the rules that apply only to jobs which came after them.
+	UpgradeConfigMap = "pod-priority-since"
 )
 
 // UnseenWarning starts the webhook's warning to a workspace whose shard the hub cannot use. doctor looks for it.
@@ -76,6 +79,13 @@ func IsOwnNamespace(namespace string) bool {
 func ClusterNamespace(workspace, namespace string) string {
 	return withSuffix("kcp-"+namespace, Hash(workspace, namespace))
 }
+
+// LooksMapped reports whether ClusterNamespace could have given a name.
+func LooksMapped(name string) bool {
+	return mappedName.MatchString(name)
+}
+
+var mappedName = regexp.MustCompile(fmt.Sprintf(`^kcp-.*-[a-z2-7]{%d}$`, hashLength))
 
 // AssignmentName names one attempt of an object. The name is also a valid label value.
 func AssignmentName(workspace, name string, uid types.UID, attempt int32) string {

@@ -45,7 +45,23 @@ const (
 	Explanation Subject = "explanation"
 	// Positions takes a StatusRequest for no job, and returns a PositionsByUID.
 	Positions Subject = "positions"
+	// Deleted takes the same, and returns a list of DeletedJobs.
+	Deleted Subject = "deleted"
 )
+
+// DeletedJob is a job that is gone from its workspace, and may still have pods.
+type DeletedJob struct {
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+	// Assigned is when it was sent to its cluster.
+	Assigned metav1.Time `json:"assigned"`
+	Queue    string      `json:"queue,omitempty"`
+	Target   string      `json:"target"`
+	Reason   string      `json:"reason"`
+	Message  string      `json:"message"`
+}
 
 // PositionsByUID gives the jobs that are in line their places, from 1.
 type PositionsByUID map[types.UID]int32

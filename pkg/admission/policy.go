@@ -3,6 +3,7 @@ package admission
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -73,46 +74,78 @@ func (r *reviewer) refuseOwnNamespace(ctx context.Context, job *unstructured.Uns
 		"this namespace holds jobferry's credentials, so no job runs from it; use another namespace")}
 }
 
-// refuseInsecure refuses pods that no cluster would let the workspace run.
+// refuseInsecure refuses a job that no cluster would let the workspace run.
 func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstructured, pods []pod) (errs field.ErrorList) {
-	// The cache may pass a job, and only a live read may refuse it: the level may just have changed.
+	// The cache may pass a job, and only a live read may refuse it: the rules may just have changed.
 	for _, reader := range []client.Reader{r.cached, r.live} {
-		level, err := mostPermissiveLevel(ctx, reader, kcp.KeyOf(job).Workspace)
+		allowances, err := allowancesOf(ctx, reader, kcp.KeyOf(job).Workspace)
 		if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Cannot read the workspace's Pod Security level")
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot read what the workspace's pods may do")
 			return nil
 		}
-		errs = nil
-		for _, pod := range pods {
-			if err := policy.CheckPodSecurity(level, pod.PodTemplateSpec); err != nil {
-				errs = append(errs, field.Forbidden(pod.path, fmt.Sprintf(
-					"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of WorkspacePolicy %s or of a SyncTarget",
-					err, kcp.KeyOf(job).Workspace)))
-			}
-		}
-		if len(errs) == 0 {
+		if errs = fewestViolations(allowances, job, pods); len(errs) == 0 {
 			break
 		}
 	}
 	return errs
 }
 
-func mostPermissiveLevel(ctx context.Context, reader client.Reader, workspace string) (workload.PodSecurityLevel, error) {
+// allowance is what some target allows one workspace.
+type allowance struct {
+	pods    policy.PodRules
+	volumes *workload.VolumePolicy
+}
+
+// allowancesOf returns each only once, and the most permissive level first.
+func allowancesOf(ctx context.Context, reader client.Reader, workspace string) ([]allowance, error) {
 	var workspacePolicy workload.WorkspacePolicy
 	if err := reader.Get(ctx, client.ObjectKey{Name: workspace}, &workspacePolicy); client.IgnoreNotFound(err) != nil {
-		return "", err
+		return nil, err
 	}
 	// A SyncTarget's status can be large, and is not touched here.
 	var targets workload.SyncTargetList
 	if err := reader.List(ctx, &targets, client.UnsafeDisableDeepCopy); err != nil {
-		return "", err
+		return nil, err
 	}
 	if len(targets.Items) == 0 {
-		return policy.PodSecurityLevel("", workspacePolicy.Spec.PodSecurity), nil
+		return []allowance{{pods: policy.PodRules{}.For(workspacePolicy.Spec)}}, nil
 	}
-	var levels []workload.PodSecurityLevel
+	var allowances []allowance
 	for i := range targets.Items {
-		levels = append(levels, policy.PodSecurityLevel(targets.Items[i].Spec.PodSecurity, workspacePolicy.Spec.PodSecurity))
+		spec := &targets.Items[i].Spec
+		next := allowance{policy.RulesOfTarget(spec).For(workspacePolicy.Spec), spec.Volumes}
+		if !slices.ContainsFunc(allowances, func(known allowance) bool { return reflect.DeepEqual(known, next) }) {
+			allowances = append(allowances, next)
+		}
 	}
-	return slices.MinFunc(levels, policy.CompareLevels), nil
+	slices.SortFunc(allowances, func(a, b allowance) int { return policy.CompareLevels(a.pods.Level, b.pods.Level) })
+	return allowances, nil
+}
+
+// fewestViolations returns those of the allowance that comes closest to taking the job.
+func fewestViolations(allowances []allowance, job *unstructured.Unstructured, pods []pod) (fewest field.ErrorList) {
+	for _, allowed := range allowances {
+		errs := allowed.violations(job, pods)
+		if len(errs) == 0 {
+			return nil
+		}
+		if fewest == nil || len(errs) < len(fewest) {
+			fewest = errs
+		}
+	}
+	return fewest
+}
+
+func (a allowance) violations(job *unstructured.Unstructured, pods []pod) (errs field.ErrorList) {
+	for _, pod := range pods {
+		if err := a.pods.Check(pod.PodTemplateSpec); err != nil {
+			errs = append(errs, field.Forbidden(pod.path, fmt.Sprintf(
+				"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of WorkspacePolicy %s or of a SyncTarget, or to add to spec.allowedCapabilities",
+				err, kcp.KeyOf(job).Workspace)))
+		}
+	}
+	if err := policy.CheckVolumes(a.volumes, job.Object); err != nil {
+		errs = append(errs, field.Forbidden(field.NewPath("spec"), fmt.Sprintf("%v of a SyncTarget; use a claim that the provider offers, or ask the provider to allow this", err)))
+	}
+	return errs
 }

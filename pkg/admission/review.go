@@ -175,7 +175,7 @@ func (r *reviewer) validateNew(ctx context.Context, s submission) admission.Resp
 	if errs := append(r.refuseOwnNamespace(ctx, s.job), r.refuseInsecure(ctx, s.job, pods)...); len(errs) > 0 {
 		return s.refuse(errs)
 	}
-	return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, pods)...)
+	return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, pods)...).WithWarnings(r.warnOfAccounts(s.job, pods)...)
 }
 
 // refuse answers as an API server does, with a cause for each field.

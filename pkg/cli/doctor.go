@@ -26,9 +26,10 @@ func newDoctorCommand(env *environment) *cobra.Command {
 
 In the compute workspace it checks the hub and its credential, each cluster's
 heartbeat, permissions and imports, negotiation, the export, kcp's shards, every
-workspace's binding and claims, the webhook, the logs endpoint, and the addresses
-that the hub publishes. In a tenant workspace it checks that workspace's binding,
-claims, webhook and shard.
+workspace's binding and claims, the webhook, the logs endpoint, the addresses that
+the hub publishes, the capacity reports, jobs that do not stop, and the isolation
+of tenants. In a tenant workspace it checks that workspace's binding, claims,
+webhook and shard.
 
 It changes nothing. It exits with 1 if a link is broken, but not for a warning.`,
 		Example: `  # Check everything, as the provider
@@ -138,6 +139,9 @@ func (x *examination) providerChain() []chainLink {
 		{"logs", "hub", x.checkLogs},
 		{"addresses", "hub", x.checkAddresses},
 		{"credential", "hub", x.checkCredential},
+		{"capacity", "hub", x.checkCapacity},
+		{"stops", "hub", x.checkStops},
+		{"isolation", "hub", x.checkIsolation},
 	}
 }
 

@@ -186,6 +186,10 @@ func (x *examination) checkShards(ctx context.Context, r *linkReport) error {
 			continue
 		}
 		unreported.Delete(shard.Spec.URL)
+		for _, resource := range shard.Status.Unwatched {
+			r.broken(fmt.Sprintf("The shard of ShardEndpoint %s does not let the hub list %s, so none of them there is synced.", shard.Name, resource),
+				"The hub's log has kcp's answer. If that is 404, kcp cannot serve the schema: simplify the CRD, or take it out of the syncers' --resources.")
+		}
 		if condition.Status == metav1.ConditionTrue && !shard.Spec.Retired {
 			ready++
 			continue

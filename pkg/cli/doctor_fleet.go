@@ -171,6 +171,10 @@ func (x *examination) checkImport(ctx context.Context, r *linkReport, target str
 			return err
 		}
 	}
+	// Every syncer asks for these, which only Kubernetes 1.34 and later serve.
+	if resource.GroupResource() == protocol.ClaimTemplates.GroupResource() && synced.Kind == "" {
+		return nil
+	}
 	// Every syncer asks for JobSets, whether or not the provider wants them.
 	if resource.GroupResource().String() == jobSetsResource && synced.Kind == "" {
 		r.warn(target+" takes no JobSets: "+asSentence(synced.Message), "To run JobSets there, install JobSet on the cluster.")

@@ -7,10 +7,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,20 +15,19 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 func newDrainCommand(env *environment) *cobra.Command {
-	var force bool
+	var force, leavePinned bool
 	command := &cobra.Command{
 		Use:   "drain NAME",
 		Short: "Stop a cluster's jobs and queue them again",
 		Long: `Cordon a cluster, stop each of its jobs, and wait until their pods are gone. The jobs queue again.
 
 Namespaces that are pinned to the cluster are listed and stay there, with their data. Their jobs
-wait until the cluster is uncordoned.`,
+wait until the cluster is uncordoned. If their other objects have pods, drain counts them and fails.`,
 		Example: `  # Empty east before maintenance
   kubectl kcp workload drain east
 
@@ -48,17 +44,21 @@ wait until the cluster is uncordoned.`,
 			if err != nil {
 				return err
 			}
-			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error { return env.awaitDrained(ctx, ws, args[0]) })
+			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
+				return env.awaitDrained(ctx, ws, args[0], leavePinned)
+			})
 		},
 	}
 	command.Flags().BoolVar(&force, "force", false, "Declare the cluster dead. If it is alive after all, its jobs run twice until its syncer connects again")
+	command.Flags().BoolVar(&leavePinned, "leave-pinned", false, "Succeed although objects of pinned namespaces still have pods on the cluster")
 	return command
 }
 
-func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name string) error {
-	pinned := sets.New[string]()
+func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name string, leavePinned bool) error {
+	var target workload.SyncTarget
+	pinned := sets.New[tenantNamespace]()
 	err := e.waitFor(ctx, func() (string, error) {
-		var target workload.SyncTarget
+		target = workload.SyncTarget{}
 		if err := ws.Get(ctx, client.ObjectKey{Name: name}, &target); err != nil {
 			return "", err
 		}
@@ -70,7 +70,7 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 		for _, a := range assignments.Items {
 			source := a.Spec.Source
 			if _, isJob := kinds.For(schema.GroupResource{Group: source.Group, Resource: source.Resource}); !isJob {
-				pinned.Insert(fmt.Sprintf("namespace %s of workspace %s", source.Namespace, source.Workspace))
+				pinned.Insert(tenantNamespace{source.Workspace, source.Namespace})
 			} else if protocol.Holds(&a) {
 				stopping = append(stopping, fmt.Sprintf("%s %s/%s", source.Kind, source.Namespace, source.Name))
 			}
@@ -87,11 +87,36 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 	if err != nil {
 		return err
 	}
-	for _, namespace := range sets.List(pinned) {
-		e.result("%s stays pinned to %s, with its objects and data", namespace, name)
+	lines, pods := describePinned(&target, pinned)
+	for _, line := range lines {
+		e.result("%s", line)
+	}
+	// What a dead cluster last reported says nothing.
+	if pods > 0 && !leavePinned && !target.Spec.Dead {
+		return fmt.Errorf("the jobs have stopped, but pinned namespaces still have %s on %s. Have their owners delete or scale down those objects, or pass --leave-pinned", counted(pods, "pod"), name)
 	}
 	e.result("synctarget.%s/%s drained", workload.GroupVersion.Group, name)
 	return nil
+}
+
+type tenantNamespace struct{ workspace, name string }
+
+// describePinned returns a line for each namespace, and how many pods they have in all.
+func describePinned(target *workload.SyncTarget, pinned sets.Set[tenantNamespace]) (lines []string, total int) {
+	pods := map[tenantNamespace]int{}
+	for _, reported := range target.Status.OtherPods {
+		pods[tenantNamespace{reported.Workspace, reported.Namespace}] = int(reported.Count)
+	}
+	for namespace := range pinned {
+		line := fmt.Sprintf("namespace %s of workspace %s stays pinned to %s, with its objects and data", namespace.name, namespace.workspace, target.Name)
+		if pods[namespace] > 0 {
+			line += ", and " + counted(pods[namespace], "pod")
+		}
+		lines = append(lines, line)
+		total += pods[namespace]
+	}
+	slices.Sort(lines)
+	return lines, total
 }
 
 func newCordonCommand(env *environment) *cobra.Command {
@@ -147,94 +172,4 @@ func (w *workspace) syncTarget(ctx context.Context, name string) (*workload.Sync
 	target := &workload.SyncTarget{}
 	err := w.Get(ctx, client.ObjectKey{Name: name}, target)
 	return target, w.explainMissing(err, "SyncTarget", name)
-}
-
-func newUnsyncCommand(env *environment) *cobra.Command {
-	var force bool
-	command := &cobra.Command{
-		Use:   "unsync NAME",
-		Short: "Remove a cluster: move its jobs, and delete its SyncTarget and credential",
-		Long: `Remove a cluster: move its jobs, and delete its SyncTarget and credential.
-
-Running jobs are stopped and queue again. Finished jobs keep their result and lose their logs.
-The command ends by saying how to remove the syncer from the cluster.`,
-		Example: `  # Take east out of the fleet
-  kubectl kcp workload unsync east
-
-  # East is gone for good: do not wait for it
-  kubectl kcp workload unsync east --force`,
-		Args: arguments("NAME, the name of a SyncTarget"),
-		RunE: func(command *cobra.Command, args []string) error {
-			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error { return env.unsync(ctx, ws, args[0], force) })
-		},
-	}
-	command.Flags().BoolVar(&force, "force", false, "Declare the cluster dead. If it is alive after all, its jobs run twice until you clean it")
-	return command
-}
-
-func (e *environment) unsync(ctx context.Context, ws *workspace, name string, force bool) error {
-	target, err := ws.syncTarget(ctx, name)
-	if err != nil {
-		return err
-	}
-	if before := target.DeepCopy(); force {
-		target.Spec.Dead = true
-		if err := ws.Patch(ctx, target, client.MergeFrom(before)); client.IgnoreNotFound(err) != nil {
-			return err
-		}
-	}
-	if err := ws.Delete(ctx, target, client.Preconditions{UID: &target.UID}); client.IgnoreNotFound(err) != nil {
-		return err
-	}
-	if err := e.waitFor(ctx, func() (string, error) { return ws.removalAwaits(ctx, target) }); err != nil {
-		return err
-	}
-	if err := ws.deleteSyncerRights(ctx, target); err != nil {
-		return fmt.Errorf("deleting the syncer's credential: %w", err)
-	}
-
-	home := protocol.TargetNamespace(name, target.UID)
-	e.result("synctarget.%s/%s deleted", workload.GroupVersion.Group, name)
-	e.note("To clean the cluster, remove the syncer:\n\n"+
-		"  kubectl --context CLUSTER delete --all-namespaces -l app.kubernetes.io/instance=%s \\\n"+
-		"    deployments,secrets,serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,namespaces\n\n"+
-		"Then look at the namespaces that it leaves, which may hold data, and delete them:\n\n"+
-		"  kubectl --context CLUSTER get namespaces -l %s=%s\n", home, workload.OwnerLabel, target.UID)
-	return nil
-}
-
-// deleteSyncerRights does not wait for kcp's garbage collector, since the credential is to be dead when the command
-// ends. The bindings go too, because some kcps accept the token of an account that is gone.
-func (w *workspace) deleteSyncerRights(ctx context.Context, target *workload.SyncTarget) error {
-	for _, object := range manifests.TargetAccess(target) {
-		switch object.(type) {
-		case *corev1.ServiceAccount, *rbacv1.RoleBinding, *rbacv1.ClusterRoleBinding:
-			if err := w.Delete(ctx, object); client.IgnoreNotFound(err) != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// removalAwaits says what keeps a deleted SyncTarget, if it is still there.
-func (w *workspace) removalAwaits(ctx context.Context, deleted *workload.SyncTarget) (string, error) {
-	var target workload.SyncTarget
-	err := w.Get(ctx, client.ObjectKeyFromObject(deleted), &target)
-	if apierrors.IsNotFound(err) || err == nil && target.UID != deleted.UID {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	var assignments workload.AssignmentList
-	if err := w.List(ctx, &assignments, client.InNamespace(protocol.TargetNamespace(target.Name, target.UID))); err != nil {
-		return "", err
-	}
-	switch {
-	case len(assignments.Items) == 0 || target.Spec.Dead:
-		return "the hub to release the SyncTarget", nil
-	case !meta.IsStatusConditionTrue(target.Status.Conditions, workload.SyncTargetReady):
-		return "the cluster, which is unreachable; if it is gone for good, use --force", nil
-	}
-	return fmt.Sprintf("the syncer to remove %d jobs and other objects", len(assignments.Items)), nil
 }

@@ -88,6 +88,7 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 		job.Message = cmp.Or(job.Message, "The hub has not taken the job up yet. If this lasts, run '"+plugin+" doctor'.")
 	}
 	add("Message", job.Message)
+	add("Last stop", job.LastStop)
 	add("Last failure", job.LastFailure)
 	for _, warning := range job.Warnings {
 		add("Warning", warning)

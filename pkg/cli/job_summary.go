@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,6 +44,10 @@ type jobSummary struct {
 	Succeeded   int64  `json:"succeeded"`
 	Completions int64  `json:"completions"`
 	LastFailure string `json:"lastFailure,omitempty"`
+	// LastStop is "Reason: message".
+	LastStop string `json:"lastStop,omitempty"`
+	// Deleted is true for a job that is gone from the workspace, and still has pods.
+	Deleted bool `json:"deleted,omitempty"`
 
 	workload.Explanation `json:",inline"`
 }
@@ -51,7 +56,8 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 	annotations := job.GetAnnotations()
 	s := jobSummary{
 		Kind: kind.Name(), Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
-		Queue: kinds.QueueName(job), Target: annotations[workload.TargetAnnotation], LastFailure: annotations[workload.LastFailureAnnotation],
+		Queue: kinds.QueueName(job), Target: annotations[workload.TargetAnnotation],
+		LastFailure: annotations[workload.LastFailureAnnotation], LastStop: annotations[workload.LastStopAnnotation],
 	}
 	queued := annotations[workload.QueuedAnnotation] != ""
 	if queued {
@@ -61,17 +67,22 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 
 	// A status that is malformed shows no outcome.
 	progress, _ := kind.Progress(job)
-	suspended := s.explainBy(job, string(batchv1.JobSuspended))
+	suspension, starting := trueCondition(job, string(batchv1.JobSuspended)), trueCondition(job, workload.StartingCondition)
+	suspended := suspension != nil
+	s.explainBy(suspension)
 	switch {
 	case progress.Outcome == workload.OutcomeSucceeded:
 		s.State, s.Reason, s.Message = stateComplete, "", ""
 	case progress.Outcome != "":
 		s.State = stateFailed
-		s.explainBy(job, string(batchv1.JobFailed))
-	case s.Target != "" && kinds.Suspended(job):
+		s.explainBy(trueCondition(job, string(batchv1.JobFailed)))
+	case job.GetDeletionTimestamp() != nil || s.Target != "" && kinds.Suspended(job):
 		s.State = stateStopping
 	case s.Target != "" && suspended:
 		s.State = stateStarting
+	case s.Target != "" && (starting != nil || !progress.Begun):
+		s.State = stateStarting
+		s.explainBy(starting)
 	case s.Target != "":
 		s.State = stateRunning
 	case !suspended:
@@ -84,16 +95,32 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 	return s
 }
 
-// explainBy takes the reason and message of a condition, if that is true.
-func (s *jobSummary) explainBy(job *unstructured.Unstructured, conditionType string) bool {
+// trueCondition returns nil unless the job has the condition, and that is true.
+func trueCondition(job *unstructured.Unstructured, conditionType string) map[string]any {
 	for _, condition := range tree.Objects(tree.Object(job.Object, "status"), "conditions") {
 		if condition["type"] == conditionType && condition["status"] == string(metav1.ConditionTrue) {
-			s.Reason, _ = condition["reason"].(string)
-			s.Message, _ = condition["message"].(string)
-			return true
+			return condition
 		}
 	}
-	return false
+	return nil
+}
+
+// explainBy takes the reason and message of a condition, which may be nil.
+func (s *jobSummary) explainBy(condition map[string]any) {
+	s.Reason, _ = condition["reason"].(string)
+	s.Message, _ = condition["message"].(string)
+}
+
+// why is the reason and the message for a table. For a job that waits again, they begin with what stopped it.
+func (s *jobSummary) why() (reason, message string) {
+	stopReason, stopMessage, wasStopped := strings.Cut(s.LastStop, ": ")
+	if !wasStopped || s.State != stateWaiting || stopReason == s.Reason {
+		return s.Reason, s.Message
+	}
+	if strings.HasPrefix(s.Message, stopMessage) {
+		return stopReason + "," + s.Reason, s.Message
+	}
+	return stopReason + "," + s.Reason, stopMessage + " " + s.Message
 }
 
 func (s *jobSummary) ended() bool { return s.State == stateComplete || s.State == stateFailed }
@@ -101,7 +128,12 @@ func (s *jobSummary) ended() bool { return s.State == stateComplete || s.State =
 // mayBeInLine reports whether the hub could have a position for the job.
 func (s *jobSummary) mayBeInLine() bool { return s.State == stateWaiting || s.State == statePending }
 
-func (s *jobSummary) progress() string { return fmt.Sprintf("%d/%d", s.Succeeded, s.Completions) }
+func (s *jobSummary) progress() string {
+	if s.Deleted {
+		return ""
+	}
+	return fmt.Sprintf("%d/%d", s.Succeeded, s.Completions)
+}
 
 // whyNoPods is worded to follow "has no pods".
 func (s *jobSummary) whyNoPods() string {

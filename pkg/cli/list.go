@@ -25,7 +25,7 @@ import (
 
 const (
 	listPageSize = 500
-	// namespacesAtOnce bounds the requests of list -A, which makes one in each namespace with a waiting job.
+	// namespacesAtOnce bounds the requests of list -A, which asks the hub about each namespace.
 	namespacesAtOnce = 8
 )
 
@@ -45,7 +45,10 @@ func newListCommand(env *environment) *cobra.Command {
 
 POSITION is a waiting job's place in its ClusterQueue, among the jobs of every workspace. It comes
 from the hub; if that does not answer, the rest is shown all the same. PROGRESS counts a Job's
-succeeded pods, or a JobSet's succeeded Jobs.`,
+succeeded pods, or a JobSet's succeeded Jobs. REASON says why a job is not running, after what
+stopped it if it has run before.
+
+A deleted job is shown as Stopping until its pods are gone, unless there is a --selector.`,
 		Example: `  # List this namespace's jobs
   kubectl kcp workload list
 
@@ -82,7 +85,16 @@ func (e *environment) list(ctx context.Context, options listOptions) error {
 		unanswered := e.addPositions(ctx, ws, jobs)
 		if unanswered != nil {
 			e.warn("positions are unknown: %v", unanswered)
+		} else if selector.Empty() {
+			deleted, err := e.listDeleted(ctx, ws, namespace, jobs)
+			if err != nil {
+				e.warn("deleted jobs may still have pods: %v", err)
+			}
+			jobs = append(jobs, deleted...)
 		}
+		slices.SortFunc(jobs, func(a, b jobSummary) int {
+			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.Created.Compare(b.Created.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+		})
 		switch {
 		case options.format.forPrograms():
 			return encodeReport(e.Out, options.format, map[string][]jobSummary{"items": jobs})
@@ -116,9 +128,6 @@ func (t terminal) listJobs(ctx context.Context, ws *workspace, options client.Li
 	for _, err := range forbidden {
 		t.warn("%v", err)
 	}
-	slices.SortFunc(jobs, func(a, b jobSummary) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.Created.Compare(b.Created.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
 	return jobs, nil
 }
 
@@ -177,7 +186,7 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 		rows = append(rows, cells)
 	}
 	if !o.noHeaders {
-		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE"}, "REASON", "MESSAGE")
+		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE", "REASON"}, "MESSAGE")
 	}
 	for _, job := range jobs {
 		var position string
@@ -187,7 +196,8 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 			position = "<unknown>"
 		}
 		name := strings.ToLower(job.Kind) + "/" + job.Name
-		add(job.Namespace, []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created)}, job.Reason, job.Message)
+		reason, message := job.why()
+		add(job.Namespace, []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created), reason}, message)
 	}
 	return rows
 }

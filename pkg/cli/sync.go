@@ -99,6 +99,10 @@ func (t terminal) ensureTarget(ctx context.Context, ws *workspace, request syncR
 		if target.DeletionTimestamp != nil {
 			return errors.New("it is being deleted; try again when it is gone")
 		}
+		if isNew := target.UID == ""; isNew {
+			target.Spec.Volumes = &workload.VolumePolicy{}
+			target.Spec.NetworkIsolation = true
+		}
 		for key, value := range request.labels {
 			metav1.SetMetaDataLabel(&target.ObjectMeta, key, value)
 		}

@@ -9,6 +9,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"sigs.k8s.io/yaml"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -69,10 +70,13 @@ func TestJobState(t *testing.T) {
 		suspend + suspended:          "Suspended R 0/1",
 		placed + suspended:           "Starting R 0/1",
 		placed + suspend + suspended: "Stopping R 0/1",
-		placed + `spec: {completions: 5}, status: {succeeded: 2}`:                             "Running  2/5",
-		placed + `status: {succeeded: 1, conditions: [{type: Complete, status: "True"}]}`:     "Complete  1/1",
-		placed + `status: {conditions: [{type: Failed, status: "True", reason: InvalidJob}]}`: "Failed InvalidJob 0/1",
-		`spec: [], status: {succeeded: many, conditions: 3}`:                                  "Pending  0/1",
+		placed:                       "Starting  0/1",
+		placed + `status: {active: 1, conditions: [{type: Starting, status: "True", reason: ErrImagePull}]}`: "Starting ErrImagePull 0/1",
+		`metadata: {deletionTimestamp: "2030-01-01T00:00:00Z"}, status: {active: 1}`:                         "Stopping  0/1",
+		placed + `spec: {completions: 5}, status: {succeeded: 2}`:                                            "Running  2/5",
+		placed + `status: {succeeded: 1, conditions: [{type: Complete, status: "True"}]}`:                    "Complete  1/1",
+		placed + `status: {conditions: [{type: Failed, status: "True", reason: InvalidJob}]}`:                "Failed InvalidJob 0/1",
+		`spec: [], status: {succeeded: many, conditions: 3}`:                                                 "Pending  0/1",
 	} {
 		job := &unstructured.Unstructured{}
 		if err := yaml.Unmarshal([]byte("{apiVersion: batch/v1, kind: Job, "+fields+"}"), job); err != nil {
@@ -80,6 +84,21 @@ func TestJobState(t *testing.T) {
 		}
 		if s := summarizeJob(kinds.Job(), job); s.State+" "+s.Reason+" "+s.progress() != want {
 			t.Errorf("%s: got %+v, want %s", fields, s, want)
+		}
+	}
+}
+
+func TestAJobThatWaitsAgainSaysWhatStoppedIt(t *testing.T) {
+	for _, c := range []struct{ state, lastStop, want string }{
+		{stateWaiting, "", "Quota It needs more."},
+		{stateWaiting, "Preempted: For another: a large one.", "Preempted,Quota For another: a large one. It needs more."},
+		{stateWaiting, "Late: It needs", "Late,Quota It needs more."},
+		{stateWaiting, "Quota: Stopped.", "Quota It needs more."},
+		{stateStarting, "Preempted: For another.", "Quota It needs more."},
+	} {
+		job := jobSummary{State: c.state, LastStop: c.lastStop, Explanation: workload.Explanation{Reason: "Quota", Message: "It needs more."}}
+		if reason, message := job.why(); reason+" "+message != c.want {
+			t.Errorf("%s after %q: got %q and %q", c.state, c.lastStop, reason, message)
 		}
 	}
 }

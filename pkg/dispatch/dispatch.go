@@ -41,8 +41,20 @@ type Options struct {
 	FairSharing                bool
 	// PodsReadyTimeout requeues an admitted job whose pods are not all ready in time. Zero turns it off.
 	PodsReadyTimeout time.Duration
+	// PodsRecoveryTimeout is the same for a job whose pods were all ready, and no longer are.
+	PodsRecoveryTimeout time.Duration
+	// Charging may be nil.
+	Charging *Charging
 	// HeartbeatTimeout is how long a target may be silent and still be Ready.
 	HeartbeatTimeout time.Duration
+}
+
+// Charging says what a request costs in quota.
+type Charging struct {
+	// ExcludedPrefixes begin the names of the resources that cost nothing.
+	ExcludedPrefixes []string
+	// DeviceClasses gives the resource under which the devices of a DeviceClass are charged.
+	DeviceClasses map[string]string
 }
 
 // Setup adds the controllers to the manager of the compute workspace. They run while it leads.
@@ -86,7 +98,7 @@ func (l *leader) Start(ctx context.Context) error {
 	}
 	shards := &shards.Controller{Tenants: l.options.Tenants, Cache: l.cache, Live: l.Live, Writer: l.Client, Assignments: l.ledger.All}
 	start(l.scheduler.Run, l.jobs.Queue.Run, l.objects.Queue.Run, l.envelopes.Queue.Run, l.configure.Run, shards.Run)
-	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.options.Tenants.SettleEvents)
+	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.deletions.Run, l.options.Tenants.SettleEvents)
 	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run)
 
 	l.warmUp(ctx)

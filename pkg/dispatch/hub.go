@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -61,6 +62,7 @@ type hub struct {
 	jobs          *job.Controller
 	mirror        *mirror.Controller
 	orphans       *controller.Queue[tenant.JobKey]
+	deletions     *controller.Queue[tenant.JobKey]
 	objects       *object.Controller
 	envelopes     *envelope.Controller
 	configuration *settings.Controller
@@ -89,7 +91,7 @@ func newHub(p ports, options Options) *hub {
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
 	h.envelopes.Queue = newQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
 
-	h.addMirror(options)
+	h.addMirror()
 	h.addDeciders(options)
 	h.addReporters(options)
 	return h
@@ -107,8 +109,13 @@ func (h *hub) writer() tenant.Writer { return tenant.Writer{Sink: h.Tenants} }
 // addDeciders adds the two controllers that write Assignments.
 func (h *hub) addDeciders(options Options) {
 	h.jobs = &job.Controller{
-		Options: job.Options{ManageJobsWithoutQueueName: options.ManageJobsWithoutQueueName, PodsReadyTimeout: options.PodsReadyTimeout},
-		Clock:   h.Clock, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
+		Options: job.Options{
+			ManageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
+			PodsReadyTimeout:           options.PodsReadyTimeout,
+			PodsRecoveryTimeout:        options.PodsRecoveryTimeout,
+			Charging:                   job.Charging(ptr.Deref(options.Charging, Charging{})),
+		},
+		Clock: h.Clock, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
 		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
 	}
@@ -121,16 +128,18 @@ func (h *hub) addDeciders(options Options) {
 	h.objects.Queue = newQueue(h, "object", 4, h.objects.Reconcile, func(key tenant.SourceKey) string { return key.Workspace })
 }
 
-func (h *hub) addMirror(options Options) {
+func (h *hub) addMirror() {
 	bursts := &mirror.Bursts{Clock: h.Clock}
 	bursts.Queue = newQueue(h, "burst", 1, bursts.Reconcile, nil)
 	h.mirror = &mirror.Controller{
-		ShowsPodsReady: options.PodsReadyTimeout > 0, Clock: h.Clock, Bursts: bursts,
+		Clock: h.Clock, Bursts: bursts,
 		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(),
 	}
 	h.mirror.Queue = newQueue(h, "mirror", 4, h.mirror.Reconcile, workspaceOfJob)
 	bursts.Resume = h.mirror.Queue.Add
 	h.orphans = newQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
+	deletions := mirror.Deletions{Clock: h.Clock, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
+	h.deletions = newQueue(h, "deletion", 2, deletions.Reconcile, workspaceOfJob)
 }
 
 func (h *hub) orphanedWorkloads() mirror.Orphans {

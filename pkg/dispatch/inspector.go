@@ -4,9 +4,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -35,6 +37,27 @@ func (i *Inspector) Positions(workspace, namespace string) map[types.UID]int32 {
 		}
 	}
 	return positions
+}
+
+// Deleted returns the jobs that are gone from a namespace, and may still have pods.
+func (i *Inspector) Deleted(workspace, namespace string) []relay.DeletedJob {
+	var deleted []relay.DeletedJob
+	for _, a := range i.hub.ledger.HoldingIn(kcp.Key{Workspace: workspace, Name: namespace}) {
+		source := a.Spec.Source
+		key, isJob := tenant.SourceOf(a).Job(i.hub.kinds)
+		if !isJob {
+			continue
+		}
+		if job := i.hub.tenants.Metadata(nil, tenant.Edits, key.Kind.Resource(), key.Key); job != nil && job.UID == source.UID {
+			continue
+		}
+		wait := standing.Deleted(a)
+		deleted = append(deleted, relay.DeletedJob{
+			Kind: source.Kind, Namespace: namespace, Name: source.Name, UID: source.UID, Assigned: a.CreationTimestamp,
+			Queue: ptr.Deref(a.Spec.Admission, workload.Admission{}).LocalQueue, Target: a.Spec.Target, Reason: wait.Reason, Message: wait.Message,
+		})
+	}
+	return deleted
 }
 
 // JobView is the job controller's last word on one job.

@@ -38,7 +38,7 @@ func (h *hub) watchCompute(ctx context.Context, informers cache.Informers) error
 		controller.OnChange(ctx, informers, &apiresource.APIResourceImport{}, h.ImportChanged),
 		controller.OnChange(ctx, informers, &apiresource.NegotiatedAPIResource{}, h.NegotiatedChanged),
 		controller.OnChange(ctx, informers, &corev1.ConfigMap{}, func(old, current *corev1.ConfigMap) {
-			if client.ObjectKeyFromObject(cmp.Or(current, old)) == settings.QueueingKey {
+			if key := client.ObjectKeyFromObject(cmp.Or(current, old)); key == settings.QueueingKey || key == settings.UpgradeKey {
 				h.ConfigurationChanged()
 			}
 		}),
@@ -126,6 +126,7 @@ func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 func (h *hub) standingChanged(key tenant.JobKey, isGone bool) {
 	h.mirror.Queue.Add(key)
 	if isGone {
+		h.deletions.Add(key)
 		h.orphans.AddAfter(key, mirror.CollectorsTurn)
 	}
 }

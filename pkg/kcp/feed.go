@@ -3,6 +3,7 @@ package kcp
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -24,6 +25,25 @@ type feed struct {
 	schemas  string
 	cancel   context.CancelFunc
 	watching sync.WaitGroup
+
+	// failingSince is nil unless every list since then has failed.
+	failingSince atomic.Pointer[time.Time]
+}
+
+// unwatchedAfter is well above the time that kcp takes to serve a new schema.
+const unwatchedAfter = 20 * time.Second
+
+func (f *feed) noteList(err error) {
+	if err == nil {
+		f.failingSince.Store(nil)
+	} else {
+		f.failingSince.CompareAndSwap(nil, new(time.Now()))
+	}
+}
+
+func (f *feed) isUnwatched(now time.Time) bool {
+	since := f.failingSince.Load()
+	return since != nil && now.Sub(*since) > unwatchedAfter
 }
 
 // ensureRunning starts a watch, unless one that began under the same schemas is running.
@@ -33,7 +53,7 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere rest.Interface, wat
 	}
 	f.endWatch()
 
-	source := source{everywhere, watch}
+	source := source{everywhere, watch, f.noteList}
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.follow}},
 		&entry{},
@@ -58,6 +78,7 @@ func (f *feed) endWatch() {
 		f.cancel()
 		f.watching.Wait()
 		f.cancel = nil
+		f.failingSince.Store(nil)
 	}
 }
 

@@ -26,6 +26,8 @@ type Shard struct {
 	URL string
 	// Workspaces are those whose bindings are cached.
 	Workspaces []string
+	// Unwatched are the resources that the shard does not let the hub list.
+	Unwatched []string
 	// Probed is false until the shard's first probe has ended. Err is why the latest one failed.
 	Probed bool
 	Err    error
@@ -45,7 +47,7 @@ func (t *Tenants) SetShardRecords(records ShardRecords) {
 func (t *Tenants) Shards() []Shard {
 	var shards []Shard
 	for _, shard := range t.allShards() {
-		state := Shard{URL: shard.url, Workspaces: shard.feed(bindingResource).workspaces()}
+		state := Shard{URL: shard.url, Workspaces: shard.feed(bindingResource).workspaces(), Unwatched: shard.unwatched()}
 		if result := shard.lastProbe.Load(); result != nil {
 			state.Probed, state.Err = true, result.err
 		}

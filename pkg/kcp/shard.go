@@ -130,6 +130,20 @@ func (s *shard) boundSchemas() map[schema.GroupResource]sets.Set[string] {
 	return bound
 }
 
+// unwatched returns, in order, the resources whose lists keep failing.
+func (s *shard) unwatched() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var names []string
+	for resource, feed := range s.feeds {
+		if feed.isUnwatched(time.Now()) {
+			names = append(names, resource.GroupResource().String())
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
 func (s *shard) close() {
 	s.stopProbing()
 	s.mu.Lock()

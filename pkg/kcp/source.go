@@ -28,6 +28,8 @@ const (
 type source struct {
 	client rest.Interface
 	watch  Watch
+	// tried hears how each attempt to list went.
+	tried func(error)
 }
 
 // about directs a request to a resource.
@@ -48,13 +50,14 @@ func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 	giveUp := time.After(servingDelay)
 	body, err := s.open(ctx, options)
 	for ; apierrors.IsNotFound(err); body, err = s.open(ctx, options) {
+		s.tried(err)
 		select {
 		case <-time.After(servingPoll):
 		case <-giveUp:
 			return nil, err
 		}
 	}
-	if err != nil {
+	if s.tried(err); err != nil {
 		return nil, err
 	}
 	defer func() { _ = body.Close() }()

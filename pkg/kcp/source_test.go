@@ -3,12 +3,21 @@ package kcp
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 )
 
 const (
@@ -67,5 +76,32 @@ func TestAWatchGivesEntriesAndErrors(t *testing.T) {
 	}
 	if _, _, err := watch.Decode(); !errors.Is(err, io.EOF) {
 		t.Errorf("the watch ended with %v", err)
+	}
+}
+
+func TestAResourceThatCannotBeListedIsUnwatchedUntilItCan(t *testing.T) {
+	var isServed atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !isServed.Load() {
+			http.NotFound(w, r)
+			return
+		}
+		fmt.Fprint(w, `{"items": []}`)
+	}))
+	defer server.Close()
+	everywhere, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(&rest.Config{Host: server.URL}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, later := &feed{}, time.Now().Add(time.Minute)
+	var seen []bool
+	tried := func(err error) {
+		f.noteList(err)
+		seen = append(seen, f.isUnwatched(time.Now()), f.isUnwatched(later))
+		isServed.Store(true)
+	}
+	_, err = source{everywhere, Watch{Resource: bindingResource}, tried}.list(t.Context(), metav1.ListOptions{})
+	if want := []bool{false, true, false, false}; err != nil || !slices.Equal(seen, want) {
+		t.Errorf("got %v and %v, want %v", seen, err, want)
 	}
 }

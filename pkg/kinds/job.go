@@ -3,6 +3,8 @@ package kinds
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -43,11 +45,13 @@ func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 	pods := k.Parts(job)[0].Pods()
 	// Without completions, the first success stops the controller from adding pods.
 	completions := count(tree.Object(job.Object, "spec"), "completions", pods)
-	needed := max(0, min(pods, completions-status.Succeeded))
+	ended := clamp(int64(status.Succeeded) + countIndexes(ptr.Deref(status.FailedIndexes, "")))
+	needed := max(0, min(pods, completions-ended))
 	uncounted := orZero(status.UncountedTerminatedPods)
 	progress := Progress{
 		NeededPods: map[string]int32{jobPodSet: needed},
-		PodsReady:  ptr.Deref(status.Ready, status.Active)+status.Succeeded+int32(len(uncounted.Succeeded)) >= pods,
+		Begun:      status.Active+status.Succeeded+status.Failed > 0,
+		PodsReady:  ptr.Deref(status.Ready, status.Active)+ended+int32(len(uncounted.Succeeded)) >= pods,
 		Deciding:   len(uncounted.Succeeded)+len(uncounted.Failed) > 0,
 	}
 	for _, condition := range status.Conditions {
@@ -65,6 +69,22 @@ func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 	}
 	progress.Deciding = progress.Deciding && progress.Outcome == ""
 	return progress, nil
+}
+
+// countIndexes counts those in a list such as "1,3-5". It passes over what is malformed.
+func countIndexes(list string) (total int64) {
+	for interval := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(interval, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 31)
+		last, lastErr := strconv.ParseUint(to, 10, 31)
+		if firstErr == nil && lastErr == nil && first <= last {
+			total += int64(last-first) + 1
+		}
+	}
+	return total
 }
 
 func (jobKind) Completions(job *unstructured.Unstructured) (succeeded, wanted int64) {
@@ -120,8 +140,8 @@ func (jobKind) Resets(job *unstructured.Unstructured, _ []unstructured.Unstructu
 	return nil
 }
 
-// clearStartTime is needed because Kubernetes, through 1.35, lets scheduling fields change only on
-// a Job that has no startTime.
+// clearStartTime is needed because Kubernetes, through 1.35, lets scheduling fields change only on a Job that
+// has no startTime. It also checks a resumed Job's deadline against the old one, before it sets a new one.
 func clearStartTime(job *unstructured.Unstructured) Reset {
 	job = job.DeepCopy()
 	status := tree.Object(job.Object, "status")
@@ -130,17 +150,6 @@ func clearStartTime(job *unstructured.Unstructured) Reset {
 	return reset
 }
 
-func (jobKind) ReadEvent(reason string) EventMeaning {
-	switch reason {
-	case "FailedCreate":
-		return CreationFailed
-	case "SuccessfulCreate":
-		return CreationSucceeded
-	case "Suspended", "Resumed":
-		return SuspensionChanged
-	default:
-		return OtherEvent
-	}
-}
+func (jobKind) SuspensionEvents() []string { return []string{"Suspended", "Resumed"} }
 
 func (jobKind) PodColumns() []PodColumn { return nil }

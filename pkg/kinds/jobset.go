@@ -78,6 +78,7 @@ func (k jobSetKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 		if (created || !waitsForOthers(job, part.Name)) && children.Ready+children.Succeeded < part.Replicas {
 			progress.PodsReady = false
 		}
+		progress.Begun = progress.Begun || children.Active+children.Ready+children.Succeeded+children.Failed > 0
 		// A restart runs the children that succeeded again, so they keep their quota.
 		if !restartable {
 			part.Replicas = max(0, part.Replicas-children.Succeeded)
@@ -180,9 +181,11 @@ func (k jobSetKind) Resets(job *unstructured.Unstructured, children []unstructur
 				continue
 			}
 			reset := clearStartTime(&child)
-			reset.WriteSpec = true
 			disinherit(Job().Parts(reset.Object)[0].PodSpec(), part.PodSpec())
-			resets = append(resets, reset)
+			reset.WriteSpec = !reflect.DeepEqual(reset.Object.Object["spec"], child.Object["spec"])
+			if reset.WriteStatus || reset.WriteSpec {
+				resets = append(resets, reset)
+			}
 		}
 	}
 	return resets
@@ -201,15 +204,8 @@ func disinherit(pod, from map[string]any) {
 	}
 }
 
-func (jobSetKind) ReadEvent(reason string) EventMeaning {
-	switch reason {
-	case "JobCreationFailed", "PVCCreationFailed", "HeadlessServiceCreationFailed":
-		return CreationFailed
-	case "SuspendedJobs", "ResumeJobs":
-		return SuspensionChanged
-	default:
-		return Job().ReadEvent(reason)
-	}
+func (jobSetKind) SuspensionEvents() []string {
+	return append(Job().SuspensionEvents(), "SuspendedJobs", "ResumeJobs")
 }
 
 func (jobSetKind) PodColumns() []PodColumn {

@@ -24,6 +24,8 @@ type Kind interface {
 
 	// Parts returns views into the job, one for each pod set. It skips what is malformed.
 	Parts(job *unstructured.Unstructured) []Part
+	// Exclusion says how a part's pods keep others off their nodes, and are kept off.
+	Exclusion(job *unstructured.Unstructured, part Part) Exclusion
 	// Progress reads the job's status.
 	Progress(job *unstructured.Unstructured) (Progress, error)
 	// Completions returns how many pods or children have succeeded, and how many must.
@@ -52,10 +54,13 @@ type Kind interface {
 	// result. It is the proof that a run has stopped, given that no pod is unfinished and each child has halted.
 	// The pods must have been read first, then the children, and then the job, which is the way a result travels.
 	Halted(job *unstructured.Unstructured, children []unstructured.Unstructured, pods []corev1.Pod) bool
-	// Resets returns the writes after which a suspended job can resume with other scheduling fields.
+	// Due returns what the job's controller should be creating now, or nil if the job has all that it can use.
+	Due(job *unstructured.Unstructured, children []unstructured.Unstructured, pods []corev1.Pod) []Creation
+	// Resets returns the writes after which a suspended job can resume with other scheduling fields, and without
+	// the time for which it was stopped counting towards a deadline.
 	Resets(job *unstructured.Unstructured, children []unstructured.Unstructured) []Reset
-	// ReadEvent says what an event of the job, or of one of its children, means.
-	ReadEvent(reason string) EventMeaning
+	// SuspensionEvents are the reasons of the events which say that the job, or a child, was suspended or resumed.
+	SuspensionEvents() []string
 	// PodColumns are the labels, besides the completion index, that tell the job's pods apart.
 	PodColumns() []PodColumn
 
@@ -74,7 +79,9 @@ type Progress struct {
 	Message string
 	// Deciding is true while the job's controller holds results that may yet end the job.
 	Deciding bool
-	// PodsReady is true when every pod that should run is ready or has succeeded.
+	// Begun is true once the status counts a pod or a child that has one, finished or not.
+	Begun bool
+	// PodsReady is true when every pod that should run is ready, or has ended for good.
 	PodsReady bool
 	// NeededPods is, for each pod set, the most pods that the job can have at once from now on.
 	NeededPods map[string]int32
@@ -93,21 +100,6 @@ type Reset struct {
 	Object                 *unstructured.Unstructured
 	WriteStatus, WriteSpec bool
 }
-
-// EventMeaning is what an event on a cluster says about a job.
-type EventMeaning int
-
-// The meanings of events.
-const (
-	// OtherEvent is only of interest to the job's owner.
-	OtherEvent EventMeaning = iota
-	// CreationFailed means that a controller could not create something that the job needs.
-	CreationFailed
-	// CreationSucceeded means that a controller has created a pod.
-	CreationSucceeded
-	// SuspensionChanged means that the job was suspended or resumed.
-	SuspensionChanged
-)
 
 // PodColumn is a column in a table of pods, which shows a label.
 type PodColumn struct {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/test/jobcases"
@@ -25,6 +26,7 @@ func TestProgress(t *testing.T) {
 		"ready":                {"Job", job, "{active: 3, ready: 3, succeeded: 2}", Progress{NeededPods: main(3), PodsReady: true}},
 		"no count of ready":    {"Job", job, "{active: 3}", Progress{NeededPods: main(3), PodsReady: true}},
 		"last completion":      {"Job", job, "{active: 1, ready: 0, succeeded: 4}", Progress{NeededPods: main(1), PodsReady: true}},
+		"failed indexes":       {"Job", job, `{active: 1, ready: 1, succeeded: 1, failedIndexes: "0,2-3"}`, Progress{NeededPods: main(1), PodsReady: true}},
 		"scaled below success": {"Job", job, "{succeeded: 6}", Progress{NeededPods: main(0), PodsReady: true}},
 		"work queue draining":  {"Job", "spec: {parallelism: 3}", "{ready: 2, succeeded: 1}", Progress{NeededPods: main(2), PodsReady: true}},
 		"success not yet counted": {"Job", job, "{ready: 2, uncountedTerminatedPods: {succeeded: [uid]}}",
@@ -55,7 +57,7 @@ func TestProgress(t *testing.T) {
 			job := jobcases.Build(t, tt.kind, tt.edits)
 			job.Object["status"] = parse(t, tt.status)
 			got, err := kindOf(job).Progress(job)
-			if diff := cmp.Diff(tt.want, got); diff != "" || err != nil {
+			if diff := cmp.Diff(tt.want, got, cmpopts.IgnoreFields(Progress{}, "Begun")); diff != "" || err != nil {
 				t.Errorf("%v (-want +got):\n%s", err, diff)
 			}
 		})

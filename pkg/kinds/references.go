@@ -17,8 +17,8 @@ const (
 	rootCAConfigMap       = "kube-root-ca.crt"
 )
 
-// Dependencies returns, in a stable order, the ConfigMaps, Secrets and ServiceAccounts that pods
-// name. One is optional only if every reference to it is.
+// Dependencies returns, in a stable order, the ConfigMaps, Secrets, ServiceAccounts and ResourceClaimTemplates
+// that pods name. One is optional only if every reference to it is.
 func Dependencies(pods ...*corev1.PodSpec) []workload.Dependency {
 	found := references{}
 	for _, pod := range pods {
@@ -34,6 +34,9 @@ func Dependencies(pods ...*corev1.PodSpec) []workload.Dependency {
 		}
 		for _, volume := range pod.Volumes {
 			found.addVolume(&volume.VolumeSource)
+		}
+		for _, claim := range pod.ResourceClaims {
+			found.add("ResourceClaimTemplate", orZero(claim.ResourceClaimTemplateName), nil)
 		}
 	}
 	delete(found, reference{"ConfigMap", rootCAConfigMap})

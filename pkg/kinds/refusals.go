@@ -8,6 +8,7 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -43,6 +44,7 @@ func typedParts(job *unstructured.Unstructured, set *jobset.JobSet) []typedPart 
 func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
 	metadata := field.NewPath("metadata")
 	errs := append(refuseQueueSettings(job, metadata), refusePlacementSettings(job.Annotations, metadata.Child("annotations"))...)
+	errs = append(errs, refuseLongAnnotations(job, metadata)...)
 
 	var pods int64
 	var podSpecs []*corev1.PodSpec
@@ -51,6 +53,7 @@ func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
 		errs = append(errs, refuseSelector(part.spec, spec)...)
 		errs = append(errs, refuseManager(part.spec.ManagedBy, batchv1.JobControllerName, spec)...)
 		errs = append(errs, refuseOwnLabels(template.Labels, spec.Child("template", "metadata", "labels"))...)
+		errs = append(errs, refuseLongAnnotations(&template.ObjectMeta, spec.Child("template", "metadata"))...)
 		errs = append(errs, refusePod(&template.Spec, spec.Child("template", "spec"))...)
 		if part.path != nil {
 			errs = append(errs, refuseOwnLabels(part.meta.Labels, part.path.Child("metadata", "labels"))...)
@@ -65,6 +68,20 @@ func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
 			"the job names %d ConfigMaps, Secrets and ServiceAccounts, and the limit is %d; put more keys in fewer of them", dependencies, maxDependencies)))
 	}
 	return errs
+}
+
+// refuseLongAnnotations leaves to a cluster's own rule those that it would refuse as they are.
+func refuseLongAnnotations(metadata *metav1.ObjectMeta, path *field.Path) field.ErrorList {
+	var size int
+	for key, value := range metadata.Annotations {
+		size += len(key) + len(value)
+	}
+	if size <= maxAnnotationBytes || size > apivalidation.TotalAnnotationSizeLimitB {
+		return nil
+	}
+	return field.ErrorList{field.Forbidden(path.Child("annotations"), fmt.Sprintf(
+		"they take %d KiB, and the limit is %d KiB because jobferry adds its own; move data to a ConfigMap, or use `kubectl apply --server-side`, which keeps no copy of the job here",
+		(size+1023)>>10, maxAnnotationBytes>>10))}
 }
 
 func refuseSelector(spec *batchv1.JobSpec, path *field.Path) field.ErrorList {

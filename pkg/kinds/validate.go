@@ -24,6 +24,8 @@ const (
 	maxPodSets = 18
 	// maxDependencies bounds the objects that one job makes the hub and a syncer copy and follow.
 	maxDependencies = 256
+	// maxAnnotationBytes leaves room, within Kubernetes' 256 KiB, for the annotations of the hub and the syncer.
+	maxAnnotationBytes = 248 << 10
 
 	// Errors end up in conditions and events, which must stay small whatever the job holds.
 	maxErrors      = 32
@@ -120,7 +122,7 @@ func writtenByUser(job *unstructured.Unstructured) map[string]any {
 
 // HubAnnotations returns the keys of the annotations that only the hub sets on a job.
 func HubAnnotations() []string {
-	return []string{workload.QueuedAnnotation, workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation}
+	return []string{workload.QueuedAnnotation, workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.LastStopAnnotation}
 }
 
 // ClearHubAnnotations removes the annotations that only the hub may set, which a new job may have

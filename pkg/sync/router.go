@@ -40,9 +40,10 @@ type ports struct {
 		object.Cluster
 		CachedFor(assignment string) map[schema.GroupVersionResource][]metav1.Object
 	}
-	Provide func(ctx context.Context, a *workload.Assignment, namespace string) error
-	Clock   clock.PassiveClock
-	Driver  controller.Driver
+	Provide     func(ctx context.Context, a *workload.Assignment, namespace string) error
+	Undelivered func(a *workload.Assignment, namespace string) string
+	Clock       clock.PassiveClock
+	Driver      controller.Driver
 }
 
 func newRouter(p ports) *router {
@@ -53,11 +54,12 @@ func newRouter(p ports) *router {
 	owner := cluster.Owner(p.Owner)
 
 	r.jobs = &job.Controller{
-		Kinds: kinds.All(), Owner: owner, Assignments: r.assignments, Terms: p.Terms, Cluster: p.Cluster, Provide: p.Provide, Clock: p.Clock,
+		Kinds: kinds.All(), Owner: owner, Assignments: r.assignments, Terms: p.Terms, Cluster: p.Cluster, Clock: p.Clock,
+		Provide: p.Provide, Undelivered: p.Undelivered,
 	}
 	r.jobs.Queue = queue("assignment", 16, r.jobs.Reconcile)
 
-	r.objects = &object.Controller{Owner: owner, Assignments: r.assignments, Cluster: p.Cluster, Provide: p.Provide, Clock: p.Clock}
+	r.objects = &object.Controller{Owner: owner, Assignments: r.assignments, Cluster: p.Cluster, Clock: p.Clock, Provide: p.Provide, Undelivered: p.Undelivered}
 	r.objects.Queue = queue("object", 4, r.objects.Reconcile)
 
 	r.orphans = queue("orphan", 2, object.Orphans{Assignments: r.assignments, Cluster: p.Cluster}.Reconcile)

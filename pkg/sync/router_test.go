@@ -26,7 +26,8 @@ func newRig(t *testing.T) rig {
 	w := simulation.NewWorld(simulation.Programs{NewSyncer: func(p simulation.SyncerPorts) simulation.Syncer {
 		return newRouter(ports{
 			Owner: p.Owner, Namespace: p.Namespace, KCP: p.KCP, Terms: p.Terms, Cluster: p.Cluster, Clock: p.Clock, Driver: p.Driver,
-			Provide: func(context.Context, *workload.Assignment, string) error { return nil },
+			Provide:     func(context.Context, *workload.Assignment, string) error { return nil },
+			Undelivered: func(*workload.Assignment, string) string { return "" },
 		})
 	}}, 1, nil)
 	t.Cleanup(func() {

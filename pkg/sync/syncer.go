@@ -98,46 +98,47 @@ func newSyncer(options Options, compute *compute, physical *cluster.Cluster, ver
 	s := &syncer{name: options.Target, compute: compute, cluster: physical}
 	s.router = newRouter(ports{
 		Owner: options.TargetUID, Namespace: compute.namespace, KCP: compute.live, Terms: newTerms(compute.live),
-		Cluster: physical, Provide: s.provide, Clock: clock.RealClock{},
+		Cluster: physical, Provide: s.provide, Undelivered: func(a *workload.Assignment, namespace string) string { return s.dependencies.Undelivered(a, namespace) },
+		Clock: clock.RealClock{},
 	})
 
 	s.namespaces = &namespace.Controller{
 		Owner: physical.Owner, Assignments: s.assignments, Cluster: physical, Live: physical.Live,
-		Offers: s.offers, CleanDelay: options.NamespaceCleanDelay, Clock: clock.RealClock{},
+		Target: s.targetSpec, CleanDelay: options.NamespaceCleanDelay, Clock: clock.RealClock{},
 	}
 	s.namespaces.Queue = controller.New(controller.Options[string]{Name: "namespace", Workers: 2, Reconcile: s.namespaces.Reconcile})
 
 	s.dependencies = &dependency.Controller{
 		Owner: physical.Owner, Envelopes: client.NewNamespacedClient(compute.live, compute.namespace), Cluster: physical, Copies: physical.Live,
-		Wake: func(name string) { s.queueOf(name).Add(name) },
+		Users: s.assignments.Needing, Wake: func(name string) { s.queueOf(name).Add(name) },
 	}
 	s.dependencies.Queue = controller.New(controller.Options[dependency.Key]{
 		Name: "dependency", Workers: 4, Reconcile: s.dependencies.Reconcile, Group: func(key dependency.Key) string { return key.Namespace },
 	})
 
 	s.capacity = &capacity.Reporter{
-		Cluster: physical.Cache, Versions: versions, Assignments: s.assignments, Target: s.target.Load,
+		Cluster: physical, Versions: versions, Assignments: s.assignments, Target: s.target.Load,
 		Status: compute.live.Status(), Stale: make(chan struct{}, 1),
 	}
 	return s
 }
 
-func (s *syncer) offers() []workload.StorageOffer {
+func (s *syncer) targetSpec() workload.SyncTargetSpec {
 	if target := s.target.Load(); target != nil {
-		return target.Spec.Storage
+		return target.Spec
 	}
-	return nil
+	return workload.SyncTargetSpec{}
 }
 
 // provide makes sure of an Assignment's namespace, and of the dependencies and claims in it.
 func (s *syncer) provide(ctx context.Context, a *workload.Assignment, namespace string) error {
 	created, err := s.namespaces.Ensure(ctx, a, namespace)
-	if err != nil {
-		return err
-	}
 	if created {
 		// Whatever an earlier try delivered has gone with the namespace that it was in.
 		s.dependencies.Forget(a.Name)
+	}
+	if err != nil {
+		return err
 	}
 	if err := s.dependencies.Deliver(ctx, a, namespace); err != nil {
 		return err
@@ -185,7 +186,7 @@ func (s *syncer) watch(ctx context.Context) error {
 		controller.OnChange(ctx, s.cluster.Cache, &corev1.Node{}, s.capacity.NodeChanged),
 		controller.OnChange(ctx, s.cluster.Cache, &corev1.Namespace{}, s.namespaceChanged),
 		controller.OnChange(ctx, s.cluster.Cache, &corev1.PersistentVolumeClaim{}, s.claimChanged),
-		controller.OnChange(ctx, s.compute.cache, &workload.SyncTarget{}, s.targetChanged),
+		controller.OnChange(ctx, s.compute.cache, &workload.SyncTarget{}, func(old, current *workload.SyncTarget) { s.targetChanged(ctx, old, current) }),
 		controller.OnChange(ctx, s.compute.cache, &workload.Assignment{}, func(old, current *workload.Assignment) {
 			s.AssignmentChanged(old, current)
 			if current == nil {
@@ -218,12 +219,15 @@ func (s *syncer) claimChanged(old, current *corev1.PersistentVolumeClaim) {
 }
 
 // targetChanged watches each synced resource from the start, to find objects whose Assignment is gone.
-func (s *syncer) targetChanged(_, current *workload.SyncTarget) {
+func (s *syncer) targetChanged(ctx context.Context, old, current *workload.SyncTarget) {
 	s.target.Store(current)
 	if current == nil {
 		return
 	}
 	s.assignments.KeepNames(current.Spec.KeepNamespaceNames)
+	if old != nil && old.Spec.NetworkIsolation != current.Spec.NetworkIsolation {
+		s.namespaces.Queue.Add(s.cluster.CachedNamespaces(ctx)...)
+	}
 	for _, synced := range current.Status.SyncedResources {
 		if synced.State == workload.ResourceAccepted {
 			s.cluster.Watch(schema.GroupVersionResource{Group: synced.Group, Version: synced.Version, Resource: synced.Resource})

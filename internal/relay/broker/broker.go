@@ -24,6 +24,7 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/endpoint"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -32,6 +33,8 @@ import (
 type Inspector struct {
 	// Positions returns the place in its queue of each of a namespace's jobs that is in line.
 	Positions func(workspace, namespace string) map[types.UID]int32
+	// Deleted returns the jobs that are gone from a namespace, and may still have pods.
+	Deleted func(workspace, namespace string) []relay.DeletedJob
 	// Job returns nil for a job that the hub does not know.
 	Job func(kinds.Kind, kcp.Key) Job
 }

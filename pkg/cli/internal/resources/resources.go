@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
+
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 var (
@@ -60,10 +62,10 @@ var known = sync.OnceValue(func() map[string][]schema.GroupResource {
 	return index
 })
 
-// WithDefaults returns Jobs, JobSets and the named resources, once each. A list separates its
+// WithDefaults returns Jobs, JobSets, ResourceClaimTemplates and the named resources, once each. A list separates its
 // names by commas or spaces. A result has a version only if its name had one.
 func WithDefaults(lists []string) ([]schema.GroupVersionResource, error) {
-	resources := []schema.GroupVersionResource{jobs.WithVersion(""), jobSets.WithVersion("")}
+	resources := []schema.GroupVersionResource{jobs.WithVersion(""), jobSets.WithVersion(""), protocol.ClaimTemplates}
 	for name := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		resource, err := resolve(name)
 		if err != nil {

@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -101,14 +102,29 @@ func (n Needs) CheckClaims(workspace string, target *fleet.Offer, existing []str
 	return ""
 }
 
-// CheckPodSecurity wants all pods to meet a level.
-func CheckPodSecurity(level workload.PodSecurityLevel, templates []*corev1.PodTemplateSpec) (objection string) {
+// CarriedTo leaves out the ResourceClaimTemplates for a syncer that is too old to open their envelopes.
+func (n Needs) CarriedTo(target *fleet.Offer) []workload.Dependency {
+	return slices.DeleteFunc(slices.Clone(n.Dependencies), func(dependency workload.Dependency) bool {
+		return dependency.Kind == protocol.ClaimTemplateKind && target.Classes == nil
+	})
+}
+
+// CheckPods wants all pods to keep the rules.
+func CheckPods(rules policy.PodRules, templates []*corev1.PodTemplateSpec) (objection string) {
 	var violations []error
 	for _, template := range templates {
-		violations = append(violations, policy.CheckPodSecurity(level, template))
+		violations = append(violations, rules.Check(template))
 	}
 	if err := errors.Join(violations...); err != nil {
 		return "does not allow these pods: " + protocol.Shorten(err.Error())
+	}
+	return ""
+}
+
+// CheckVolumes wants an object to reach only the storage that a target allows.
+func CheckVolumes(target *fleet.Offer, object *unstructured.Unstructured) (objection string) {
+	if err := policy.CheckVolumes(target.Volumes, object.Object); err != nil {
+		return fmt.Sprintf("does not allow its storage: %s of the SyncTarget", protocol.Shorten(err.Error()))
 	}
 	return ""
 }

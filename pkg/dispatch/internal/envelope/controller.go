@@ -7,14 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -75,6 +72,9 @@ type Controller struct {
 	shipments controller.Map[tenant.SourceKey, []Key]
 	// locks keeps a deletion from falling between the sending of an envelope and the write of its Assignment.
 	locks controller.Locks[Key]
+	// problems says why an envelope cannot follow its source.
+	problems      controller.Map[Key, string]
+	problemTopics controller.Topics[Key]
 }
 
 // AssignmentChanged takes two versions of an Assignment, either of which may be nil.
@@ -120,9 +120,33 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) error {
 		return c.send(ctx, key)
 	case remove:
 		c.readers.Forget(key)
+		c.problems.Delete(key)
 		return c.removeIfUnused(ctx, key)
 	default:
 		return nil
+	}
+}
+
+// Problem says why one of an Assignment's envelopes is out of date, or returns "".
+func (c *Controller) Problem(r *controller.Reader, a *workload.Assignment) string {
+	for _, key := range keysOf(a) {
+		c.problemTopics.Subscribe(r, key)
+		if problem := c.problems.Get(key); problem != "" {
+			return problem
+		}
+	}
+	return ""
+}
+
+// noteProblem takes nil if there is none.
+func (c *Controller) noteProblem(key Key, err error) {
+	before, after := c.problems.Delete(key), ""
+	if err != nil {
+		after = protocol.Shorten(fmt.Sprintf("%s %s cannot travel: %v", key.Kind, key.Name, err))
+		c.problems.Set(key, after)
+	}
+	if before != after {
+		c.problemTopics.Changed(key)
 	}
 }
 
@@ -169,6 +193,7 @@ func (c *Controller) cached(ctx context.Context, key Key) *metav1.PartialObjectM
 func (c *Controller) send(ctx context.Context, key Key) error {
 	source, err := c.Tenants.Read(ctx, key.resource(), key.Key)
 	if apierrors.IsNotFound(err) {
+		c.noteProblem(key, nil)
 		return c.delete(ctx, key)
 	}
 	if err != nil {
@@ -178,12 +203,17 @@ func (c *Controller) send(ctx context.Context, key Key) error {
 		return nil
 	}
 	wrapped, err := protocol.WrapEnvelope(key.Workspace, source)
-	if errors.Is(err, protocol.ErrToken) {
-		return c.delete(ctx, key)
-	}
-	if err == nil {
+	if err != nil {
+		c.noteProblem(key, err)
+	} else {
 		wrapped.Namespace = key.TargetNamespace
 		err = retry.OnError(retry.DefaultRetry, controller.LostRace, func() error { return c.store(ctx, wrapped.DeepCopy()) })
+		if err == nil || apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+			c.noteProblem(key, err)
+		}
+	}
+	if errors.Is(err, protocol.ErrToken) {
+		return c.delete(ctx, key)
 	}
 	if err != nil {
 		return fmt.Errorf("sending %s %s: %w", key.Kind, key.Name, err)
@@ -212,64 +242,4 @@ func (c *Controller) delete(ctx context.Context, key Key) error {
 		return nil
 	}
 	return controller.IgnoreMissing(c.Writer.Delete(ctx, cached, client.Preconditions{UID: &cached.UID}), cached.Name)
-}
-
-// users counts the Assignments and shipments that need each envelope. Its zero value is ready to use.
-type users struct {
-	mu     sync.Mutex
-	counts map[Key]int
-}
-
-func (u *users) need(key Key) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.counts[key] > 0
-}
-
-// replace returns the envelopes that have gained their first user, or lost their last.
-func (u *users) replace(before, after []Key) (flipped []Key) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.counts == nil {
-		u.counts = map[Key]int{}
-	}
-	for _, key := range after {
-		u.counts[key]++
-		if u.counts[key] == 1 {
-			flipped = append(flipped, key)
-		}
-	}
-	for _, key := range before {
-		u.counts[key]--
-		if u.counts[key] == 0 {
-			delete(u.counts, key)
-			flipped = append(flipped, key)
-		}
-	}
-	return flipped
-}
-
-// Ship sends the envelopes of an Assignment that is about to be written, so that its pods get nothing stale. It
-// reads a few sources at a time. What it has sent is kept, and kept current, until Release, so after an error
-// the next call does only the rest. It reports whether this call has sent any.
-func (c *Controller) Ship(ctx context.Context, a *workload.Assignment) (progressed bool, err error) {
-	source := tenant.SourceOf(a)
-	var sentAny atomic.Bool
-	shipped := sets.New(c.shipments.Get(source)...)
-	err = controller.Each(slices.DeleteFunc(keysOf(a), shipped.Has), func(key Key) error {
-		defer c.locks.Share(key)()
-		if err := c.send(ctx, key); err != nil {
-			return err
-		}
-		sentAny.Store(true)
-		c.shipments.Update(source, func(keys []Key) []Key { return append(keys, key) })
-		c.Queue.Add(c.users.replace(nil, []Key{key})...)
-		return nil
-	})
-	return sentAny.Load(), err
-}
-
-// Release ends a source's shipment. Its envelopes stay only if an Assignment now needs them.
-func (c *Controller) Release(source tenant.SourceKey) {
-	c.Queue.Add(c.users.replace(c.shipments.Delete(source), nil)...)
 }

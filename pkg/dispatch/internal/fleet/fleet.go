@@ -9,14 +9,12 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
-	"github.com/jobferry/jobferry/internal/protocol"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -41,9 +39,9 @@ type Fleet struct {
 	engine  Engine
 
 	// Each getter returns one part of the targets, and has a topic for just that part.
-	anyOffer, anyTarget controller.Topic
-	targets, departures controller.Topics[string]
-	claims              controller.Topics[kcp.Key]
+	anyOffer, anyTarget             controller.Topic
+	targets, departures, priorities controller.Topics[string]
+	claims                          controller.Topics[kcp.Key]
 
 	mu       sync.RWMutex
 	byName   map[string]entry
@@ -104,6 +102,17 @@ func (f *Fleet) Offers(r *controller.Reader) []*Offer {
 		offers = append(offers, &t.Offer)
 	}
 	return offers
+}
+
+// Priority returns the lowest value that a target gives a PriorityClass, or nil if none has it.
+func (f *Fleet) Priority(r *controller.Reader, class string) (lowest *int32) {
+	f.priorities.Subscribe(r, class)
+	for _, t := range f.All(nil) {
+		if value := t.priority(class); value != nil && (lowest == nil || *value < *lowest) {
+			lowest = value
+		}
+	}
+	return lowest
 }
 
 // Claims returns, by target, the names of the PersistentVolumeClaims that a tenant's namespace has there.
@@ -169,6 +178,7 @@ func (f *Fleet) offer(e entry) {
 		Silent:      !e.Ready,
 		Capacity:    e.object.Status.Capacity,
 		Declared:    e.object.Spec.DeclaredCapacity,
+		Classes:     e.Classes,
 	})
 }
 
@@ -188,6 +198,7 @@ func (f *Fleet) announce(before, after *Target) {
 	offerChanged := replaced || !reflect.DeepEqual(before.Offer, after.Offer)
 	if offerChanged {
 		f.anyOffer.Changed()
+		f.priorities.ChangedWhere(func(class string) bool { return !ptr.Equal(before.priority(class), after.priority(class)) })
 	}
 	if offerChanged || before.Health != after.Health {
 		f.anyTarget.Changed()
@@ -234,106 +245,4 @@ func (f *Fleet) set(known entry, t *Target) {
 		f.offer(updated)
 		f.announce(known.Target, t)
 	}
-}
-
-// The reasons of a SyncTarget's Ready condition.
-const (
-	ReasonHeartbeat   = "HeartbeatReceived"
-	ReasonNoHeartbeat = "NoHeartbeat"
-	ReasonUnreachable = "Unreachable"
-)
-
-// Offer is the part of a target that says which jobs it could take. It seldom changes.
-type Offer struct {
-	Name string
-	// Namespace holds the target's Assignments. A target that is recreated has another.
-	Namespace         string
-	Labels            map[string]string
-	KubernetesVersion string
-	PodSecurity       workload.PodSecurityLevel
-	Storage           []workload.StorageOffer
-}
-
-// Target is what the hub knows about a SyncTarget, apart from its capacity and claims. It is never changed.
-type Target struct {
-	Offer
-	Health
-	// Silence is how long no heartbeat has come. Like a clock, it grows without waking anyone.
-	Silence time.Duration
-}
-
-// Health is whether a target takes and keeps jobs.
-type Health struct {
-	// EverHeard is false until the syncer's first heartbeat.
-	EverHeard, Ready bool
-	// Joined means that the SyncTarget has the hub's finalizer.
-	Joined                   bool
-	Cordoned, Dead, Deleting bool
-	// EvictAfter is zero unless the target is to be drained.
-	EvictAfter time.Time
-}
-
-// Evicting reports whether the target's jobs must leave.
-func (t *Target) Evicting(now time.Time) bool {
-	drainIsDue := !t.EvictAfter.IsZero() && !now.Before(t.EvictAfter)
-	return t.Deleting || t.Dead || drainIsDue
-}
-
-// Unavailable says why the target takes no jobs, worded to follow its name. It is empty if it takes them.
-func (t *Target) Unavailable(now time.Time) string {
-	switch {
-	case t.Deleting:
-		return "is being removed"
-	case t.Dead:
-		return "was declared dead"
-	case t.Evicting(now):
-		return "is being drained"
-	case t.Cordoned:
-		return "is cordoned"
-	case !t.EverHeard:
-		return "has no syncer running yet"
-	case !t.Ready:
-		return "is unreachable"
-	case !t.Joined:
-		return "is still joining"
-	default:
-		return ""
-	}
-}
-
-// MayErase reports whether a retired Assignment on a target, which is nil if it is gone, has served its purpose.
-// Until its object has left the cluster, it is how a cluster that returns learns what to remove. But none returns
-// to a silent target that is being deleted.
-func MayErase(a *workload.Assignment, t *Target) bool {
-	if t == nil || a.Status.Phase == workload.PhaseRemoved {
-		return true
-	}
-	return t.Deleting && (!t.Ready || t.Dead)
-}
-
-// newTarget carries on with what was heard of the target. A new leader goes on from the last leader's verdict.
-func newTarget(object *workload.SyncTarget, known *Target) *Target {
-	t := &Target{Offer: Offer{
-		Name:              object.Name,
-		Namespace:         protocol.TargetNamespace(object.Name, object.UID),
-		Labels:            object.Labels,
-		KubernetesVersion: object.Status.KubernetesVersion,
-		PodSecurity:       object.Spec.PodSecurity,
-		Storage:           object.Spec.Storage,
-	}}
-	t.Joined = slices.Contains(object.Finalizers, ledger.Finalizer)
-	t.Cordoned = object.Spec.Unschedulable
-	t.Dead = object.Spec.Dead
-	t.Deleting = object.DeletionTimestamp != nil
-	if at := object.Spec.EvictAfter; at != nil {
-		t.EvictAfter = at.UTC()
-	}
-
-	if known != nil && known.Namespace == t.Namespace {
-		t.EverHeard, t.Ready, t.Silence = known.EverHeard, known.Ready, known.Silence
-	} else if ready := meta.FindStatusCondition(object.Status.Conditions, workload.SyncTargetReady); ready != nil {
-		t.EverHeard = ready.Reason != ReasonNoHeartbeat
-		t.Ready = ready.Reason == ReasonHeartbeat
-	}
-	return t
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -42,8 +43,9 @@ type Options struct {
 	// Workspace is the compute workspace's logical cluster, and Term that of the hub's leadership.
 	Workspace, Term            string
 	ManageJobsWithoutQueueName bool
-	// PodsReadyTimeout is zero if pods may take any time to get ready.
-	PodsReadyTimeout time.Duration
+	// The timeouts are for a queue that has none of its own. With zero, pods may take any time to get ready.
+	PodsReadyTimeout, PodsRecoveryTimeout time.Duration
+	Charging                              Charging
 }
 
 // Epoch knows whether a version of an object was written after some moment.
@@ -60,6 +62,7 @@ type Controller struct {
 	Tenants  *tenant.Cache
 	Settings interface {
 		QueueingOn(*controller.Reader) bool
+		UpgradedAt(*controller.Reader) time.Time
 		Queue(r *controller.Reader, name string) *settings.Queue
 		Route(r *controller.Reader, workspace string, localQueue *kueue.LocalQueue) settings.Route
 		Priority(r *controller.Reader, class string) *int32
@@ -69,6 +72,7 @@ type Controller struct {
 		Of(*controller.Reader, *workload.Assignment) *fleet.Target
 		IsLeaving(*controller.Reader, *workload.Assignment) bool
 		Offers(*controller.Reader) []*fleet.Offer
+		Priority(r *controller.Reader, class string) *int32
 		Claims(r *controller.Reader, namespace kcp.Key) map[string][]string
 	}
 	Pins interface {
@@ -86,6 +90,7 @@ type Controller struct {
 	Envelopes interface {
 		Ship(context.Context, *workload.Assignment) (progressed bool, err error)
 		Release(tenant.SourceKey)
+		Problem(*controller.Reader, *workload.Assignment) string
 	}
 	Standings interface {
 		Publish(tenant.JobKey, *standing.Standing)
@@ -156,11 +161,12 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 	s.namespace = c.Tenants.Metadata(r, tenant.Edits, tenant.Namespaces, key.NamespaceKey())
 	s.needs = assign.NeedsOf(s.request.templates, c.Tenants.Accounts(r, key.Key, s.request.templates))
 	c.readQueues(r, s)
-	if !s.hasStarted() {
-		if err := c.readDependencies(ctx, r, s); err != nil {
-			s.sight = unreadable
-			s.readErr = errors.Join(s.readErr, err)
-		}
+	c.readClaimTemplates(r, s)
+	if s.hasStarted() {
+		s.undelivered = c.Envelopes.Problem(r, s.current.Assignment)
+	} else if err := c.readDependencies(ctx, r, s); err != nil {
+		s.sight = unreadable
+		s.readErr = errors.Join(s.readErr, err)
 	}
 	if !s.current.holds() {
 		c.readPlacement(r, s)
@@ -250,15 +256,34 @@ func (c *Controller) readQueues(r *controller.Reader, s *snapshot) {
 	if c.Tenants.GetInto(r, tenant.Edits, tenant.LocalQueues, s.key.Sibling(name), &localQueue) {
 		q.route = new(c.Settings.Route(r, s.key.Workspace, &localQueue))
 	}
-	q.priorities = map[string]int32{}
+	q.upgradedAt = c.Settings.UpgradedAt(r)
+	q.priorities, q.podPriorities = map[string]int32{}, map[string]int32{}
+	isLabelled := s.request.metadata.Labels[kinds.PriorityClassLabel] != ""
 	for _, class := range s.priorityClasses() {
 		if value := c.Settings.Priority(r, class); value != nil {
 			q.priorities[class] = *value
+		} else if value := c.Fleet.Priority(r, class); value != nil && !isLabelled {
+			q.podPriorities[class] = *value
 		}
 	}
 	for _, w := range c.Tenants.Workloads(r, tenant.Edits, s.key) {
 		if metav1.GetControllerOfNoCopy(w).UID == s.request.metadata.UID {
 			q.workloads = append(q.workloads, w)
+		}
+	}
+}
+
+func (c *Controller) readClaimTemplates(r *controller.Reader, s *snapshot) {
+	for _, dependency := range s.needs.Dependencies {
+		if dependency.Kind != protocol.ClaimTemplateKind {
+			continue
+		}
+		if s.claimTemplates == nil {
+			s.claimTemplates = map[string]*resourcev1.ResourceClaimTemplate{}
+		}
+		template := &resourcev1.ResourceClaimTemplate{}
+		if c.Tenants.GetInto(r, tenant.Edits, protocol.ClaimTemplates, s.key.Sibling(dependency.Name), template) {
+			s.claimTemplates[dependency.Name] = template
 		}
 	}
 }
@@ -274,7 +299,8 @@ func (c *Controller) readDependencies(ctx context.Context, r *controller.Reader,
 	for i, dependency := range s.needs.Dependencies {
 		resource, facts := protocol.DependencyResources()[dependency.Kind], &s.dependencies[i]
 		metadata := c.Tenants.Metadata(r, tenant.Edits, resource, s.key.Sibling(dependency.Name))
-		facts.exists = metadata != nil
+		// A template counts only in the version whose devices were read.
+		facts.exists = metadata != nil && (dependency.Kind != protocol.ClaimTemplateKind || s.claimTemplates[dependency.Name] != nil)
 		if !facts.exists {
 			facts.narrowing = c.Tenants.Narrowing(r, s.key.Workspace, resource.Resource)
 		} else if resource == tenant.Secrets && metadata.Annotations[corev1.ServiceAccountNameKey] != "" {
@@ -306,7 +332,7 @@ func (c *Controller) readPlacement(r *controller.Reader, s *snapshot) {
 	p.offers = c.Fleet.Offers(r)
 	p.schemas = c.Schemas.OnEach(r, p.offers, key.Workspace, key.Kind.Resource())
 	p.pin = c.Pins.Of(r, key.NamespaceKey())
-	p.podSecurity = c.Settings.Policy(r, key.Workspace).PodSecurity
+	p.policy = c.Settings.Policy(r, key.Workspace)
 	if len(s.needs.Claims) > 0 {
 		p.claims = c.Fleet.Claims(r, key.NamespaceKey())
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/settings"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -135,12 +136,13 @@ func (d *decision) supervise(queueObstacle *queue.Wait) {
 	if d.abandon(a) {
 		return
 	}
-	d.standing.Notice = cmp.Or(a.notice(), d.standing.Notice)
+	d.standing.Notice = cmp.Or(a.notice(), s.undeliveredNotice(), d.standing.Notice)
 	if !protocol.Running(a.Assignment) || a.target == nil {
 		return
 	}
 
-	r := run{snapshot: s, attempt: a, standing: d.standing}
+	d.memory.watch = d.memory.watch.after(a, s.now)
+	r := run{snapshot: s, attempt: a, standing: d.standing, watch: d.memory.watch}
 	if d.stopIf(r, providersRules) || d.stopIf(r, tenantsRules) {
 		return
 	}
@@ -185,20 +187,27 @@ func (a *attempt) notice() *queue.Wait {
 	}
 }
 
-// carryChanges brings the allowed changes to a running job.
+func (s *snapshot) undeliveredNotice() *queue.Wait {
+	if s.undelivered == "" {
+		return nil
+	}
+	return assign.Waitf(reasonChangeRefused, "The job's pods do not get a change: %s. Correct it in the workspace.", s.undelivered)
+}
+
+// carryChanges brings the allowed changes to a running job, and charges it for the pods that it really has.
 func (d *decision) carryChanges(queueObstacle *queue.Wait) {
 	s, a := d.in, d.in.current
 	updated := a.DeepCopy()
 	if q := d.standing.Queueing; q != nil && queueObstacle == nil {
 		updated.Spec.Admission.Priority = q.Priority
 	}
-	if objection := s.fill(updated, s.schema); objection != "" {
+	s.chargeObserved(updated, a.clusterQueue)
+	if objection := s.fill(updated, &a.target.Offer, s.schema); objection != "" {
 		d.wakeBy(s.schema.Expires)
 		// With no change to the job, the cluster's schema is only being negotiated again.
 		if !s.request.isAcceptedBy(a.Assignment) {
 			d.standing.Notice = assign.Waitf(reasonChangeRefused, "A change was not applied, and the job goes on as it was: %s %s.", a.Spec.Target, objection)
 		}
-		return
 	}
 	if !protocol.SameSpec(updated.Spec, a.Spec) {
 		d.writes = append(d.writes, updated)
@@ -271,15 +280,15 @@ func (d *decision) whyAbandon(a *attempt) string {
 
 // failoverAfter returns the job's own setting or, failing that, its ClusterQueue's.
 func (s *snapshot) failoverAfter(a *attempt) (time.Duration, bool) {
-	var settings []string
+	var written []string
 	if s.isOwn(a) {
-		settings = append(settings, s.request.metadata.Annotations[workload.FailoverAfterAnnotation])
+		written = append(written, s.request.metadata.Annotations[workload.FailoverAfterAnnotation])
 	}
 	if a.clusterQueue != nil {
-		settings = append(settings, a.clusterQueue.FailoverAfter)
+		written = append(written, a.clusterQueue.FailoverAfter)
 	}
-	for _, setting := range settings {
-		if patience, err := time.ParseDuration(setting); err == nil && patience >= 0 {
+	for _, text := range written {
+		if patience, isSet := settings.Duration(text); isSet {
 			return patience, true
 		}
 	}

@@ -6,15 +6,12 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -79,14 +76,28 @@ func (d *decision) describeQueueing() (obstacle *queue.Wait) {
 	if route := s.queues.route; route != nil && route.Granted {
 		q.ClusterQueue = route.Destination
 	}
-	for _, class := range s.priorityClasses() {
+	q.Priority, q.PriorityClass = s.priority()
+	return s.queueObstacle(q)
+}
+
+// priority returns no class unless that is one of the provider's.
+func (s *snapshot) priority() (value int32, class string) {
+	classes := s.priorityClasses()
+	// A job that is older than the hub's use of the clusters' classes keeps the priority that it had then.
+	isRecent := !s.queues.upgradedAt.IsZero() && !s.request.metadata.CreationTimestamp.Time.Before(s.queues.upgradedAt)
+	for _, class := range classes {
 		if value, exists := s.queues.priorities[class]; exists {
-			q.Priority = value
-			q.PriorityClass = class
-			break
+			return value, class
+		}
+		if value, exists := s.queues.podPriorities[class]; exists && isRecent {
+			return value, ""
 		}
 	}
-	return s.queueObstacle(q)
+	if len(classes) > 0 && s.current.holds() && s.current.Spec.Admission != nil {
+		// The class has gone since the job was admitted.
+		return s.current.Spec.Admission.Priority, ""
+	}
+	return 0, ""
 }
 
 func (s *snapshot) maxExecution() *int32 {
@@ -100,6 +111,8 @@ func (s *snapshot) maxExecution() *int32 {
 func (s *snapshot) queueObstacle(q *standing.Queueing) *queue.Wait {
 	route, class := s.queues.route, s.request.metadata.Labels[kinds.PriorityClassLabel]
 	switch {
+	case q.Inactive && s.ranOutOfTime():
+		return assign.Waitf(kueue.WorkloadDeactivated, "%s Set its Workload's spec.active to true to give it that time again.", s.current.Spec.Stop.Message)
 	case q.Inactive:
 		return assign.Waitf(kueue.WorkloadDeactivated, "The job's Workload is not active. Set its spec.active to true to queue the job again.")
 	case route == nil && kinds.QueueName(s.request.metadata) == "":
@@ -113,6 +126,10 @@ func (s *snapshot) queueObstacle(q *standing.Queueing) *queue.Wait {
 	default:
 		return nil
 	}
+}
+
+func (s *snapshot) ranOutOfTime() bool {
+	return s.current != nil && s.current.Spec.Stop != nil && s.current.Spec.Stop.Cause == kueue.WorkloadMaximumExecutionTimeExceeded
 }
 
 // obstacle returns what the job must wait for before it may even queue, apart from its queue.
@@ -131,7 +148,7 @@ func (s *snapshot) obstacle() *queue.Wait {
 			return missingDependency(dependency, s.key.Namespace, facts.narrowing)
 		}
 	}
-	return nil
+	return s.deviceObstacle()
 }
 
 func missingDependency(dependency workload.Dependency, namespace string, claim kcp.Narrowing) *queue.Wait {
@@ -141,117 +158,4 @@ func missingDependency(dependency workload.Dependency, namespace string, claim k
 			"each %[1]s that the hub may see. Create or label it, and the job starts by itself.", dependency.Kind, dependency.Name, namespace, claim.Selector)
 	}
 	return assign.Waitf(reason, "%s %s does not exist in namespace %s. Create it, and the job starts by itself.", dependency.Kind, dependency.Name, namespace)
-}
-
-// check returns an objection to a target, worded to follow its name, or "".
-type check func(target *fleet.Offer, schema fleet.Schema) string
-
-// candidates gives the hub's verdict on each target. Room and readiness are the engine's to judge.
-func (d *decision) candidates() ([]queue.Candidate, *queue.Wait) {
-	s, placement := d.in, d.in.placement
-	if len(placement.offers) == 0 {
-		return nil, assign.Waitf(queue.ReasonNoTarget, "No cluster has joined yet. The provider adds one with `kubectl kcp workload sync`.")
-	}
-	selectors, obstacle := s.selectorChecks()
-	if obstacle != nil {
-		return nil, obstacle
-	}
-	if wait := placement.pin.Wait; wait.Reason != "" {
-		return nil, &wait
-	}
-	checks := slices.Concat([]check{s.checkPin}, selectors, []check{s.podSecurityCheck(), s.checkClaims, s.schemaCheck(), d.checkSetbacks})
-
-	candidates := make([]queue.Candidate, len(placement.offers))
-	for i, target := range placement.offers {
-		candidates[i] = queue.Candidate{Target: target.Name, Objection: firstObjection(checks, target, placement.schemas[i])}
-		if candidates[i].Objection != "" {
-			d.wakeBy(placement.schemas[i].Expires)
-			d.wakeBy(d.memory.setbacks[target.Name].until)
-		}
-	}
-	return candidates, nil
-}
-
-func firstObjection(checks []check, target *fleet.Offer, schema fleet.Schema) string {
-	for _, check := range checks {
-		if objection := check(target, schema); objection != "" {
-			return objection
-		}
-	}
-	return ""
-}
-
-func (s *snapshot) checkPin(target *fleet.Offer, _ fleet.Schema) string {
-	pin := s.placement.pin
-	if pin.By == "" || pin.Target.Namespace == target.Namespace {
-		return ""
-	}
-	return fmt.Sprintf("is ruled out because namespace %s holds %s and is pinned to %s", s.key.Namespace, pin.By, pin.Target.Name)
-}
-
-// selectorChecks returns a check for each target-selector that applies to the job.
-func (s *snapshot) selectorChecks() ([]check, *queue.Wait) {
-	type written struct{ owner, selector string }
-	selectors := []written{
-		{"the job", s.request.metadata.Annotations[workload.TargetSelectorAnnotation]},
-		{"namespace " + s.key.Namespace, s.namespace.Annotations[workload.TargetSelectorAnnotation]},
-	}
-	if route := s.queues.route; route != nil {
-		selectors = append(selectors, written{"ClusterQueue " + route.Destination, route.ClusterQueue.TargetSelector})
-	}
-	var checks []check
-	for _, w := range selectors {
-		selector, obstacle := assign.ParseSelector(w.selector, w.owner)
-		if obstacle != nil {
-			return nil, obstacle
-		}
-		checks = append(checks, func(target *fleet.Offer, _ fleet.Schema) string {
-			if selector.Matches(labels.Set(target.Labels)) {
-				return ""
-			}
-			return fmt.Sprintf("does not match the target-selector of %s (%s)", w.owner, protocol.Shorten(selector.String()))
-		})
-	}
-	return checks, nil
-}
-
-// podSecurityCheck judges the pods once for each level.
-func (s *snapshot) podSecurityCheck() check {
-	verdicts := map[workload.PodSecurityLevel]string{}
-	return func(target *fleet.Offer, _ fleet.Schema) string {
-		level := policy.PodSecurityLevel(target.PodSecurity, s.placement.podSecurity)
-		if _, judged := verdicts[level]; !judged {
-			verdicts[level] = assign.CheckPodSecurity(level, s.request.templates)
-		}
-		return verdicts[level]
-	}
-}
-
-func (s *snapshot) checkClaims(target *fleet.Offer, _ fleet.Schema) string {
-	return s.needs.CheckClaims(s.key.Workspace, target, s.placement.claims[target.Name])
-}
-
-// schemaCheck fits the job once for all the targets that share a schema.
-func (s *snapshot) schemaCheck() check {
-	type verdict struct {
-		schema    fleet.Schema
-		objection string
-	}
-	var verdicts []verdict
-	portable := s.portable("any")
-	return func(_ *fleet.Offer, schema fleet.Schema) string {
-		if i := slices.IndexFunc(verdicts, func(v verdict) bool { return v.schema.Same(schema) }); i >= 0 {
-			return verdicts[i].objection
-		}
-		_, objection := schema.Fit(portable, kinds.ImpliedDefaults(s.key.Kind))
-		verdicts = append(verdicts, verdict{schema, objection})
-		return objection
-	}
-}
-
-func (d *decision) checkSetbacks(target *fleet.Offer, _ fleet.Schema) string {
-	if setback := d.memory.setbacks[target.Name]; d.in.now.Before(setback.until) {
-		return setback.objection + " (it is tried again after a pause)"
-	}
-	return ""
 }

@@ -17,7 +17,6 @@ import (
 
 func TestWhatStopsARun(t *testing.T) {
 	const limited = `metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: "%d"}}`
-	podsTimeout := func(timeout time.Duration) edit { return func(s *snapshot) { s.options.PodsReadyTimeout = timeout } }
 	drainIn := func(delay time.Duration) edit {
 		return func(s *snapshot) { s.current.target.EvictAfter = now.Add(delay) }
 	}
@@ -29,6 +28,13 @@ func TestWhatStopsARun(t *testing.T) {
 			name:  "a refusal",
 			given: []edit{active, func(s *snapshot) { s.current.Status.Refusal = &workload.Refusal{Run: 1, Message: "no"} }},
 			want:  "hold east, write Suspended RefusedByCluster", says: "Setbacks:(int32)1",
+		},
+		{
+			name: "someone suspends it on its cluster",
+			given: []edit{active, func(s *snapshot) {
+				s.current.Status.Refusal = &workload.Refusal{Run: 1, Reason: workload.RefusalSuspended}
+			}},
+			want: "hold east, write Suspended SuspendedOnCluster",
 		},
 		{name: "a refusal of an earlier run", given: []edit{active, func(s *snapshot) { s.current.Status.Refusal = &workload.Refusal{} }}, want: "hold east"},
 		{name: "a drain", given: []edit{active, drainIn(0)}, want: "hold east, write Suspended ClusterDrained"},
@@ -62,10 +68,6 @@ func TestWhatStopsARun(t *testing.T) {
 		},
 		{name: "it now names a queue", given: []edit{unqueued, active, written(`metadata: {labels: {kueue.x-k8s.io/queue-name: mine}}`)}, want: "hold east, write Suspended JobChanged"},
 		{name: "it has grown", given: []edit{active, written(`spec: {parallelism: 3}`)}, want: "hold east, write Suspended JobChanged"},
-		{name: "its pods are late", given: []edit{active, podsTimeout(time.Minute)}, want: "hold east, write Suspended PodsReadyTimeout"},
-		{name: "its pods have time", given: []edit{active, podsTimeout(time.Hour)}, want: "hold east, wake in 59m0s"},
-		{name: "its pods were ready", given: []edit{active, podsTimeout(time.Minute), func(s *snapshot) { s.current.Status.PodsReadyRun = 1 }}, want: "hold east"},
-		{name: "its pods may be ready on a silent cluster", given: []edit{active, podsTimeout(time.Minute), silentFor(time.Hour)}, want: "hold east, notice ClusterUnreachable"},
 		{name: "a preemption while its workspace does not answer", given: []edit{active, preemptedNow, func(s *snapshot) { s.sight = unreadable }}, want: "hold east, write Suspended Preempted, unseen"},
 		{name: "a drain while its caches fill", given: []edit{active, drainIn(0), func(s *snapshot) { s.sight = loading }}, want: "hold east, write Suspended ClusterDrained, unseen"},
 		{name: "its workspace does not answer", given: []edit{active, func(s *snapshot) { s.sight, s.request, s.current = unreadable, nil, nil }}, want: "hold east, unseen"},
@@ -75,6 +77,7 @@ func TestWhatStopsARun(t *testing.T) {
 func TestChangesToARunningJob(t *testing.T) {
 	misfit := func(s *snapshot) { s.schema.Objection = "does not know it" }
 	play(t, []scenario{
+		{name: "a dependency cannot travel", given: []edit{active, func(s *snapshot) { s.undelivered = "it is a token" }}, want: "hold east, notice ChangeRefused", says: "it is a token"},
 		{name: "it shrinks", given: []edit{active, written(`spec: {parallelism: 1}`)}, want: "hold east, write Running"},
 		{name: "an unqueued job grows", given: []edit{unqueued, active, written(`spec: {parallelism: 3}`)}, want: "hold east, write Running"},
 		{name: "its priority", given: []edit{active, written(`metadata: {labels: {kueue.x-k8s.io/priority-class: high}}`)}, want: "hold east, write Running", says: "Priority:(int32)7"},

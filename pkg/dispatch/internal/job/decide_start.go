@@ -15,7 +15,6 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
@@ -47,7 +46,6 @@ func (d *decision) await() {
 	job := &queue.Job{
 		ID:       s.key.ID(s.request.metadata.UID),
 		QueuedAt: s.queuedAt(),
-		PodSets:  s.request.podSets,
 		Spread:   queue.Spread(kinds.JobSpread(s.request.job)),
 	}
 	if slices.ContainsFunc(s.attempts, (*attempt).holds) {
@@ -62,6 +60,7 @@ func (d *decision) await() {
 	if d.standing.Obstacle != nil {
 		return
 	}
+	job.PodSets = s.podsOn(s.eligible(job.Candidates)...)
 	if q := d.standing.Queueing; q != nil {
 		job.ClusterQueue = q.ClusterQueue
 		job.Priority = q.Priority
@@ -88,10 +87,10 @@ func (d *decision) weighLastRun(a *attempt, job *queue.Job) {
 	switch {
 	case stop.Reason == kueue.WorkloadEvictedByPodsReadyTimeout:
 		job.Avoid = a.Spec.Target
-		if d.standing.Obstacle == nil && !d.in.hasCome(retryAt) {
-			d.standing.Obstacle = assign.Waitf("BackingOff", "%s It queues again at %s.", stop.Message, retryAt.UTC().Format(time.RFC3339))
-			d.wakeBy(retryAt)
-		}
+		d.backOff(stop, retryAt)
+	case stop.Reason == workload.RefusalSuspended:
+		job.Prefer = a.Spec.Target
+		d.backOff(stop, retryAt)
 	case stop.Reason == standing.ReasonRefused:
 		job.Avoid = a.Spec.Target
 		objection := "did not start it in time"
@@ -102,6 +101,13 @@ func (d *decision) weighLastRun(a *attempt, job *queue.Job) {
 		d.memory = d.memory.withSetback(a.Spec.Target, objection, retryAt)
 	case a.Status.StartedRun > 0:
 		job.Prefer = a.Spec.Target
+	}
+}
+
+func (d *decision) backOff(stop *workload.Stop, until time.Time) {
+	if d.standing.Obstacle == nil && !d.in.hasCome(until) {
+		d.standing.Obstacle = assign.Waitf("BackingOff", "%s It queues again at %s.", stop.Message, until.UTC().Format(time.RFC3339))
+		d.wakeBy(until)
 	}
 }
 
@@ -133,13 +139,14 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 
 	plan.next = protocol.OrderRun(plan.next, s.options.Term, s.now)
 	spec := &plan.next.Spec
-	spec.PodSecurity = policy.PodSecurityLevel(target.PodSecurity, s.placement.podSecurity)
+	spec.PodSecurity = target.PodRules.For(s.placement.policy).Enforced()
 	spec.Admission = grant.Admission.DeepCopy()
 	if spec.Admission != nil {
 		spec.Admission.LocalQueue = d.standing.Queueing.LocalQueue
 		spec.Admission.QueuedAt = metav1.NewTime(s.queuedAt())
 	}
-	s.fill(plan.next, s.placement.schemas[i])
+	s.place(spec, target)
+	s.fill(plan.next, target, s.placement.schemas[i])
 	return plan
 }
 
@@ -167,16 +174,16 @@ func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
 	return next
 }
 
-// fill writes the job into an Assignment whose name, attempt and admission are set. After an objection the
-// Assignment is not to be used.
-func (s *snapshot) fill(a *workload.Assignment, schema fleet.Schema) (objection string) {
+// fill writes the job into an Assignment whose name, attempt, admission and pod sets are set. After an objection
+// it has changed nothing.
+func (s *snapshot) fill(a *workload.Assignment, target *fleet.Offer, schema fleet.Schema) (objection string) {
 	manifest, objection := schema.Fit(s.portable(a.Name), kinds.ImpliedDefaults(s.key.Kind))
 	if objection != "" {
 		return objection
 	}
 	for _, part := range s.key.Kind.Parts(manifest) {
 		part.SetPodAnnotation(workload.AttemptAnnotation, strconv.Itoa(int(a.Spec.Attempt)))
-		addFlavor(part, a.Spec.Admission)
+		steer(part, &a.Spec)
 	}
 	a.Spec.Manifest = assign.Encode(manifest.Object)
 	a.Spec.SourceSpec = new(s.request.spec)
@@ -188,7 +195,7 @@ func (s *snapshot) fill(a *workload.Assignment, schema fleet.Schema) (objection 
 		a.Spec.Dependencies = nil
 	}
 	kept := sets.New(a.Spec.Dependencies...)
-	for _, dependency := range s.needs.Dependencies {
+	for _, dependency := range s.needs.CarriedTo(target) {
 		if !kept.Has(dependency) {
 			a.Spec.Dependencies = append(a.Spec.Dependencies, dependency)
 		}
@@ -222,21 +229,18 @@ func (s *snapshot) portable(assignment string) *unstructured.Unstructured {
 	return job
 }
 
-// addFlavor adds the admitted flavors' node labels and tolerations to the user's own.
-func addFlavor(part kinds.Part, admission *workload.Admission) {
+// steer adds to the user's own the node labels and tolerations of the admitted flavors, and the tolerations of its devices.
+func steer(part kinds.Part, spec *workload.AssignmentSpec) {
 	pod := part.PodSpec()
-	for _, podSet := range ptr.Deref(admission, workload.Admission{}).PodSets {
-		if podSet.Name != part.Name {
-			continue
-		}
-		for key, value := range podSet.NodeSelector {
-			tree.Ensure(pod, "nodeSelector")[key] = value
-		}
-		for _, toleration := range podSet.Tolerations {
-			// A Toleration always converts.
-			added, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&toleration)
-			tolerations, _ := pod["tolerations"].([]any)
-			pod["tolerations"] = append(tolerations, added)
-		}
+	admitted := ptr.Deref(admissionOf(spec, part.Name), workload.PodSetAdmission{})
+	placed := ptr.Deref(placedOf(spec, part.Name), workload.PlacedPodSet{})
+	for key, value := range admitted.NodeSelector {
+		tree.Ensure(pod, "nodeSelector")[key] = value
+	}
+	for _, toleration := range slices.Concat(admitted.Tolerations, placed.Tolerations) {
+		// A Toleration always converts.
+		added, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&toleration)
+		tolerations, _ := pod["tolerations"].([]any)
+		pod["tolerations"] = append(tolerations, added)
 	}
 }

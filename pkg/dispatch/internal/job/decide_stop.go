@@ -23,6 +23,7 @@ type run struct {
 	snapshot *snapshot
 	*attempt
 	standing *standing.Standing
+	watch    watch
 }
 
 // stopRule returns a reason why a run must end, or nil.
@@ -81,10 +82,14 @@ func preempted(r run) *workload.Stop {
 
 func refused(r run) *workload.Stop {
 	refusal := protocol.RefusalOf(r.Assignment)
-	if refusal == nil {
+	switch {
+	case refusal == nil:
 		return nil
+	case refusal.Reason == workload.RefusalSuspended:
+		return stopf(refusal.Reason, "Someone suspended the job on cluster %s.", r.Spec.Target)
+	default:
+		return stopf(standing.ReasonRefused, "Cluster %s refused the job: %s", r.Spec.Target, refusal.Message)
 	}
-	return stopf(standing.ReasonRefused, "Cluster %s refused the job: %s", r.Spec.Target, refusal.Message)
 }
 
 func evicted(r run) *workload.Stop {
@@ -157,6 +162,8 @@ func changed(r run) *workload.Stop {
 		return stopf(standing.ReasonChanged, "The job now names a queue, and must be admitted by it.")
 	case (admitted || s.wantsQueue()) && r.hasGrown():
 		return stopf(standing.ReasonChanged, "The job has grown, and must be admitted again.")
+	case admitted && r.hasMoreDevices():
+		return stopf(standing.ReasonChanged, "A ResourceClaimTemplate of the job now asks for other devices, so the job must be admitted again.")
 	default:
 		return nil
 	}
@@ -175,13 +182,6 @@ func (r run) hasGrown() bool {
 	return false
 }
 
-func podsLate(r run) *workload.Stop {
-	if !r.snapshot.hasCome(r.podsDeadline()) {
-		return nil
-	}
-	return stopf(kueue.WorkloadEvictedByPodsReadyTimeout, "The job's pods were not all ready on %s within %s.", r.Spec.Target, r.snapshot.options.PodsReadyTimeout)
-}
-
 // Each deadline is zero if the run has none.
 
 func (r run) startDeadline() time.Time {
@@ -197,14 +197,4 @@ func (r run) executionDeadline() time.Time {
 		return time.Time{}
 	}
 	return r.Spec.RunSince.Add(time.Duration(*q.MaxExecution-r.Spec.History.ExecutionSeconds) * time.Second)
-}
-
-func (r run) podsDeadline() time.Time {
-	timeout := r.snapshot.options.PodsReadyTimeout
-	// A silent cluster may well have its pods ready.
-	mayBeReady := r.Status.PodsReadyRun >= r.Spec.Run || !r.target.Ready
-	if timeout == 0 || r.Spec.Admission == nil || mayBeReady {
-		return time.Time{}
-	}
-	return r.Spec.RunSince.Add(timeout)
 }

@@ -58,14 +58,20 @@ func TestWhatKeepsAJobOutOfItsQueue(t *testing.T) {
 }
 
 func TestPriority(t *testing.T) {
-	for patch, want := range map[string]int32{
-		`{}`: 0,
-		`metadata: {labels: {kueue.x-k8s.io/priority-class: high}}`: 7,
-		`spec: {template: {spec: {priorityClassName: high}}}`:       7,
-		`spec: {template: {spec: {priorityClassName: clusters}}}`:   0,
+	clusters := func(s *snapshot) { s.queues.podPriorities = map[string]int32{"high": 100, "clusters": 50} }
+	for name, c := range map[string]struct {
+		given []edit
+		want  int32
+	}{
+		"no class":                               {nil, 0},
+		"the label":                              {[]edit{written(`metadata: {labels: {kueue.x-k8s.io/priority-class: high}}`)}, 7},
+		"the provider's class of the pods' name": {[]edit{clusters, withPod(`priorityClassName: high`)}, 7},
+		"the clusters' class":                    {[]edit{clusters, withPod(`priorityClassName: clusters`)}, 50},
+		"a job from before the upgrade":          {[]edit{clusters, withPod(`priorityClassName: clusters`), func(s *snapshot) { s.queues.upgradedAt = now }}, 0},
+		"a running job whose class has gone":     {[]edit{withPod(`priorityClassName: gone`), active, func(s *snapshot) { s.current.Spec.Admission.Priority = 9 }}, 9},
 	} {
-		if got := decide(newSnapshot(written(patch))).wishes.Wait.Priority; got != want {
-			t.Errorf("%s: got %d, want %d", patch, got, want)
+		if got := decide(newSnapshot(c.given...)).standing.Queueing.Priority; got != c.want {
+			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
 	}
 }
@@ -107,7 +113,7 @@ func TestWhichTargetsAJobMayGoTo(t *testing.T) {
 		},
 		{
 			name:  "Pod Security",
-			given: []edit{func(s *snapshot) { s.placement.offers[0].PodSecurity = workload.PodSecurityRestricted }},
+			given: []edit{func(s *snapshot) { s.placement.offers[0].PodRules.Level = workload.PodSecurityRestricted }},
 			want:  `queue in "all", not east`, says: "violates PodSecurity",
 		},
 		{
@@ -153,6 +159,13 @@ func TestStarts(t *testing.T) {
 		},
 		{name: "its pods were late", given: []edit{stoppedFor(kueue.WorkloadEvictedByPodsReadyTimeout)}, want: "wait for BackingOff, wake in 9s"},
 		{name: "its pods were late a while ago", given: []edit{stoppedFor(kueue.WorkloadEvictedByPodsReadyTimeout), later}, want: `queue in "all"`, says: "Avoid:(string)east"},
+		{name: "someone suspended it there", given: []edit{stoppedFor(workload.RefusalSuspended)}, want: "wait for BackingOff, wake in 9s"},
+		{name: "a while ago", given: []edit{stoppedFor(workload.RefusalSuspended), later}, want: `queue in "all"`, says: "Prefer:(string)east"},
+		{
+			name:  "it ran out of time",
+			given: []edit{stoppedFor(kueue.WorkloadDeactivated), withWorkload(false), func(s *snapshot) { s.current.Spec.Stop.Cause = kueue.WorkloadMaximumExecutionTimeExceeded }},
+			want:  "wait for Deactivated", says: "It was stopped. Set its Workload's",
+		},
 		{name: "its cluster did not start it", given: []edit{stoppedFor(standing.ReasonRefused)}, want: `queue in "all", not east, wake in 9s`, says: "did not start it in time"},
 		{name: "its cluster dropped a field", given: []edit{stoppedFor(standing.ReasonRefused), refusedFields}, want: `queue in "all", not east, wake in 9s`, says: "spec.new"},
 		{

@@ -84,7 +84,7 @@ func newSnapshot(edits ...edit) *snapshot {
 		request:   readRequest(kinds.Job(), tenantsJob(), nil),
 		shard:     "https://shard",
 		namespace: &metav1.ObjectMeta{},
-		queues: queueFacts{on: true, priorities: map[string]int32{"high": 7}, route: &settings.Route{
+		queues: queueFacts{on: true, upgradedAt: now.AddDate(0, 0, -1), priorities: map[string]int32{"high": 7}, route: &settings.Route{
 			Workspace: "team", LocalQueue: "default", StopPolicy: kueue.None, Destination: "all", ClusterQueue: &settings.Queue{Name: "all"}, Granted: true,
 		}},
 		placement: placementFacts{offers: []*fleet.Offer{&target("east").Offer, &target("west").Offer}, schemas: make([]fleet.Schema, 2)},
@@ -123,6 +123,7 @@ func starting(s *snapshot) {
 	s.current = &attempt{Assignment: a, target: target("east")}
 	s.attempts = append(s.attempts, s.current)
 	s.memory.assigned = true
+	s.memory.watch.since = a.Spec.RunSince.Time
 }
 
 func active(s *snapshot) {

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -184,12 +183,15 @@ func readPodSets(kind kinds.Kind, job *unstructured.Unstructured) ([]queue.PodSe
 			return nil, nil, err
 		}
 		podSet := queue.PodSet{
-			Name:         part.Name,
-			Count:        part.Pods(),
-			Requests:     kinds.PodRequests(&template.Spec),
-			NodeSelector: template.Spec.NodeSelector,
-			Tolerations:  template.Spec.Tolerations,
-			Spread:       queue.Spread(part.Spread()),
+			Name:          part.Name,
+			Count:         part.Pods(),
+			Requests:      kinds.PodRequests(&template.Spec),
+			NodeSelector:  template.Spec.NodeSelector,
+			Tolerations:   template.Spec.Tolerations,
+			Spread:        queue.Spread(part.Spread()),
+			Exclusion:     queue.Exclusion(kind.Exclusion(job, part)),
+			RuntimeClass:  ptr.Deref(template.Spec.RuntimeClassName, ""),
+			PriorityClass: template.Spec.PriorityClassName,
 		}
 		if affinity := template.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 			podSet.NodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
@@ -283,7 +285,7 @@ func holdings(key tenant.JobKey, assignments []*workload.Assignment, term string
 
 func holdingOf(id string, kind kinds.Kind, a *workload.Assignment, r *request) scheduler.Holding {
 	podSets, spread := acceptedPods(kind, a, r)
-	job := queue.Job{ID: id, PodSets: slices.Clone(podSets), Spread: spread}
+	job := queue.Job{ID: id, PodSets: asPlaced(podSets, &a.Spec), Spread: spread}
 	for i, podSet := range job.PodSets {
 		job.PodSets[i].Count = standing.HeldPods(a, podSet.Name, podSet.Count)
 	}
@@ -308,6 +310,10 @@ func acceptedPods(kind kinds.Kind, a *workload.Assignment, r *request) ([]queue.
 	}
 	// The hub wrote the spec. Were it damaged, the admission would still be charged.
 	accepted, _ := acceptedJob(a)
+	// JobSet's own annotations shape its pods too, and only the manifest has them.
+	var manifest metav1.PartialObjectMetadata
+	_ = json.Unmarshal(a.Spec.Manifest.Raw, &manifest)
+	accepted.SetAnnotations(labels.Merge(manifest.Annotations, a.Spec.SourceAnnotations))
 	podSets, _, _ := readPodSets(kind, accepted)
 	return podSets, queue.Spread(kinds.JobSpread(accepted))
 }

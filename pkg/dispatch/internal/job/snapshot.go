@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
@@ -53,6 +54,10 @@ type snapshot struct {
 	queues    queueFacts
 	// dependencies are read until the job has started, in the order of needs.Dependencies.
 	dependencies []dependencyFacts
+	// claimTemplates holds, by name, those of the pods' ResourceClaimTemplates that exist.
+	claimTemplates map[string]*resourcev1.ResourceClaimTemplate
+	// undelivered is read once the job has started. It says why a dependency's envelope is out of date.
+	undelivered string
 	// schema is that of the target on which the job is meant to run.
 	schema fleet.Schema
 	// placement is read while the job holds nothing.
@@ -114,8 +119,10 @@ type queueFacts struct {
 	on bool
 	// route is nil if the job's LocalQueue does not exist.
 	route *settings.Route
-	// priorities holds those of the classes that the job names which exist.
-	priorities map[string]int32
+	// priorities holds the provider's values for the classes that the job names, and podPriorities the clusters'.
+	priorities, podPriorities map[string]int32
+	// upgradedAt is zero until it is known.
+	upgradedAt time.Time
 	// workloads are the job's own.
 	workloads []*kueue.Workload
 }
@@ -129,10 +136,10 @@ type dependencyFacts struct {
 type placementFacts struct {
 	offers []*fleet.Offer
 	// schemas has one for each offer.
-	schemas     []fleet.Schema
-	claims      map[string][]string
-	pin         pins.Pin
-	podSecurity workload.PodSecurityLevel
+	schemas []fleet.Schema
+	claims  map[string][]string
+	pin     pins.Pin
+	policy  workload.WorkspacePolicySpec
 }
 
 // hasEnded reports whether the job has, with or without an Assignment to show for it.
@@ -223,6 +230,7 @@ type memory struct {
 	admittedAt time.Time
 	// inactive is what the job's Workload said last.
 	inactive bool
+	watch    watch
 	// setbacks holds, by target, why the job is not to go there for now. It is replaced, never changed.
 	setbacks map[string]setback
 }

@@ -79,19 +79,20 @@ func (l *Ledger) HasAny(r *controller.Reader, target string) bool {
 	return l.counts[target] > 0
 }
 
-// HeldIn counts, by target, the Assignments of a tenant's namespace that hold room. It wakes nobody, so it may only break a tie.
-func (l *Ledger) HeldIn(namespace kcp.Key) map[string]int {
+// HoldingIn returns the Assignments of a tenant's namespace that hold room, in no order. It wakes nobody, so no
+// decision may rest on it, beyond breaking a tie.
+func (l *Ledger) HoldingIn(namespace kcp.Key) []*workload.Assignment {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	held := map[string]int{}
+	var holding []*workload.Assignment
 	for _, assignments := range l.bySource[namespace] {
 		for _, a := range assignments {
 			if protocol.Holds(a) {
-				held[a.Spec.Target]++
+				holding = append(holding, a)
 			}
 		}
 	}
-	return held
+	return holding
 }
 
 // All returns every Assignment, in no order.

@@ -29,11 +29,9 @@ import (
 
 // Controller lists what the controller reads and writes. It can write nothing in the compute workspace.
 type Controller struct {
-	// ShowsPodsReady is true if the hub has a timeout for that.
-	ShowsPodsReady bool
-	Clock          clock.PassiveClock
-	Queue          *controller.Queue[tenant.JobKey]
-	Bursts         *Bursts
+	Clock  clock.PassiveClock
+	Queue  *controller.Queue[tenant.JobKey]
+	Bursts *Bursts
 
 	Standings interface {
 		Of(tenant.JobKey) *standing.Standing
@@ -57,9 +55,8 @@ type announcements struct {
 }
 
 type snapshot struct {
-	key            tenant.JobKey
-	now            time.Time
-	showsPodsReady bool
+	key tenant.JobKey
+	now time.Time
 	*standing.Standing
 	// why is the engine's reason for making the job wait, or nil.
 	why *queue.Wait
@@ -101,7 +98,7 @@ func (c *Controller) gather(key tenant.JobKey) *snapshot {
 		return nil
 	}
 	r := c.readers.Begin(key, c.Queue)
-	s := &snapshot{key: key, now: c.Clock.Now(), showsPodsReady: c.ShowsPodsReady, Standing: current}
+	s := &snapshot{key: key, now: c.Clock.Now(), Standing: current}
 	s.job = c.Tenants.Get(r, key.Kind.Resource(), key.Key)
 	if s.job == nil || s.job.GetUID() != current.UID || s.job.GetDeletionTimestamp() != nil {
 		return nil

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/json"
 
@@ -27,6 +26,8 @@ const (
 	conditionFailed    = string(batchv1.JobFailed)
 	// conditionInSync is present, and false, while the job's view may differ from what runs.
 	conditionInSync = "InSync"
+	// conditionStarting is present, and true, while the job is held up by pods that have not started.
+	conditionStarting = workload.StartingCondition
 )
 
 // startGrace spares a job that starts promptly the write that says it is starting.
@@ -90,6 +91,7 @@ func (s *snapshot) metadataPatch() tenant.Patch {
 	if a := s.Assignment; a != nil {
 		wanted[workload.AttemptAnnotation] = strconv.Itoa(int(a.Spec.Attempt))
 		wanted[workload.LastFailureAnnotation] = describeFailure(standing.LastFailure(a))
+		wanted[workload.LastStopAnnotation] = describeLastStop(a.Spec.Stop)
 		if protocol.Holds(a) || protocol.Ended(a) {
 			wanted[workload.TargetAnnotation] = a.Spec.Target
 		}
@@ -129,6 +131,8 @@ func (s *snapshot) status() (map[string]any, error) {
 			message = fmt.Sprintf("Waiting for cluster %s to start the job: %s", a.Spec.Target, a.Status.Message)
 		}
 		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, "Starting", message)
+	case protocol.Running(a) && a.Status.PendingPod != nil:
+		s.setCondition(status, conditionStarting, metav1.ConditionTrue, a.Status.PendingPod.Reason, a.Status.PendingPod.Message)
 	}
 	if notice := s.Notice; notice != nil {
 		s.setCondition(status, conditionInSync, metav1.ConditionFalse, notice.Reason, notice.Message)
@@ -153,12 +157,19 @@ func (s *snapshot) setCondition(status map[string]any, conditionType string, sta
 	if shown := s.shownCondition(conditionType); shown["status"] == string(state) && shown["lastTransitionTime"] != nil {
 		condition["lastTransitionTime"] = shown["lastTransitionTime"]
 	}
+	status["conditions"] = append(removeConditions(status, conditionType), condition)
+}
+
+// removeConditions returns those that remain.
+func removeConditions(status map[string]any, types ...string) []any {
 	conditions, _ := status["conditions"].([]any)
-	conditions = slices.DeleteFunc(conditions, func(other any) bool {
-		fields, _ := other.(map[string]any)
-		return fields["type"] == conditionType
+	conditions = slices.DeleteFunc(conditions, func(condition any) bool {
+		fields, _ := condition.(map[string]any)
+		conditionType, _ := fields["type"].(string)
+		return slices.Contains(types, conditionType)
 	})
-	status["conditions"] = append(conditions, condition)
+	status["conditions"] = conditions
+	return conditions
 }
 
 func (s *snapshot) shownCondition(conditionType string) map[string]any {
@@ -193,88 +204,4 @@ func (s *snapshot) endedAt() time.Time {
 		}
 	}
 	return latest
-}
-
-const (
-	// eventShelfLife keeps a new leader from announcing old news again.
-	eventShelfLife = 10 * time.Minute
-	// failureEventInterval limits the events of a job whose pods keep failing.
-	failureEventInterval = 30 * time.Second
-)
-
-// events returns those that the job's standing implies. They derive from the Assignment and not from
-// transitions, so none is lost when the mirror skips a state.
-func (s *snapshot) events() []tenant.Event {
-	var events []tenant.Event
-	a := s.Assignment
-	if a != nil {
-		events = slices.DeleteFunc(assignmentEvents(a), func(e tenant.Event) bool { return s.now.Sub(e.Time.Time) >= eventShelfLife })
-	}
-	if wait := s.wait(); wait != nil && (a == nil || !protocol.Holds(a)) {
-		isShown := s.shownCondition(conditionSuspended)["reason"] == wait.Reason
-		if !isShown || s.announced.failed {
-			events = append(events, tenant.NewEvent(corev1.EventTypeNormal, "Waiting", wait.Reason, s.now, wait.Message))
-		}
-	}
-	if notice := s.Notice; notice != nil {
-		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, notice.Reason, notice.Message, s.now, notice.Message))
-	}
-	return events
-}
-
-func assignmentEvents(a *workload.Assignment) []tenant.Event {
-	var events []tenant.Event
-	if stop := a.Spec.Stop; stop != nil {
-		eventType := corev1.EventTypeNormal
-		if standing.IsSetback(stop) || stop.Reason == standing.ReasonAbandoned {
-			eventType = corev1.EventTypeWarning
-		}
-		events = append(events, tenant.NewEvent(eventType, "Stopped", stop.Reason+stop.Time.UTC().Format(time.RFC3339), stop.Time.Time, stop.Message))
-	}
-	if protocol.Started(a) {
-		events = append(events, startEvents(a)...)
-	}
-	if failure := a.Status.LastFailure; failure != nil {
-		period := failure.Time.UTC().Truncate(failureEventInterval).Format(time.RFC3339)
-		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, "PodFailed", period, failure.Time.Time, describeFailure(failure)))
-	}
-	for _, reported := range a.Status.Events {
-		events = append(events, tenant.Event{Event: reported, Occasion: a.Name + reported.Time.UTC().Format(time.RFC3339)})
-	}
-	return events
-}
-
-func startEvents(a *workload.Assignment) []tenant.Event {
-	run, since := fmt.Sprintf("%s/%d", a.Name, a.Spec.Run), a.Spec.RunSince.Time
-	message := "Started on " + a.Spec.Target
-	if a.Spec.Admission != nil {
-		message = fmt.Sprintf("Admitted by clusterQueue %s, and started on %s", a.Spec.Admission.ClusterQueue, a.Spec.Target)
-	}
-	events := []tenant.Event{tenant.NewEvent(corev1.EventTypeNormal, "Started", run, since, message)}
-	if previous := a.Spec.History.PreviousTarget; previous != "" {
-		message := fmt.Sprintf("Attempt %d starts afresh on %s: what the job completed on %s is not carried over.", a.Spec.Attempt, a.Spec.Target, previous)
-		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, "StartedAfresh", a.Name, since, message))
-	}
-	return events
-}
-
-func describeFailure(failure *workload.PodFailure) string {
-	if failure == nil {
-		return ""
-	}
-	text := "Pod " + failure.Pod
-	if failure.Node != "" {
-		text += " on node " + failure.Node
-	}
-	text += " failed at " + failure.Time.UTC().Format(time.RFC3339)
-	if failure.Container != "" {
-		text += fmt.Sprintf(": container %s ended with exit code %d", failure.Container, failure.ExitCode)
-	}
-	if failure.Reason != "" {
-		text += " (" + failure.Reason + ")"
-	}
-	if failure.Message != "" {
-		text += ": " + failure.Message
-	}
-	return text
 }

@@ -131,8 +131,12 @@ func TestWhatAJobShows(t *testing.T) {
 		"it shows that too":     {[]edit{running, shown}, "event Started"},
 		"its start is old news": {[]edit{running, shown, func(s *snapshot) { s.now = now.Add(time.Hour) }}, ""},
 		"its pods are ready": {
-			[]edit{running, shown, func(s *snapshot) { s.showsPodsReady, s.Assignment.Status.PodsReadyRun = true, 1 }},
+			[]edit{running, shown, func(s *snapshot) { s.Assignment.Status.PodsReadyRun = 1 }},
 			"Workload Admitted, Workload PodsReady, Workload QuotaReserved, event Started",
+		},
+		"a pod cannot start": {
+			[]edit{running, shown, func(s *snapshot) { s.Assignment.Status.PendingPod = &workload.PendingPod{Reason: "ErrImagePull"} }},
+			"event Started, status, Starting ErrImagePull",
 		},
 		"a pod has failed, after a move": {
 			[]edit{running, shown, func(s *snapshot) {
@@ -168,6 +172,29 @@ func TestWhatAJobShows(t *testing.T) {
 		p, err := decide(newSnapshot(c.given...))
 		if got := summarize(p); got != c.want || err != nil {
 			t.Errorf("%s: %v\ngot  %s\nwant %s", name, err, got, c.want)
+		}
+	}
+}
+
+func TestWhatADeletedJobShows(t *testing.T) {
+	s := newSnapshot(assigned(workload.StateRunning, reporting(workload.PhaseRunning, "", `{"active": 2}`)), shown)
+	for _, step := range []struct {
+		phase  workload.Phase
+		want   string
+		active any
+	}{
+		{workload.PhaseStopping, "status, Suspended Deleted", int64(2)},
+		{workload.PhaseStopping, "", int64(2)},
+		{workload.PhaseRemoved, "status, Failed Deleted", nil},
+		{workload.PhaseRemoved, "", nil},
+	} {
+		s.Assignment.Spec.State, s.Assignment.Status.Phase = workload.StateRemoved, step.phase
+		status := s.statusOfDeleted([]*workload.Assignment{s.Assignment})
+		if status != nil {
+			s.job.Object["status"] = status
+		}
+		if got := summarize(plan{status: status}); got != step.want || s.shownStatus()["active"] != step.active {
+			t.Errorf("while %s: got %q, and the status %v", step.phase, got, s.shownStatus())
 		}
 	}
 }

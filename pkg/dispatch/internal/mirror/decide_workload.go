@@ -188,12 +188,14 @@ func (s *snapshot) describeRun(a *workload.Assignment, status *kueue.WorkloadSta
 	if seconds := a.Spec.History.ExecutionSeconds; seconds > 0 && s.Queueing.MaxExecution != nil {
 		status.AccumulatedPastExecutionTimeSeconds = &seconds
 	}
-	if s.showsPodsReady && protocol.Running(a) {
-		if a.Status.PodsReadyRun >= a.Spec.Run {
-			conditions.Set(kueue.WorkloadPodsReady, true, kueue.WorkloadStarted, "All pods reached readiness")
-		} else {
-			conditions.Set(kueue.WorkloadPodsReady, false, kueue.WorkloadWaitForStart, "Not all pods are ready or succeeded")
-		}
+	switch {
+	case !protocol.Running(a):
+	case a.Status.PodsReadyRun < a.Spec.Run:
+		conditions.Set(kueue.WorkloadPodsReady, false, kueue.WorkloadWaitForStart, "Not all pods are ready or succeeded")
+	case a.Status.PodsUnreadySince != nil:
+		conditions.Set(kueue.WorkloadPodsReady, false, kueue.WorkloadWaitForRecovery, "The pods were all ready, and no longer are")
+	default:
+		conditions.Set(kueue.WorkloadPodsReady, true, kueue.WorkloadStarted, "All pods reached readiness")
 	}
 	switch a.Status.Outcome {
 	case workload.OutcomeSucceeded:

@@ -7,11 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -19,7 +17,6 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
@@ -48,6 +45,7 @@ type Controller struct {
 		Get(r *controller.Reader, name string) *fleet.Target
 		Of(*controller.Reader, *workload.Assignment) *fleet.Target
 		All(*controller.Reader) []*fleet.Target
+		Offers(*controller.Reader) []*fleet.Offer
 		Claims(r *controller.Reader, namespace kcp.Key) map[string][]string
 	}
 	Schemas interface {
@@ -77,6 +75,9 @@ type snapshot struct {
 	// targets holds those that the Assignments and the pin name, by the namespace of their Assignments.
 	targets map[string]*fleet.Target
 	pin     pins.Pin
+
+	// travelsWithJobs is true for a ResourceClaimTemplate, once some syncer can take it in an envelope. It then pins nothing.
+	travelsWithJobs bool
 
 	// The rest is read only for an object that exists and is published. shard is empty while its caches fill.
 	shard      string
@@ -110,7 +111,7 @@ func (c *Controller) Reconcile(ctx context.Context, key tenant.SourceKey) error 
 
 // Arrived says that an object has entered the cache.
 func (c *Controller) Arrived(key tenant.SourceKey) {
-	if key.Namespace != "" {
+	if key.Namespace != "" && key.Resource != protocol.ClaimTemplates.GroupResource() {
 		c.Pins.Announce(key)
 	}
 	c.Queue.Add(key)
@@ -151,6 +152,9 @@ func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapsho
 		return s, nil
 	}
 
+	if key.Resource == protocol.ClaimTemplates.GroupResource() {
+		s.travelsWithJobs = slices.ContainsFunc(c.Fleet.Offers(r), func(target *fleet.Offer) bool { return target.Classes != nil })
+	}
 	s.shard = c.Tenants.ShardOf(r, key.Workspace, tenant.ServiceAccounts)
 	s.request = readRequest(s.object)
 	s.needs = assign.NeedsOf(s.request.templates, c.Tenants.Accounts(r, key.Key, s.request.templates))
@@ -170,7 +174,10 @@ func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapsho
 func (c *Controller) readCandidates(r *controller.Reader, s *snapshot) {
 	namespace := s.key.NamespaceKey()
 	s.namespace = c.Tenants.Metadata(r, tenant.Edits, tenant.Namespaces, namespace)
-	s.held = c.Ledger.HeldIn(namespace)
+	s.held = map[string]int{}
+	for _, a := range c.Ledger.HoldingIn(namespace) {
+		s.held[a.Spec.Target]++
+	}
 	s.pinned = c.Pins.Counts()
 	demands := c.Pins.Demands(r, namespace)
 	for _, t := range c.Fleet.All(r) {
@@ -256,63 +263,4 @@ func (c *Controller) show(ctx context.Context, s *snapshot, v view) error {
 		errs = append(errs, c.Writer.Send(ctx, s.object, *v.event))
 	}
 	return errors.Join(append(errs, c.Writer.Merge(ctx, resource, s.key.Key, uid, v.patch))...)
-}
-
-// Resource is a published resource whose objects are not jobs.
-type Resource struct {
-	schema.GroupVersionResource
-	Namespaced, HasStatus, CreatesPods bool
-}
-
-// Resources holds them all. Its zero value is ready to use.
-type Resources struct {
-	topics controller.Topics[schema.GroupResource]
-
-	// byVersion can hold two versions of one resource, while one takes over from the other. Each map is replaced, never changed.
-	byVersion controller.Map[schema.GroupResource, map[string]Resource]
-}
-
-// Get reports false for a resource that is not published.
-func (rs *Resources) Get(r *controller.Reader, name schema.GroupResource) (Resource, bool) {
-	rs.topics.Subscribe(r, name)
-	versions := rs.byVersion.Get(name)
-	if len(versions) == 0 {
-		return Resource{}, false
-	}
-	return versions[slices.Max(slices.Collect(maps.Keys(versions)))], true
-}
-
-// Update takes in a NegotiatedAPIResource, and whether it still exists. It reports whether that changes what Get returns.
-func (rs *Resources) Update(negotiated *apiresource.NegotiatedAPIResource, exists bool) (changed bool) {
-	resource := Resource{
-		GroupVersionResource: negotiated.Spec.GroupVersionResource(),
-		Namespaced:           negotiated.Spec.Scope == apiextensionsv1.NamespaceScoped,
-		HasStatus:            negotiated.Spec.Subresources.Status != nil,
-		CreatesPods:          negotiated.Annotations[workload.CreatesPodsAnnotation] == "true",
-	}
-	name := resource.GroupResource()
-	before, _ := rs.Get(nil, name)
-	versions := map[string]Resource{}
-	maps.Copy(versions, rs.byVersion.Get(name))
-	delete(versions, resource.Version)
-	if exists && negotiated.Status.SchemaName != "" {
-		versions[resource.Version] = resource
-	}
-	rs.byVersion.Set(name, versions)
-	if after, _ := rs.Get(nil, name); after == before {
-		return false
-	}
-	rs.topics.Changed(name)
-	return true
-}
-
-// All returns the published resources.
-func (rs *Resources) All() []Resource {
-	var all []Resource
-	for name := range rs.byVersion.Clone() {
-		if resource, published := rs.Get(nil, name); published {
-			all = append(all, resource)
-		}
-	}
-	return all
 }

@@ -61,6 +61,9 @@ func decide(s *snapshot) plan {
 	}
 
 	p.show = true
+	if s.travelsWithJobs && p.current == nil {
+		return p
+	}
 	p.problem = s.problem()
 	switch {
 	case p.problem != "":

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -12,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
@@ -42,12 +42,14 @@ func readRequest(object *unstructured.Unstructured) request {
 	manifest.SetLabels(protocol.Travelling(object.GetLabels()))
 	manifest.SetAnnotations(protocol.Travelling(object.GetAnnotations()))
 
-	r := request{manifest: manifest}
+	r, profiles := request{manifest: manifest}, map[string]string{}
+	findProfiles(manifest.Object, profiles)
 	for _, pod := range tree.PodSpecs(manifest.Object) {
 		template, err := readTemplate(pod)
 		if err != nil {
 			return request{invalid: err}
 		}
+		template.Annotations = profiles
 		r.templates = append(r.templates, template)
 	}
 	return r
@@ -64,6 +66,25 @@ func readTemplate(pod map[string]any) (*corev1.PodTemplateSpec, error) {
 		return nil, err
 	}
 	return template, kinds.ValidatePod(&template.Spec, field.NewPath("pod")).ToAggregate()
+}
+
+// findProfiles collects, at any depth, the annotations by which a pod chooses its AppArmor profile. Where a pod's
+// metadata stands depends on the kind, and Pod Security judges these too.
+func findProfiles(value any, found map[string]string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			if profile, isText := child.(string); isText && strings.HasPrefix(key, corev1.DeprecatedAppArmorBetaContainerAnnotationKeyPrefix) {
+				// Each gets a key of its own, as two templates may name the same container.
+				found[key+" ("+profile+")"] = profile
+			}
+			findProfiles(child, found)
+		}
+	case []any:
+		for _, item := range value {
+			findProfiles(item, found)
+		}
+	}
 }
 
 // trimTemplates takes the labels and annotations that may not travel off every template in an object.
@@ -119,14 +140,18 @@ func (s *snapshot) evadesQuota() bool {
 // assignment returns the object's Assignment on a target, under the rules that hold for a job's pods, or else an
 // objection. Current is nil if it has none there.
 func (s *snapshot) assignment(current *workload.Assignment, target candidate) (*workload.Assignment, string) {
-	level := policy.PodSecurityLevel(target.PodSecurity, s.policy.PodSecurity)
+	rules := target.PodRules.For(s.policy)
+	if s.resource.CreatesPods && rules.Enforced() != rules.Level {
+		return nil, "allows this workspace single capabilities, so it takes no object whose pods the hub cannot check"
+	}
 	manifest := s.request.manifest.DeepCopy()
 	for i, pod := range tree.PodSpecs(manifest.Object) {
 		s.needs.InheritAccount(pod, s.request.templates[i])
 	}
 	fitted, misfit := target.schema.Fit(manifest, nil)
 	objection := cmp.Or(
-		assign.CheckPodSecurity(level, s.request.templates),
+		assign.CheckPods(rules, s.request.templates),
+		assign.CheckVolumes(&target.Offer, manifest),
 		s.needs.CheckClaims(s.key.Workspace, &target.Offer, s.claims[target.Name]),
 		misfit,
 	)
@@ -140,11 +165,11 @@ func (s *snapshot) assignment(current *workload.Assignment, target candidate) (*
 		a = protocol.OrderRun(assign.New(source, s.shard, &target.Offer, 1), s.term, s.now)
 	}
 	a.Spec.Source.Version = s.resource.Version
-	a.Spec.PodSecurity = level
+	a.Spec.PodSecurity = rules.Enforced()
 	a.Spec.Manifest = assign.Encode(fitted.Object)
 	a.Spec.Claims = s.needs.Claims
 	// As on a cluster, the object does not wait for what its pods need.
-	a.Spec.Dependencies = slices.Clone(s.needs.Dependencies)
+	a.Spec.Dependencies = s.needs.CarriedTo(&target.Offer)
 	for i := range a.Spec.Dependencies {
 		a.Spec.Dependencies[i].Optional = true
 	}

@@ -3,20 +3,17 @@
 package settings
 
 import (
-	"context"
 	"reflect"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/policy"
-	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -24,14 +21,29 @@ import (
 // Queue is what a job reads of a ClusterQueue. Its quota is the engine's business alone.
 type Queue struct {
 	Name string
-	// TargetSelector and FailoverAfter are its annotations, as they were written.
-	TargetSelector, FailoverAfter string
-	Draining                      bool
+	// These four are its annotations, as they were written.
+	TargetSelector, FailoverAfter, PodsReadyTimeout, PodsRecoveryTimeout string
+
+	Draining bool
+	Groups   []Group
+}
+
+// Group is the resources that share a flavor.
+type Group struct {
+	Resources   []corev1.ResourceName
+	FirstFlavor string
+}
+
+// Duration reads an annotation. One that is malformed counts as not set.
+func Duration(text string) (duration time.Duration, isSet bool) {
+	duration, err := time.ParseDuration(text)
+	return duration, err == nil && duration >= 0
 }
 
 // Values is the configuration at one time.
 type Values struct {
 	QueueingOn    bool
+	UpgradedAt    time.Time
 	ClusterQueues map[string]*kueue.ClusterQueue
 	Priorities    map[string]int32
 	Policies      map[string]workload.WorkspacePolicySpec
@@ -43,7 +55,7 @@ type grant struct{ queue, workspace string }
 type Settings struct {
 	values atomic.Pointer[Values]
 
-	queueing                     controller.Topic
+	queueing, upgrade            controller.Topic
 	queues, priorities, policies controller.Topics[string]
 	grants                       controller.Topics[grant]
 }
@@ -55,7 +67,10 @@ func (s *Settings) Set(after *Values) {
 	if before.QueueingOn != after.QueueingOn {
 		s.queueing.Changed()
 	}
-	s.queues.ChangedWhere(func(name string) bool { return !ptr.Equal(before.queue(name), after.queue(name)) })
+	if !before.UpgradedAt.Equal(after.UpgradedAt) {
+		s.upgrade.Changed()
+	}
+	s.queues.ChangedWhere(func(name string) bool { return !reflect.DeepEqual(before.queue(name), after.queue(name)) })
 	s.grants.ChangedWhere(func(g grant) bool { return before.isGranted(g) != after.isGranted(g) })
 	s.priorities.ChangedWhere(func(name string) bool { return !ptr.Equal(before.priority(name), after.priority(name)) })
 	s.policies.ChangedWhere(func(workspace string) bool {
@@ -74,6 +89,12 @@ func (s *Settings) current() *Values {
 func (s *Settings) QueueingOn(r *controller.Reader) bool {
 	s.queueing.Subscribe(r)
 	return s.current().QueueingOn
+}
+
+// UpgradedAt returns when a hub first took priorities from the clusters and had timeouts by default. It is zero until that is recorded.
+func (s *Settings) UpgradedAt(r *controller.Reader) time.Time {
+	s.upgrade.Subscribe(r)
+	return s.current().UpgradedAt
 }
 
 // Queue returns nil if there is no such ClusterQueue.
@@ -113,11 +134,20 @@ func (v *Values) queue(name string) *Queue {
 	if object == nil {
 		return nil
 	}
+	var groups []Group
+	for _, group := range object.Spec.ResourceGroups {
+		if len(group.Flavors) > 0 {
+			groups = append(groups, Group{group.CoveredResources, string(group.Flavors[0].Name)})
+		}
+	}
 	return &Queue{
-		Name:           name,
-		TargetSelector: object.Annotations[workload.TargetSelectorAnnotation],
-		FailoverAfter:  object.Annotations[workload.FailoverAfterAnnotation],
-		Draining:       ptr.Deref(object.Spec.StopPolicy, kueue.None) == kueue.HoldAndDrain,
+		Name:                name,
+		TargetSelector:      object.Annotations[workload.TargetSelectorAnnotation],
+		FailoverAfter:       object.Annotations[workload.FailoverAfterAnnotation],
+		PodsReadyTimeout:    object.Annotations[workload.PodsReadyTimeoutAnnotation],
+		PodsRecoveryTimeout: object.Annotations[workload.PodsRecoveryTimeoutAnnotation],
+		Groups:              groups,
+		Draining:            ptr.Deref(object.Spec.StopPolicy, kueue.None) == kueue.HoldAndDrain,
 	}
 }
 
@@ -157,100 +187,5 @@ func (r Route) Obstacle() *queue.Wait {
 		return assign.Waitf("Stopped", "LocalQueue %s is stopped. Set its spec.stopPolicy to None to go on.", r.LocalQueue)
 	default:
 		return nil
-	}
-}
-
-// QueueingKey locates the ConfigMap that records whether queueing is on.
-var QueueingKey = client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.QueueingConfigMap}
-
-// Controller gives the engine and the Settings the provider's present configuration.
-type Controller struct {
-	Cache client.Reader
-	// Writer only creates the ConfigMap at QueueingKey.
-	Writer   client.Writer
-	Settings *Settings
-	Engine   interface{ Configure(queue.Config) }
-}
-
-type snapshot struct {
-	clusterQueues kueue.ClusterQueueList
-	cohorts       kueue.CohortList
-	flavors       kueue.ResourceFlavorList
-	priorities    kueue.WorkloadPriorityClassList
-	policies      workload.WorkspacePolicyList
-	// queueing is nil if there is no record.
-	queueing *corev1.ConfigMap
-}
-
-type plan struct {
-	engine queue.Config
-	values *Values
-	// recordQueueing follows the first ClusterQueue, so that deleting the last one opens no floodgate.
-	recordQueueing bool
-}
-
-// Reconcile has one key.
-func (c *Controller) Reconcile(ctx context.Context, _ struct{}) error {
-	p, err := c.load(ctx)
-	if err != nil || !p.recordQueueing {
-		return err
-	}
-	return client.IgnoreAlreadyExists(c.Writer.Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: QueueingKey.Namespace, Name: QueueingKey.Name},
-		Data:       map[string]string{protocol.QueueingKey: "true"},
-	}))
-}
-
-// Load is Reconcile without the write, so that no refusal of kcp's can keep a new leader from taking over.
-func (c *Controller) Load(ctx context.Context) error {
-	_, err := c.load(ctx)
-	return err
-}
-
-func (c *Controller) load(ctx context.Context) (plan, error) {
-	s, err := c.gather(ctx)
-	if err != nil {
-		return plan{}, err
-	}
-	p := decide(s)
-	// The engine comes first, so that it knows each queue that a job is sent to.
-	c.Engine.Configure(p.engine)
-	c.Settings.Set(p.values)
-	return p, nil
-}
-
-func (c *Controller) gather(ctx context.Context) (*snapshot, error) {
-	s := &snapshot{}
-	for _, list := range []client.ObjectList{&s.clusterQueues, &s.cohorts, &s.flavors, &s.priorities, &s.policies} {
-		if err := c.Cache.List(ctx, list); err != nil {
-			return nil, err
-		}
-	}
-	var saved corev1.ConfigMap
-	err := c.Cache.Get(ctx, QueueingKey, &saved)
-	if err == nil {
-		s.queueing = &saved
-	}
-	return s, client.IgnoreNotFound(err)
-}
-
-func decide(s *snapshot) plan {
-	values := &Values{ClusterQueues: map[string]*kueue.ClusterQueue{}, Priorities: map[string]int32{}, Policies: map[string]workload.WorkspacePolicySpec{}}
-	for i, clusterQueue := range s.clusterQueues.Items {
-		values.ClusterQueues[clusterQueue.Name] = &s.clusterQueues.Items[i]
-	}
-	for _, class := range s.priorities.Items {
-		values.Priorities[class.Name] = class.Value
-	}
-	for _, policy := range s.policies.Items {
-		values.Policies[policy.Name] = policy.Spec
-	}
-	firstQueue := s.queueing == nil && len(s.clusterQueues.Items) > 0
-	recordedOn := s.queueing != nil && s.queueing.Data[protocol.QueueingKey] == "true"
-	values.QueueingOn = firstQueue || recordedOn
-	return plan{
-		engine:         queue.Config{ClusterQueues: s.clusterQueues.Items, Cohorts: s.cohorts.Items, Flavors: s.flavors.Items},
-		values:         values,
-		recordQueueing: firstQueue,
 	}
 }

@@ -23,7 +23,7 @@ func TestAnEditWakesOnlyTheJobsForWhichAFactChanges(t *testing.T) {
 		edit func(*snapshot)
 		want string
 	}{
-		"quota":         {func(s *snapshot) { qt.Quota("spot", "cpu=9")(&s.clusterQueues.Items[0].Spec) }, ""},
+		"quota":         {func(s *snapshot) { s.clusterQueues.Items[0].Spec = qt.Queue("all", qt.Quota("default", "cpu=9")).Spec }, ""},
 		"another queue": {func(s *snapshot) { s.clusterQueues.Items = append(s.clusterQueues.Items, qt.Queue("other")) }, ""},
 		"a grant":       {func(s *snapshot) { policy.SetGranted(&s.clusterQueues.Items[0], []string{"a", "b"}) }, "b"},
 		"a drain":       {func(s *snapshot) { s.clusterQueues.Items[0].Spec.StopPolicy = new(kueue.HoldAndDrain) }, "a b"},
@@ -70,5 +70,16 @@ func TestWhatKeepsALocalQueueFromItsClusterQueue(t *testing.T) {
 		if got := ptr.Deref(route.Obstacle(), queue.Wait{}); got.Reason != want || strings.Contains(got.Message, "%") {
 			t.Errorf("got %+v, want %q", got, want)
 		}
+	}
+}
+
+func TestTheUpgradeIsRecordedOnce(t *testing.T) {
+	first := decide(&snapshot{})
+	if len(first.records) != 1 || !first.values.UpgradedAt.IsZero() {
+		t.Fatalf("got %+v", first)
+	}
+	first.records[0].CreationTimestamp = metav1.Unix(1000, 0)
+	if second := decide(&snapshot{upgrade: first.records[0]}); len(second.records) > 0 || second.values.UpgradedAt.Unix() != 1000 {
+		t.Errorf("got %+v", second)
 	}
 }

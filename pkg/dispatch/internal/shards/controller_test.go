@@ -192,3 +192,13 @@ func TestARecordChangesOnlyToTheShardThatShowsTheWorkspace(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAShardThatAnswersHasUnwatchedResources(t *testing.T) {
+	followed := []kcp.Shard{answering(alpha, "a"), failing(beta, errors.New("down"), "b")}
+	for i := range followed {
+		followed[i].Unwatched = []string{"flows.example.com"}
+	}
+	if reports := decide(snapshot{followed: followed}).reports; len(reports[alpha].unwatched) != 1 || len(reports[beta].unwatched) > 0 {
+		t.Errorf("got %+v", reports)
+	}
+}

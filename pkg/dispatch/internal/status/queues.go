@@ -108,9 +108,14 @@ func openness(state scheduler.QueueState) (reason, message string) {
 	if _, invalid := assign.ParseSelector(object.Annotations[workload.TargetSelectorAnnotation], "the queue"); invalid != nil {
 		return invalid.Reason, invalid.Message
 	}
-	if patience, set := object.Annotations[workload.FailoverAfterAnnotation]; set {
-		if _, err := time.ParseDuration(patience); err != nil {
-			return conditionOpen, fmt.Sprintf("Granted workspaces can use the queue, but its jobs do not fail over: %s must be a duration such as 10m.", workload.FailoverAfterAnnotation)
+	for _, setting := range []struct{ key, otherwise string }{
+		{workload.FailoverAfterAnnotation, "its jobs do not fail over"},
+		{workload.PodsReadyTimeoutAnnotation, "it has the hub's timeouts"},
+		{workload.PodsRecoveryTimeoutAnnotation, "it has the usual recovery timeout"},
+	} {
+		text, isWritten := object.Annotations[setting.key]
+		if _, isValid := settings.Duration(text); isWritten && !isValid {
+			return conditionOpen, fmt.Sprintf("Granted workspaces can use the queue, but %s: %s must be a duration such as 10m.", setting.otherwise, setting.key)
 		}
 	}
 	return conditionOpen, "Granted workspaces can use the queue."

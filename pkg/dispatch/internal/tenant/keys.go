@@ -113,8 +113,8 @@ func Edited(old, current *metav1.ObjectMeta) bool {
 func hasSettings(some, others map[string]string) bool {
 	for key, value := range others {
 		switch key {
-		case workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.ProblemAnnotation,
-			corev1.LastAppliedConfigAnnotation:
+		case workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.LastStopAnnotation,
+			workload.ProblemAnnotation, corev1.LastAppliedConfigAnnotation:
 			continue
 		}
 		if have, present := some[key]; !present || have != value {

@@ -144,6 +144,21 @@ func (s *Store) Uses(namespace *corev1.Namespace) bool {
 	return s.users[use{workspace, source, namespace.Name}] > 0
 }
 
+// Needing returns the Assignments that need a dependency, optional or not, in a namespace of the cluster. It looks at them all.
+func (s *Store) Needing(namespace string, dependency workload.Dependency) (names []string) {
+	isIt := func(other workload.Dependency) bool {
+		return other.Kind == dependency.Kind && other.Name == dependency.Name
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for name, known := range s.byName {
+		if slices.ContainsFunc(known.watched.Spec.Dependencies, isIt) && s.NamespaceOf(known.watched) == namespace {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // UsesLive is Uses, by a live list.
 func (s *Store) UsesLive(ctx context.Context, namespace *corev1.Namespace) (bool, error) {
 	var list workload.AssignmentList

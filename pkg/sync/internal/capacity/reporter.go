@@ -1,16 +1,21 @@
-// Package capacity keeps the SyncTarget's capacity, claims and version current.
+// Package capacity keeps current what the SyncTarget's status says of the cluster: its capacity, classes, claims and version.
 package capacity
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,13 +25,17 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/capacity"
+	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/sync/internal/assignment"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
 )
 
 const (
-	// minReportInterval bounds the writes of a busy cluster. The hub accounts for its own jobs in between.
+	// These bound the writes of a busy cluster, and what etcd has to keep of them. The hub accounts for its own jobs in between.
 	minReportInterval = time.Second
+	maxBytesPerSecond = 128 << 10
+
 	// versionInterval is how often the cluster's version is read again.
 	versionInterval = time.Minute
 	reportTimeout   = 30 * time.Second
@@ -34,8 +43,7 @@ const (
 
 // Reporter lists what the reporter reads and writes.
 type Reporter struct {
-	// Cluster is the cache of nodes, pods, claims and namespaces.
-	Cluster     client.Reader
+	Cluster     *cluster.Cluster
 	Versions    discovery.ServerVersionInterface
 	Assignments *assignment.Store
 	// Target returns the cached SyncTarget.
@@ -46,7 +54,13 @@ type Reporter struct {
 	// Stale has room for one request.
 	Stale chan struct{}
 
-	version string
+	version         string
+	runtimeClasses  *cluster.Optional[nodev1.RuntimeClass]
+	priorityClasses *cluster.Optional[schedulingv1.PriorityClass]
+	deviceClasses   *cluster.Optional[resourcev1.DeviceClass]
+	deviceSlices    *cluster.Optional[resourcev1.ResourceSlice]
+	deviceClaims    *cluster.Optional[resourcev1.ResourceClaim]
+	devices         capacity.DeviceCounter
 }
 
 // MarkStale asks for a report.
@@ -83,7 +97,13 @@ func (r *Reporter) NodeChanged(old, current *corev1.Node) {
 
 // Run reports until the context ends.
 func (r *Reporter) Run(ctx context.Context) {
-	r.MarkStale()
+	devices := resourcev1.SchemeGroupVersion
+	r.runtimeClasses = cluster.WatchOptional[nodev1.RuntimeClass](ctx, r.Cluster, nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), r.MarkStale)
+	r.priorityClasses = cluster.WatchOptional[schedulingv1.PriorityClass](ctx, r.Cluster, schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), r.MarkStale)
+	r.deviceClasses = cluster.WatchOptional[resourcev1.DeviceClass](ctx, r.Cluster, devices.WithResource("deviceclasses"), r.MarkStale)
+	r.deviceSlices = cluster.WatchOptional[resourcev1.ResourceSlice](ctx, r.Cluster, devices.WithResource("resourceslices"), r.MarkStale)
+	r.deviceClaims = cluster.WatchOptional[resourcev1.ResourceClaim](ctx, r.Cluster, devices.WithResource("resourceclaims"), r.MarkStale)
+
 	recheck := time.Tick(versionInterval)
 	for {
 		select {
@@ -93,25 +113,36 @@ func (r *Reporter) Run(ctx context.Context) {
 			r.version = ""
 		case <-r.Stale:
 		}
-		if err := r.reconcile(ctx); err != nil && ctx.Err() == nil {
+		if !r.isSettled() {
+			continue
+		}
+		size, err := r.reconcile(ctx)
+		if err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot report capacity")
 			r.MarkStale()
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(minReportInterval):
+		case <-time.After(max(minReportInterval, time.Duration(size)*time.Second/maxBytesPerSecond)):
 		}
 	}
 }
 
-func (r *Reporter) reconcile(ctx context.Context) error {
+// isSettled keeps a syncer that has just started from reporting that the cluster has no classes.
+func (r *Reporter) isSettled() bool {
+	return r.runtimeClasses.Settled() && r.priorityClasses.Settled() && r.deviceClasses.Settled() && r.deviceSlices.Settled() && r.deviceClaims.Settled()
+}
+
+// reconcile returns the size of the report.
+func (r *Reporter) reconcile(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	s, err := r.gather(ctx)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	return r.apply(ctx, decide(s))
+	p := decide(s)
+	return p.size, r.apply(ctx, p)
 }
 
 func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
@@ -124,7 +155,7 @@ func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
 	}
 	s := snapshot{version: r.version, assignments: sets.New[string]()}
 	for _, list := range []client.ObjectList{&s.nodes, &s.pods, &s.claims, &s.namespaces} {
-		if err := r.Cluster.List(ctx, list); err != nil {
+		if err := r.Cluster.Cache.List(ctx, list); err != nil {
 			return snapshot{}, err
 		}
 	}
@@ -133,76 +164,69 @@ func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
 			s.assignments.Insert(name)
 		}
 	}
+
+	var knowsRuntimes, knowsPriorities bool
+	s.runtimeClasses, knowsRuntimes = r.runtimeClasses.List()
+	s.priorityClasses, knowsPriorities = r.priorityClasses.List()
+	s.knowsClasses = knowsRuntimes && knowsPriorities
+	s.deviceClasses, _ = r.deviceClasses.List()
+	slices, _ := r.deviceSlices.List()
+	if claims, known := r.deviceClaims.List(); known {
+		s.devices = r.devices.Count(s.deviceClasses, slices, claims)
+	}
 	return s, nil
 }
 
-// apply writes the part of the status that is the reporter's, if that has changed.
-func (r *Reporter) apply(ctx context.Context, wanted workload.SyncTargetStatus) error {
+// apply writes the part of the status that is the reporter's, if that has changed, and says how that went.
+func (r *Reporter) apply(ctx context.Context, p plan) error {
 	target := r.Target()
 	if target == nil {
 		return errors.New("the SyncTarget does not exist")
 	}
-	shown := workload.SyncTargetStatus{KubernetesVersion: target.Status.KubernetesVersion, Capacity: target.Status.Capacity, Claims: target.Status.Claims}
-	if equality.Semantic.DeepEqual(wanted, shown) {
-		return nil
+	shown := target.Status
+	shown.Conditions, shown.SyncedResources = nil, nil
+	var err error
+	if !equality.Semantic.DeepEqual(p.status, shown) {
+		err = r.write(ctx, target.Name, "syncer-capacity", p.status)
 	}
+	// etcd's refusal of an object that is too large can arrive as an internal error.
+	isRefusal := controller.IsRejection(err) && !apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)
+	if err != nil && !isRefusal {
+		return err
+	}
+
+	var conditions []metav1.Condition
+	if known := meta.FindStatusCondition(target.Status.Conditions, workload.SyncTargetReported); known != nil {
+		conditions = append(conditions, *known)
+	}
+	if meta.SetStatusCondition(&conditions, describe(p, err)) {
+		return errors.Join(err, r.write(ctx, target.Name, "syncer-capacity-condition", workload.SyncTargetStatus{Conditions: conditions}))
+	}
+	return err
+}
+
+func describe(p plan, refusal error) metav1.Condition {
+	condition := metav1.Condition{Type: workload.SyncTargetReported, Status: metav1.ConditionTrue, Reason: "Exact", Message: "The report has every node."}
+	switch {
+	case refusal != nil:
+		condition.Status = metav1.ConditionFalse
+		condition.Reason = "Refused"
+		condition.Message = "kcp refuses the report, so jobs are placed by an old one: " + protocol.Shorten(refusal.Error())
+	case p.loss != "":
+		condition.Reason = workload.ReportCoarse
+		condition.Message = fmt.Sprintf("The whole report would take over %d KiB, so %s.", capacity.MaxBytes>>10, p.loss)
+	}
+	return condition
+}
+
+// write applies a status under a field manager, which gives up whatever it had and this lacks.
+func (r *Reporter) write(ctx context.Context, target string, manager client.FieldOwner, wanted workload.SyncTargetStatus) error {
 	status, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&wanted)
 	if err != nil {
 		return err
 	}
 	report := &unstructured.Unstructured{Object: map[string]any{"status": status}}
 	report.SetGroupVersionKind(workload.GroupVersion.WithKind("SyncTarget"))
-	report.SetName(target.Name)
-	return r.Status.Apply(ctx, client.ApplyConfigurationFromUnstructured(report), client.FieldOwner("syncer-capacity"), client.ForceOwnership)
-}
-
-type snapshot struct {
-	version    string
-	nodes      corev1.NodeList
-	pods       corev1.PodList
-	claims     corev1.PersistentVolumeClaimList
-	namespaces corev1.NamespaceList
-	// assignments are those of this target that the pods name.
-	assignments sets.Set[string]
-}
-
-func decide(s snapshot) workload.SyncTargetStatus {
-	nodes := make([]*corev1.Node, len(s.nodes.Items))
-	for i := range s.nodes.Items {
-		nodes[i] = &s.nodes.Items[i]
-	}
-	var pods []capacity.Pod
-	for i := range s.pods.Items {
-		pod := &s.pods.Items[i]
-		if cluster.Finished(pod) {
-			continue
-		}
-		counted := capacity.Pod{Node: pod.Spec.NodeName, Requests: cluster.Reserved(pod)}
-		if name := cluster.AssignmentOf(pod); s.assignments.Has(name) {
-			counted.Assignment = name
-			counted.PodSet = pod.Labels[workload.PodSetLabel]
-		}
-		pods = append(pods, counted)
-	}
-	return workload.SyncTargetStatus{KubernetesVersion: s.version, Capacity: new(capacity.Summarize(nodes, pods)), Claims: claimsOf(s)}
-}
-
-// claimsOf lists what jobs can find in their namespaces. Offered claims are left out, so that
-// withdrawing an offer keeps new jobs from them.
-func claimsOf(s snapshot) []workload.Claim {
-	sources := map[string]map[string]string{}
-	for _, namespace := range s.namespaces.Items {
-		sources[namespace.Name] = namespace.Labels
-	}
-	var claims []workload.Claim
-	for _, claim := range s.claims.Items {
-		source, isSynced := sources[claim.Namespace]
-		if isSynced && claim.DeletionTimestamp == nil && claim.Labels[cluster.OfferedLabel] == "" {
-			claims = append(claims, workload.Claim{Workspace: source[workload.WorkspaceLabel], Namespace: source[workload.NamespaceLabel], Name: claim.Name})
-		}
-	}
-	slices.SortFunc(claims, func(a, b workload.Claim) int {
-		return cmp.Or(cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	return claims
+	report.SetName(target)
+	return r.Status.Apply(ctx, client.ApplyConfigurationFromUnstructured(report), manager, client.ForceOwnership)
 }

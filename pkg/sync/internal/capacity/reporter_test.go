@@ -1,11 +1,14 @@
 package capacity
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
@@ -26,7 +29,7 @@ func TestWhichClaimsAreReported(t *testing.T) {
 		s.claims.Items = append(s.claims.Items, corev1.PersistentVolumeClaim{ObjectMeta: metadata})
 	}
 	want := []workload.Claim{{Workspace: "team", Namespace: "default", Name: "a"}, {Workspace: "team", Namespace: "default", Name: "b"}}
-	if got := decide(s).Claims; !slices.Equal(got, want) {
+	if got := decide(s).status.Claims; !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }
@@ -53,6 +56,36 @@ func TestWhichChangesAskForAReport(t *testing.T) {
 		c.change(r)
 		if got := len(r.Stale) > 0; got != c.want {
 			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestHowEachPodIsCounted(t *testing.T) {
+	s := snapshot{assignments: sets.New("ours"), knowsClasses: true, priorityClasses: []*schedulingv1.PriorityClass{
+		{ObjectMeta: metav1.ObjectMeta{Name: "system-node-critical"}, Value: 2_000_001_000}, {ObjectMeta: metav1.ObjectMeta{Name: "batch"}, Value: 5},
+	}}
+	s.namespaces.Items = []corev1.Namespace{{ObjectMeta: metav1.ObjectMeta{Name: "there", Labels: map[string]string{workload.WorkspaceLabel: "team", workload.NamespaceLabel: "default"}}}}
+	for assignment, isEvictable := range map[string]bool{"ours": false, "another syncer's": false, "": true} {
+		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "there", Labels: map[string]string{workload.AssignmentLabel: assignment}}}
+		if counted := s.count(&pod); counted.Evictable != isEvictable || (counted.Assignment != "") != (assignment == "ours") {
+			t.Errorf("a pod of %q is counted as %+v", assignment, counted)
+		}
+		s.pods.Items = append(s.pods.Items, pod)
+	}
+	status := decide(s).status
+	if !slices.Equal(status.OtherPods, []workload.NamespacePods{{Workspace: "team", Namespace: "default", Count: 1}}) || len(status.Classes.Priority) != 1 {
+		t.Errorf("got %+v and %+v", status.OtherPods, status.Classes)
+	}
+}
+
+func TestTheConditionSaysHowTheReportFares(t *testing.T) {
+	for want, condition := range map[string]metav1.Condition{
+		"True Exact":    describe(plan{}, nil),
+		"True Coarse":   describe(plan{loss: "less is said"}, nil),
+		"False Refused": describe(plan{loss: "less is said"}, errors.New("too large")),
+	} {
+		if got := string(condition.Status) + " " + condition.Reason; got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

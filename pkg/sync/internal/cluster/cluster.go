@@ -98,6 +98,17 @@ func New(config *rest.Config, httpClient *http.Client, live client.Client, owner
 	return c, err
 }
 
+// CachedNamespaces returns the names of all that some syncer created.
+func (c *Cluster) CachedNamespaces(ctx context.Context) (names []string) {
+	var namespaces corev1.NamespaceList
+	// A cache that has been filled does not fail.
+	_ = c.Cache.List(ctx, &namespaces)
+	for _, namespace := range namespaces.Items {
+		names = append(names, namespace.Name)
+	}
+	return names
+}
+
 // CachedNamespace returns a namespace that some syncer created, or nil.
 func (c *Cluster) CachedNamespace(ctx context.Context, name string) *corev1.Namespace {
 	var namespace corev1.Namespace

@@ -3,6 +3,7 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -51,6 +52,13 @@ func Refused(err error) bool {
 	}
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
+
+// LacksRight tells an authorizer's refusal of the syncer from admission's of the object. Only the words differ.
+func LacksRight(err error) bool {
+	return apierrors.IsForbidden(err) && deniedVerb.MatchString(err.Error())
+}
+
+var deniedVerb = regexp.MustCompile(`is forbidden: User ".*" cannot \w+ resource`)
 
 // Discards is the refusal of an object of which the cluster dropped fields, as it does without a word when their
 // feature gate is off.

@@ -49,18 +49,23 @@ type Controller struct {
 	Cluster   Cluster
 	Copies    client.Writer
 	Queue     *controller.Queue[Key]
-	// Wake is given the Assignments whose delivery can go on.
+	// Users returns the names of the Assignments that need a copy.
+	Users func(namespace string, dependency workload.Dependency) []string
+	// Wake is given the Assignments whose delivery can go on, or that have something new to report.
 	Wake func(assignment string)
 
 	// locks lets starting jobs deliver a copy side by side, and Reconcile have the last word.
 	locks      controller.Locks[Key]
 	deliveries deliveries
+	// refusals holds why the cluster would not take the latest change to a copy.
+	refusals controller.Map[Key, string]
 }
 
 // Reconcile carries an edit or a deletion to a copy.
 func (c *Controller) Reconcile(ctx context.Context, key Key) error {
 	namespace, err := c.Cluster.Read(ctx, cluster.Namespaces, "", key.Namespace)
 	if namespace == nil || namespace.GetDeletionTimestamp() != nil {
+		c.refusals.Delete(key)
 		return err
 	}
 	owned := namespace.GetLabels()
@@ -69,6 +74,7 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) error {
 	}
 	defer c.locks.Lock(key)()
 	_, err = c.sync(ctx, workload.Source{Workspace: owned[workload.WorkspaceLabel], Namespace: owned[workload.NamespaceLabel]}, key)
+	c.noteRefusal(key, err)
 	if _, isObstacle := errors.AsType[*cluster.Obstacle](err); isObstacle {
 		// The jobs that need the copy report it.
 		return nil
@@ -76,11 +82,38 @@ func (c *Controller) Reconcile(ctx context.Context, key Key) error {
 	return err
 }
 
+// noteRefusal takes the result of a reconcile. An error that will pass changes nothing.
+func (c *Controller) noteRefusal(key Key, err error) {
+	before := c.refusals.Get(key)
+	if err == nil {
+		c.refusals.Delete(key)
+	} else if obstacle := cluster.ObstacleOf(err); obstacle != nil {
+		c.refusals.Set(key, obstacle.Message)
+	}
+	if c.refusals.Get(key) != before {
+		for _, name := range c.Users(key.Namespace, workload.Dependency{Kind: key.Kind, Name: key.Name}) {
+			c.Wake(name)
+		}
+	}
+}
+
+// Undelivered says why the copy of one of an Assignment's dependencies is out of date, or returns "".
+func (c *Controller) Undelivered(a *workload.Assignment, namespace string) string {
+	for _, dependency := range a.Spec.Dependencies {
+		if refusal := c.refusals.Get(Key{namespace, dependency.Kind, dependency.Name}); refusal != "" {
+			return "its pods do not get the latest change: " + refusal
+		}
+	}
+	return ""
+}
+
 // FindCopies asks for a reconcile of every copy, since its envelope may have gone while no syncer ran.
 func (c *Controller) FindCopies(ctx context.Context) error {
 	for kind, resource := range protocol.DependencyResources() {
 		copies, err := c.Cluster.List(ctx, resource, metav1.NamespaceAll, copyLabels(c.Owner))
-		if err != nil {
+		// Not every cluster has templates, and the rights of an earlier release do not cover them.
+		isAbsent := kind == protocol.ClaimTemplateKind && (apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
+		if err != nil && !isAbsent {
 			return fmt.Errorf("listing the copies of %s: %w", resource.Resource, err)
 		}
 		for _, object := range copies {
@@ -295,6 +328,9 @@ func decide(s snapshot) plan {
 		return leave
 	case s.stored == nil:
 		return create
+	case !isCopy && cluster.AssignmentOf(s.stored) != "":
+		// An earlier release synced a ResourceClaimTemplate as an object in its own right, and it stays one.
+		return leave
 	case !isCopy:
 		return refuse
 	case isOurs && versionOf(s.stored) == versionOf(s.wanted):

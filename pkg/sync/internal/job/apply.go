@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
@@ -20,14 +22,11 @@ import (
 )
 
 // apply takes a plan's step, and leaves in the snapshot what came of it. An obstacle is such a result, and no error.
-func (c *Controller) apply(ctx context.Context, s *snapshot, p plan, r *record) error {
+func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 	s.status = p.status
 	s.memory = p.memory
 	s.jobIsNews = false
 	s.done |= steps(p.step)
-	if p.unblocked {
-		s.notes = r.note((*notes).unblock)
-	}
 	err := c.take(ctx, s, p)
 	s.now = c.Clock.Now()
 	if err == nil {
@@ -68,6 +67,8 @@ func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) 
 		return c.deleteJob(ctx, s)
 	case readRemains:
 		return c.readRemains(ctx, s)
+	case tryDue:
+		return c.tryDue(ctx, s, p.due)
 	case deleteRemains:
 		return c.deleteRemains(ctx, s)
 	default:
@@ -78,9 +79,6 @@ func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) 
 // finish reports a status that answers the Assignment's generation.
 func (c *Controller) finish(ctx context.Context, s *snapshot, p plan, r *record) error {
 	r.memory = p.memory
-	if p.unblocked {
-		r.note((*notes).unblock)
-	}
 	if p.wakeIn > 0 {
 		c.Queue.AddAfter(s.assignment.Name, p.wakeIn)
 	}
@@ -148,6 +146,38 @@ func (c *Controller) tryChildren(ctx context.Context, s *snapshot) error {
 	return nil
 }
 
+// tryDue stops at the first creation that the cluster denies.
+func (c *Controller) tryDue(ctx context.Context, s *snapshot, due []kinds.Creation) error {
+	for _, creation := range due {
+		err := c.try(ctx, creation)
+		switch {
+		case err == nil || cluster.LacksRight(err):
+			// That the syncer may not create it says nothing about the job's controller.
+		case cluster.Refused(err) || apierrors.IsInternalError(err):
+			// The random name of the dry run would make each answer look new.
+			message := trialName.ReplaceAllString(err.Error(), `"`+s.job.GetName()+`"`)
+			s.denial = denial{fmt.Sprintf("the cluster does not create its %s: %s", creation.Resource.Resource, message), !cluster.Refused(err)}
+			return nil
+		default:
+			return fmt.Errorf("trying whether the cluster creates the job's %s: %w", creation.Resource.Resource, err)
+		}
+	}
+	return nil
+}
+
+var trialName = regexp.MustCompile(`"trial-\w*"`)
+
+func (c *Controller) try(ctx context.Context, creation kinds.Creation) error {
+	if object := creation.Object; object.GetName() != "" {
+		// A quota would refuse a second one before the name is found taken.
+		if existing, err := c.Cluster.Read(ctx, creation.Resource, object.GetNamespace(), object.GetName()); existing != nil || err != nil {
+			return err
+		}
+	}
+	_, err := c.Cluster.Create(ctx, creation.Resource, creation.Object, metav1.DryRunAll)
+	return client.IgnoreAlreadyExists(err)
+}
+
 func (c *Controller) reset(ctx context.Context, s *snapshot, resets []kinds.Reset) error {
 	for _, reset := range resets {
 		object, resource := reset.Object, reset.Kind.Resource()
@@ -161,7 +191,7 @@ func (c *Controller) reset(ctx context.Context, s *snapshot, resets []kinds.Rese
 			stored, err = c.Cluster.Update(ctx, resource, object)
 		}
 		if err != nil {
-			return fmt.Errorf("preparing the job for other nodes: %w", err)
+			return fmt.Errorf("preparing the job for another run: %w", err)
 		}
 		if s.isOurs(stored) {
 			s.remember(stored)

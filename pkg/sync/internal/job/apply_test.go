@@ -43,7 +43,7 @@ func TestADeposedSyncerThatFindsALaterRunLeavesItAlone(t *testing.T) {
 	of(kinds.Job())(s)
 	halted(time.Minute)(s)
 	c := &Controller{Cluster: resumed{job: s.job}, Assignments: assignment.NewStore(kcpAtGeneration3{}, ""), Clock: clock.RealClock{}}
-	if err := c.apply(t.Context(), s, decide(s), &record{}); !apierrors.IsConflict(err) {
+	if err := c.apply(t.Context(), s, decide(s)); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, and the next step is to %s", err, summarize(decide(s)))
 	}
 }

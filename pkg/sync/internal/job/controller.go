@@ -61,7 +61,9 @@ type Controller struct {
 	Cluster     Cluster
 	// Provide makes sure of the namespace, and of the dependencies and claims in it.
 	Provide func(ctx context.Context, a *workload.Assignment, namespace string) error
-	Clock   clock.PassiveClock
+	// Undelivered says why the copy of one of an Assignment's dependencies is out of date, or returns "".
+	Undelivered func(a *workload.Assignment, namespace string) string
+	Clock       clock.PassiveClock
 	// Queue is keyed by the name of the Assignment.
 	Queue *controller.Queue[string]
 
@@ -83,7 +85,7 @@ func (c *Controller) Reconcile(ctx context.Context, name string) error {
 		if p.step == nothing {
 			return c.finish(ctx, s, p, record)
 		}
-		err = c.apply(ctx, s, p, record)
+		err = c.apply(ctx, s, p)
 	}
 	return c.reportError(ctx, s, record, err)
 }
@@ -136,8 +138,9 @@ type snapshot struct {
 	// cachedPods may lag. They can show that a run goes on, but never that it has stopped.
 	cachedPods []corev1.Pod
 
-	memory memory
-	notes  notes
+	memory      memory
+	notes       notes
+	undelivered string
 
 	// done is the steps that this reconcile has taken. The fields below hold their results.
 	done     steps
@@ -149,6 +152,7 @@ type snapshot struct {
 	discarded []string
 	livePods  []corev1.Pod
 	children  []unstructured.Unstructured
+	denial    denial
 }
 
 // isOurs knows a job by its recorded UID, or by its labels until there is one.
@@ -183,6 +187,7 @@ func (c *Controller) gather(ctx context.Context, kind kinds.Kind, a *workload.As
 		memory:     r.memory,
 	}
 	s.status.Message = ""
+	s.undelivered = c.Undelivered(a, s.namespace)
 	if err := c.findJob(ctx, s); err != nil {
 		return s, err
 	}
@@ -292,6 +297,7 @@ type memory struct {
 	haltedAt time.Time
 	// waitingSince is when the start first met an obstacle that will pass.
 	waitingSince time.Time
+	shortage     shortage
 }
 
 // note changes the notes, and returns them as they then are.

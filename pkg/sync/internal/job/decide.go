@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -35,6 +34,7 @@ const (
 	suspend
 	deleteJob
 	readRemains
+	tryDue
 	deleteRemains
 	// fail ends the reconcile with the plan's error.
 	fail
@@ -51,12 +51,11 @@ type plan struct {
 	// job is what create, resume and suspend write.
 	job    *unstructured.Unstructured
 	resets []kinds.Reset
+	due    []kinds.Creation
 	err    error
 
 	status workload.AssignmentStatus
 	memory memory
-	// unblocked says that earlier failures to create the job's children no longer count.
-	unblocked bool
 	// wakeIn is zero if a watch will report what the job waits for.
 	wakeIn time.Duration
 }
@@ -145,10 +144,15 @@ func (d *decision) observeProgress(job *unstructured.Unstructured) error {
 	if d.status.Outcome != "" && progress.Outcome == "" {
 		return nil
 	}
+	// Once the job has ended, only live reads lower what it needs.
+	running := !kinds.Suspended(job) && d.status.Outcome == ""
 	d.status.Outcome = cmp.Or(d.status.Outcome, progress.Outcome)
-	running := !kinds.Suspended(job)
-	if running && progress.PodsReady {
-		d.status.PodsReadyRun = d.status.StartedRun
+	if running {
+		d.observePods(progress)
+	}
+	if !running || progress.Outcome != "" {
+		d.status.PendingPod = nil
+		d.status.PodsUnreadySince = nil
 	}
 	// A job that has yet to follow the Assignment may be about to grow.
 	if running && !d.in.isBehind() {
@@ -166,25 +170,6 @@ func (d *decision) observeProgress(job *unstructured.Unstructured) error {
 	return nil
 }
 
-// countUnfinished counts pods by pod set.
-func countUnfinished(pods []corev1.Pod) map[string]int32 {
-	counts := map[string]int32{}
-	for i := range pods {
-		if !cluster.Finished(&pods[i]) {
-			counts[pods[i].Labels[workload.PodSetLabel]]++
-		}
-	}
-	return counts
-}
-
-// How long the cluster may fail to create a job's children before that counts as a refusal. A new
-// namespace fails briefly for want of its ServiceAccount, and a job that has been running is worth
-// more patience.
-const (
-	blockedAtStart = 10 * time.Second
-	blockedLater   = 5 * time.Minute
-)
-
 // keepRunning brings a job whose start is recorded up to the Assignment's generation, which unsuspends it.
 func (d *decision) keepRunning() {
 	s := d.in
@@ -195,11 +180,15 @@ func (d *decision) keepRunning() {
 		d.obstructed(s.obstacle)
 	case s.obstacle != nil:
 		d.status.Message = protocol.Shorten("the job runs on without its latest change: " + s.obstacle.Message)
-		d.checkChildren()
+		d.checkCreations()
 	case s.isBehind() && !s.done.has(resume):
 		d.update()
+	case kinds.Suspended(s.job):
+		d.status.Refusal = &workload.Refusal{Run: s.assignment.Spec.Run, Reason: workload.RefusalSuspended, Message: "someone has suspended the job on the cluster"}
+		d.stop()
 	default:
-		d.checkChildren()
+		d.status.Message = protocol.Shorten(s.undelivered)
+		d.checkCreations()
 	}
 }
 
@@ -207,7 +196,8 @@ func (d *decision) update() {
 	s := d.in
 	job := s.job.DeepCopy()
 	rescheduled := applyChanges(s.kind, job, s.manifest.DeepCopy())
-	needsReset := rescheduled && kinds.Suspended(s.job) && !s.done.has(reset)
+	mayHaveRun := s.assignment.Spec.Run > 1
+	needsReset := (rescheduled || mayHaveRun) && kinds.Suspended(s.job) && !s.done.has(reset)
 	switch {
 	case needsReset && !s.done.has(readChildren):
 		d.step = readChildren
@@ -225,28 +215,4 @@ func (d *decision) following(job *unstructured.Unstructured, suspended bool) *un
 	kinds.SetSuspended(job, suspended)
 	assignment.Follow(job, max(d.in.assignment.Generation, assignment.FollowedGeneration(job)))
 	return job
-}
-
-// checkChildren refuses the run if the cluster keeps failing to create pods or children that the job lacks.
-func (d *decision) checkChildren() {
-	blocked := d.in.notes.blocked
-	if blocked.message == "" {
-		return
-	}
-	patience := blockedAtStart
-	if d.status.PodsReadyRun == d.status.StartedRun {
-		patience = blockedLater
-	}
-	if left := patience - d.in.now.Sub(blocked.since); left > 0 {
-		d.wakeIn = left
-		return
-	}
-	unfinished := countUnfinished(d.in.cachedPods)
-	for podSet, needed := range d.status.NeededPods {
-		if unfinished[podSet] < needed {
-			d.obstructed(cluster.Refusef("%s", blocked.message))
-			return
-		}
-	}
-	d.unblocked = true
 }

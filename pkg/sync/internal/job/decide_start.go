@@ -102,6 +102,6 @@ func (d *decision) record() {
 	protocol.RecordStart(&d.status, s.assignment.Spec.Run, s.job)
 	d.status.ObservedGeneration = s.assignment.Generation
 	d.memory.waitingSince = time.Time{}
-	d.unblocked = true
+	d.memory.shortage = shortage{}
 	d.step = recordStart
 }

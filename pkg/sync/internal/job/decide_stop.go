@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -91,7 +90,7 @@ func (d *decision) awaitQuiet(phase workload.Phase) {
 	case halted < settleTime && !ended:
 		d.wakeIn = settleTime - halted
 	case busy && podsAreEnding:
-		// The watch reports when they have ended.
+		d.awaitLastPods(halted)
 	case !s.done.has(readRemains):
 		d.step = readRemains
 	case s.job == nil && !s.done.has(deleteRemains):
@@ -106,23 +105,16 @@ func (d *decision) awaitQuiet(phase workload.Phase) {
 // isQuiet judges the live reads.
 func (d *decision) isQuiet() bool {
 	s := d.in
+	childrenRemain := s.job == nil && len(s.children) > 0
+	return !childrenRemain && !slices.ContainsFunc(s.livePods, isUnfinished) && d.createsNoMore()
+}
+
+// createsNoMore reports whether the live reads show that no controller will create another pod.
+func (d *decision) createsNoMore() bool {
+	s := d.in
 	mayCreatePods := func(child unstructured.Unstructured) bool { return !s.kind.Child().Halted(&child, nil, nil) }
-	switch {
-	case slices.ContainsFunc(s.livePods, isUnfinished):
+	if slices.ContainsFunc(s.children, mayCreatePods) {
 		return false
-	case s.job == nil:
-		return len(s.children) == 0
-	case slices.ContainsFunc(s.children, mayCreatePods):
-		return false
-	default:
-		return d.status.Outcome != "" || s.kind.Halted(s.job, s.children, s.livePods)
 	}
-}
-
-func isUnfinished(pod corev1.Pod) bool {
-	return !cluster.Finished(&pod)
-}
-
-func isLeftRunning(pod corev1.Pod) bool {
-	return isUnfinished(pod) && pod.DeletionTimestamp == nil
+	return s.job == nil || d.status.Outcome != "" || s.kind.Halted(s.job, s.children, s.livePods)
 }

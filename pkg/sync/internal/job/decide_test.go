@@ -61,12 +61,9 @@ func TestStarting(t *testing.T) {
 func TestRunning(t *testing.T) {
 	edited := func(s *snapshot) { s.assignment.Generation++ }
 	const started = `{startTime: "2030-01-01T11:00:00Z"}`
-	blockedFor := func(lasted time.Duration) edit {
-		return func(s *snapshot) { s.notes.blocked = blockage{since: now.Add(-lasted), message: "exceeded quota"} }
-	}
 	play(t, []scenario{
-		{name: "nothing happens", given: []edit{running}, want: "Running"},
-		{name: "its status travels", given: []edit{running, withStatus(`{active: 2, ready: 2}`)}, want: "Running", says: "PodsReadyRun:(int32)1"},
+		{name: "nothing happens", given: []edit{running, cached(runningPod, runningPod)}, want: "Running"},
+		{name: "its status travels", given: []edit{running, cached(runningPod, runningPod), withStatus(`{active: 2, ready: 2}`)}, want: "Running", says: "PodsReadyRun:(int32)1"},
 		{name: "it needs room for all the pods that it has", given: []edit{running, cached(runningPod, runningPod, runningPod, pod(corev1.PodFailed))}, want: "Running", says: "map[main:3]"},
 		{name: "a malformed status", given: []edit{running, withStatus(`{active: many}`)}, want: "fail"},
 		{name: "a change travels", given: []edit{running, edited}, want: "resume"},
@@ -76,11 +73,8 @@ func TestRunning(t *testing.T) {
 		{name: "other nodes need a reset", given: []edit{recorded, withStatus(started), onOtherNodes}, want: "read the children"},
 		{name: "which follows the read", given: []edit{recorded, withStatus(started), onOtherNodes, after(readChildren)}, want: "reset", says: "WriteStatus:(bool)true"},
 		{name: "and comes before the resume", given: []edit{recorded, onOtherNodes, after(readChildren | reset)}, want: "resume", says: "pool:(string)spot"},
-
-		{name: "its pods cannot be created just now", given: []edit{running, blockedFor(time.Second)}, want: "Running, wake in 9s"},
-		{name: "that lasts", given: []edit{running, blockedFor(blockedAtStart)}, want: "suspend", says: "exceeded quota"},
-		{name: "a job that was ready gets more patience", given: []edit{running, withStatus(`{ready: 2}`), blockedFor(time.Minute)}, want: "Running, wake in 4m0s"},
-		{name: "it has its pods after all", given: []edit{running, cached(runningPod, runningPod), blockedFor(time.Hour)}, want: "Running", says: "unblocked:(bool)true"},
+		{name: "so does any later run, for its deadline's sake", given: []edit{halted(time.Hour), told(workload.StateRunning), func(s *snapshot) { s.status.StartedRun = 2 }}, want: "read the children"},
+		{name: "someone suspends it", given: []edit{running, func(s *snapshot) { kinds.SetSuspended(s.job, true) }}, want: "Stopping, refuse run 1, wake in 1s", says: "SuspendedOnCluster"},
 	})
 }
 
@@ -120,7 +114,7 @@ func TestRemoving(t *testing.T) {
 	removeIt := told(workload.StateRemoved)
 	gone := []edit{halted(settleTime), removeIt, withoutJob}
 	terminating := runningPod
-	terminating.DeletionTimestamp = &metav1.Time{Time: now}
+	terminating.DeletionTimestamp = &metav1.Time{Time: now.Add(-time.Hour)}
 	play(t, []scenario{
 		{name: "nothing was created", given: []edit{removeIt}, want: "Removed"},
 		{name: "the job is deleted", given: []edit{running, removeIt}, want: "delete"},

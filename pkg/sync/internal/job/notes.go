@@ -26,34 +26,15 @@ const (
 type notes struct {
 	events  []workload.Event
 	failure *workload.PodFailure
-	blocked blockage
-}
-
-// blockage is a series of failures to create the job's children, with no success in between.
-type blockage struct {
-	since   time.Time
-	message string
 }
 
 func (n *notes) addFailure(pod *corev1.Pod) {
 	n.failure = laterFailure(n.failure, cluster.FailureOf(pod))
 }
 
-func (n *notes) unblock() {
-	n.blocked = blockage{}
-}
-
 // addClusterEvent keeps every event of the job itself, and the warnings of its children and pods.
 func (n *notes) addClusterEvent(kind kinds.Kind, event *corev1.Event, now time.Time) {
-	switch kind.ReadEvent(event.Reason) {
-	case kinds.CreationFailed:
-		if n.blocked.message == "" {
-			n.blocked.since = now
-		}
-		n.blocked.message = event.Message
-	case kinds.CreationSucceeded:
-		n.unblock()
-	case kinds.SuspensionChanged:
+	if slices.Contains(kind.SuspensionEvents(), event.Reason) {
 		// Every job is created suspended, so these would be noise. The hub reports real stops and starts.
 		return
 	}

@@ -38,8 +38,8 @@ type Controller struct {
 	}
 	// Live writes namespaces, claims and volumes.
 	Live client.Client
-	// Offers returns the SyncTarget's spec.storage.
-	Offers func() []workload.StorageOffer
+	// Target returns the SyncTarget's spec.
+	Target func() workload.SyncTargetSpec
 	// CleanDelay is how long a namespace that no Assignment uses is kept.
 	CleanDelay time.Duration
 	Clock      clock.PassiveClock
@@ -51,8 +51,8 @@ type Controller struct {
 	idleSince controller.Map[string, time.Time]
 }
 
-// Reconcile removes a namespace that has been unused for long enough.
-func (c *Controller) Reconcile(ctx context.Context, name string) error {
+// Reconcile removes a namespace that has been unused for long enough, and keeps any other's NetworkPolicy as the provider wants it.
+func (c *Controller) Reconcile(ctx context.Context, name string) (err error) {
 	s := c.gather(ctx, name)
 	p := decide(s)
 	c.idleSince.Delete(name)
@@ -62,30 +62,38 @@ func (c *Controller) Reconcile(ctx context.Context, name string) error {
 	if p.wakeIn > 0 {
 		c.Queue.AddAfter(name, p.wakeIn)
 	}
-	if p.remove {
+	switch {
+	case p.isolate:
+		err = c.isolate(ctx, s.namespace)
+	case p.open:
+		err = c.open(ctx, s.namespace)
+	}
+	if err == nil && p.remove {
 		return c.remove(ctx, s.namespace)
 	}
-	return nil
+	return err
 }
 
 type snapshot struct {
 	now time.Time
 	// namespace is nil unless it is this syncer's.
-	namespace  *corev1.Namespace
-	used       bool
-	idleSince  time.Time
-	cleanDelay time.Duration
+	namespace      *corev1.Namespace
+	used           bool
+	idleSince      time.Time
+	cleanDelay     time.Duration
+	wantsIsolation bool
 }
 
 type plan struct {
 	// idleSince is zero if the namespace is not idle.
-	idleSince time.Time
-	wakeIn    time.Duration
-	remove    bool
+	idleSince     time.Time
+	wakeIn        time.Duration
+	remove        bool
+	isolate, open bool
 }
 
 func (c *Controller) gather(ctx context.Context, name string) snapshot {
-	s := snapshot{now: c.Clock.Now(), idleSince: c.idleSince.Get(name), cleanDelay: c.CleanDelay}
+	s := snapshot{now: c.Clock.Now(), idleSince: c.idleSince.Get(name), cleanDelay: c.CleanDelay, wantsIsolation: c.Target().NetworkIsolation}
 	if namespace := c.Cluster.CachedNamespace(ctx, name); namespace != nil && c.Owner.Owns(namespace) {
 		s.namespace = namespace
 		s.used = c.Assignments.Uses(namespace)
@@ -94,14 +102,19 @@ func (c *Controller) gather(ctx context.Context, name string) snapshot {
 }
 
 func decide(s snapshot) plan {
-	if s.namespace == nil || s.namespace.DeletionTimestamp != nil || s.used {
+	if s.namespace == nil || s.namespace.DeletionTimestamp != nil {
 		return plan{}
 	}
-	idleSince := cmp.Or(s.idleSince, s.now)
-	if left := s.cleanDelay - s.now.Sub(idleSince); left > 0 {
-		return plan{idleSince: idleSince, wakeIn: left}
+	p := plan{isolate: s.wantsIsolation && !isIsolated(s.namespace), open: !s.wantsIsolation && isIsolated(s.namespace)}
+	// A cloud's identities are bound to a namespace's name. Were this one removed, another workspace could take that.
+	keepsItsName := s.namespace.Name == s.namespace.Labels[workload.NamespaceLabel]
+	if s.used || keepsItsName {
+		return p
 	}
-	return plan{idleSince: idleSince, remove: true}
+	p.idleSince = cmp.Or(s.idleSince, s.now)
+	p.wakeIn = max(0, s.cleanDelay-s.now.Sub(p.idleSince))
+	p.remove = p.wakeIn == 0
+	return p
 }
 
 // remove deletes a namespace unless live reads find an Assignment, a Job or a claim in it. A claim holds
@@ -131,33 +144,44 @@ func (c *Controller) remove(ctx context.Context, namespace *corev1.Namespace) er
 func (c *Controller) Ensure(ctx context.Context, a *workload.Assignment, name string) (created bool, err error) {
 	defer c.locks.Share(name)()
 	c.idleSince.Delete(name)
-	level := string(a.Spec.PodSecurity)
-
 	namespace := c.Cluster.CachedNamespace(ctx, name)
 	if namespace == nil {
-		err := c.Live.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
-			workload.OwnerLabel:     string(c.Owner),
-			workload.WorkspaceLabel: a.Spec.Source.Workspace,
-			workload.NamespaceLabel: a.Spec.Source.Namespace,
-			psa.EnforceLevelLabel:   level,
-		}}})
-		if !apierrors.IsAlreadyExists(err) {
-			return err == nil, err
-		}
-		namespace = &corev1.Namespace{}
-		if err := c.Live.Get(ctx, client.ObjectKey{Name: name}, namespace); err != nil {
+		if namespace, created, err = c.create(ctx, a, name); err != nil {
 			return false, err
 		}
 	}
 	if obstacle := check(namespace, a.Spec.Source); obstacle != nil {
 		return false, obstacle
 	}
-	if namespace.Labels[psa.EnforceLevelLabel] == level {
-		return false, nil
+	if level := string(a.Spec.PodSecurity); namespace.Labels[psa.EnforceLevelLabel] != level {
+		relabelled := namespace.DeepCopy()
+		relabelled.Labels[psa.EnforceLevelLabel] = level
+		err = c.Live.Patch(ctx, relabelled, client.MergeFromWithOptions(namespace, client.MergeFromWithOptimisticLock{}))
 	}
-	relabelled := namespace.DeepCopy()
-	relabelled.Labels[psa.EnforceLevelLabel] = level
-	return false, c.Live.Patch(ctx, relabelled, client.MergeFromWithOptions(namespace, client.MergeFromWithOptimisticLock{}))
+	if err == nil && c.Target().NetworkIsolation && !isIsolated(namespace) {
+		err = c.isolate(ctx, namespace)
+	}
+	return created, err
+}
+
+// create returns the namespace that has the name, and whether it is new.
+func (c *Controller) create(ctx context.Context, a *workload.Assignment, name string) (*corev1.Namespace, bool, error) {
+	source := a.Spec.Source
+	if name == source.Namespace && protocol.LooksMapped(name) {
+		return nil, false, cluster.Refusef("a namespace named like %s may be another workspace's on this cluster; use a namespace with another name", name)
+	}
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
+		workload.OwnerLabel:     string(c.Owner),
+		workload.WorkspaceLabel: source.Workspace,
+		workload.NamespaceLabel: source.Namespace,
+		psa.EnforceLevelLabel:   string(a.Spec.PodSecurity),
+	}}}
+	err := c.Live.Create(ctx, namespace)
+	if !apierrors.IsAlreadyExists(err) {
+		return namespace, err == nil, err
+	}
+	namespace = &corev1.Namespace{}
+	return namespace, false, c.Live.Get(ctx, client.ObjectKey{Name: name}, namespace)
 }
 
 // check accepts a namespace of any syncer's: a cluster that joins again finds its namespaces, and the claims in them.
@@ -193,7 +217,7 @@ func (c *Controller) ensureClaim(ctx context.Context, a *workload.Assignment, ke
 	if err := c.Live.Get(ctx, key, &corev1.PersistentVolumeClaim{}); !controller.IsMissing(err, key.Name) {
 		return err
 	}
-	offer := policy.StorageOffer(c.Offers(), a.Spec.Source.Workspace, key.Name)
+	offer := policy.StorageOffer(c.Target().Storage, a.Spec.Source.Workspace, key.Name)
 	if offer == nil {
 		return cluster.Refusef("it neither exists nor is offered to this workspace")
 	}

@@ -14,17 +14,21 @@ import (
 
 func TestWhenANamespaceIsRemoved(t *testing.T) {
 	now := time.Date(2030, time.January, 1, 12, 0, 0, 0, time.UTC)
-	ours, long := &corev1.Namespace{}, now.Add(-time.Minute)
+	ours, long := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "mapped"}}, now.Add(-time.Minute)
+	kept := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "own", Labels: map[string]string{workload.NamespaceLabel: "own", isolatedLabel: "true"}}}
 	terminating := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}}
 	for name, c := range map[string]struct {
 		given snapshot
 		want  plan
 	}{
-		"not ours":             {snapshot{idleSince: long}, plan{}},
-		"used again":           {snapshot{namespace: ours, used: true, idleSince: long}, plan{}},
-		"just fallen idle":     {snapshot{namespace: ours}, plan{idleSince: now, wakeIn: time.Minute}},
-		"idle for long enough": {snapshot{namespace: ours, idleSince: long}, plan{idleSince: long, remove: true}},
-		"already going":        {snapshot{namespace: terminating, idleSince: long}, plan{}},
+		"not ours":               {snapshot{idleSince: long}, plan{}},
+		"used again":             {snapshot{namespace: ours, used: true, idleSince: long}, plan{}},
+		"just fallen idle":       {snapshot{namespace: ours}, plan{idleSince: now, wakeIn: time.Minute}},
+		"idle for long enough":   {snapshot{namespace: ours, idleSince: long}, plan{idleSince: long, remove: true}},
+		"it has its own name":    {snapshot{namespace: kept, idleSince: long, wantsIsolation: true}, plan{}},
+		"isolation is turned on": {snapshot{namespace: ours, used: true, wantsIsolation: true}, plan{isolate: true}},
+		"and off":                {snapshot{namespace: kept}, plan{open: true}},
+		"already going":          {snapshot{namespace: terminating, idleSince: long}, plan{}},
 	} {
 		c.given.now, c.given.cleanDelay = now, time.Minute
 		if got := decide(c.given); got != c.want {

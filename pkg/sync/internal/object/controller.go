@@ -41,7 +41,9 @@ type Controller struct {
 	Cluster     Cluster
 	// Provide makes sure of the namespace, and of the dependencies and claims in it.
 	Provide func(ctx context.Context, a *workload.Assignment, namespace string) error
-	Clock   clock.PassiveClock
+	// Undelivered says why the copy of one of an Assignment's dependencies is out of date, or returns "".
+	Undelivered func(a *workload.Assignment, namespace string) string
+	Clock       clock.PassiveClock
 	// Queue is keyed by the name of the Assignment.
 	Queue *controller.Queue[string]
 }
@@ -70,6 +72,7 @@ func (c *Controller) Reconcile(ctx context.Context, name string) error {
 // gather reads the object live before any write, and otherwise trusts the cache.
 func (c *Controller) gather(ctx context.Context, a *workload.Assignment) (s snapshot, err error) {
 	s = snapshot{now: c.Clock.Now(), owner: c.Owner, assignment: a, namespace: c.Assignments.NamespaceOf(a)}
+	s.undelivered = c.Undelivered(a, s.namespace)
 	resource, name := assignment.ResourceOf(a), a.Spec.Source.Name
 	s.object = c.Cluster.Cached(resource, s.namespace, name)
 	if !protocol.Running(a) || !s.isCurrent() {
@@ -152,7 +155,8 @@ type snapshot struct {
 	// object is whatever has the name on the cluster, or nil.
 	object *unstructured.Unstructured
 	// obstacle is what kept the plan from being carried out.
-	obstacle *cluster.Obstacle
+	obstacle    *cluster.Obstacle
+	undelivered string
 }
 
 func (s snapshot) isOurs() bool {
@@ -228,6 +232,7 @@ func describe(s snapshot, err error) (status workload.AssignmentStatus, wakeIn t
 		return describeRemoval(s, status), 0
 	}
 
+	status.Message = protocol.Shorten(s.undelivered)
 	if obstacle := s.obstacle; obstacle != nil {
 		status.Message = protocol.Shorten(obstacle.Message)
 		wakeIn = cluster.RecheckAfter(s.now.Sub(a.Spec.RunSince.Time))
