@@ -124,8 +124,6 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}
 		harness.Job("banned", onEast):                                            "east bans this name",
 		harness.JobSet("banned-set", onEast):                                     "east bans this name",
 		harness.Job("greedy", onEast, harness.Requests("ephemeral-storage=2Gi")): "exceeded quota",
-		harness.Job("classy", onEast, harness.PodSpec(func(pod *corev1.PodSpec) { pod.PriorityClassName = "absent" })):       "no PriorityClass with name absent",
-		harness.JobSet("boxed", onEast, harness.PodSpec(func(pod *corev1.PodSpec) { pod.RuntimeClassName = new("absent") })): `RuntimeClass "absent" not found`,
 	}
 	for job := range refused {
 		tenant.Create(t, job)
@@ -134,6 +132,12 @@ spec: {policyName: NAMESPACE, validationActions: [Deny]}
 		tenant.WaitForEvent(t, job, "Stopped", words)
 		tenant.WaitUntilPending(t, job, words)
 	}
+
+	// What the syncer's report rules out is not even tried.
+	classy := harness.Job("classy", podPriority("absent"))
+	tenant.Create(t, classy)
+	tenant.WaitUntilPending(t, classy, "east has no PriorityClass absent")
+	requireNotPlaced(t, tenant, classy)
 
 	// They hold nothing, or this job would not get the whole quota. Once east is not its only choice, it moves on.
 	moving := harness.Job("banned-too", onEast, harness.Requests("cpu=1"), usesConfigMap("settings"))

@@ -45,10 +45,10 @@ func TestListAndExplain(t *testing.T) {
 	version := set.ResourceVersion
 
 	list := tenant.Plugin(t, "list")
-	requireOutput(t, fmt.Sprintf(`NAME STATE QUEUE POSITION TARGET PROGRESS
-jobset/done Complete default <none> %s 3/3
-jobset/next Waiting default 6 <none> 0/3
-job/nowhere Waiting missing <none> <none> 0/1
+	requireOutput(t, fmt.Sprintf(`NAME STATE QUEUE POSITION TARGET PROGRESS REASON
+jobset/done Complete default <none> %s 3/3 <none>
+jobset/next Waiting default 6 <none> 0/3 InsufficientQuota
+job/nowhere Waiting missing <none> <none> 0/1 LocalQueueNotFound
 `, target), cellsOf(list))
 	everywhere := tenant.Plugin(t, "list", "-A", "-l", "team=vision", "-o", "wide")
 	requireMentions(t, cellsOf(everywhere), "NAMESPACE NAME", tenant.Namespace+" jobset/next Waiting default 6 <none> 0/3 InsufficientQuota ClusterQueue")

@@ -32,7 +32,8 @@ spec:
       openAPIV3Schema:
         type: object
         properties:
-          spec: {type: object, properties: {size: {type: integer}}}
+          # As in Argo's Workflow. kcp publishes such a field, and then cannot serve the resource to the hub.
+          spec: {type: object, x-kubernetes-map-type: atomic, x-kubernetes-preserve-unknown-fields: true}
           status: {type: object, properties: {mood: {type: string}}}
 `
 	application = `
@@ -127,7 +128,8 @@ func TestOtherResourcesAreSyncedToAPinnedTarget(t *testing.T) {
 	job := harness.Job("job", usesClaim("scratch"), harness.UntilFinished)
 	tenant.Create(t, job)
 	tenant.WaitForRunningPods(t, job, 1)
-	requireMentions(t, compute.Plugin(t, "drain", "west"), "namespace "+tenant.Namespace, "stays pinned", "drained")
+	requirePluginFails(t, compute.TryPlugin(t, "drain", "west"), "pinned namespaces still have 1 pod on west", "--leave-pinned")
+	requireMentions(t, compute.Plugin(t, "drain", "west", "--leave-pinned"), "namespace "+tenant.Namespace, "stays pinned", "and 1 pod", "drained")
 	waitUntilSays(t, tenant.Session, job, "Suspended", "is pinned to west", "west is being drained")
 	west.Get(t, &corev1.PersistentVolumeClaim{ObjectMeta: named("scratch")})
 	west.Get(t, &appsv1.Deployment{ObjectMeta: named("store")})

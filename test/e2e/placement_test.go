@@ -41,6 +41,7 @@ func TestGPUJobsGoWestAndNeedRoomOnOneNode(t *testing.T) {
 	tenant.Create(t, whole)
 	tenant.WaitUntilPending(t, whole, "room")
 	requireNotPlaced(t, tenant, whole)
+	waitForRow(t, tenant.Session, "explain job/whole", "west", "is too full: 8 nvidia.com/gpu free, but at most 2 on one node")
 	west.Delete(t, foreign)
 	tenant.WaitForCondition(t, whole, "Complete")
 }

@@ -56,6 +56,12 @@ func TestJobsGoWhereTheirFieldsAreUnderstood(t *testing.T) {
 	waitUntilSays(t, tenant.Session, confined, "Suspended", "v1-24 does not know spec.podFailurePolicy", "Kubernetes 1.24")
 	requireNotPlaced(t, tenant, confined)
 
+	for _, release := range []string{"1.24", "1.30"} {
+		tenant := tenant.NewNamespace(t)
+		job := harness.Job("paused", harness.Pods(3), hasAnHour, harness.UntilFinished, harness.TargetSelector("release="+release))
+		checkStoppedTimeDoesNotCount(t, tenant, job, func(stopped bool) { tenant.Edit(t, job, func() { job.Spec.Suspend = &stopped }) })
+	}
+
 	// 1.30 lists successPolicy, and drops it because its gate is off. Only the first job has to find out.
 	first, second := successPolicy("first"), successPolicy("second")
 	for _, job := range []*batchv1.Job{first, second} {

@@ -2,11 +2,18 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	psa "k8s.io/pod-security-admission/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -23,6 +30,9 @@ func TestTargetSettings(t *testing.T) {
 
 	t.Run("storage", func(t *testing.T) { checkOfferedStorage(t, tenant.NewNamespace(t), other) })
 	t.Run("retained claims", func(t *testing.T) { checkRetainedClaims(t, tenant.NewNamespace(t), tenant.NewNamespace(t)) })
+	t.Run("volumes", func(t *testing.T) { checkVolumePolicy(t, tenant.NewNamespace(t)) })
+	t.Run("network", func(t *testing.T) { checkNetworkIsolation(t, tenant.NewNamespace(t)) })
+	t.Run("capabilities", func(t *testing.T) { checkAllowedCapabilities(t, other.NewNamespace(t)) })
 	t.Run("pod security", func(t *testing.T) { checkPodSecurityPlacement(t, tenant.NewNamespace(t)) })
 	t.Run("namespace names", func(t *testing.T) { checkKeptNamespaceNames(t, tenant.NewNamespace(t), other) })
 }
@@ -152,4 +162,83 @@ func checkKeptNamespaceNames(t *testing.T, tenant, other *harness.Tenant) {
 	other.In(tenant.Namespace).Create(t, clash)
 	waitUntilSays(t, other.In(tenant.Namespace), clash, "Suspended", "serves another workspace")
 	requireAbsent(t, tenant.On("east").In(tenant.Namespace), harness.Job("clash"))
+
+	// The name stays with its workspace for longer than an empty namespace is otherwise kept.
+	tenant.Delete(t, job)
+	waitForNoAssignments(t, tenant, job)
+	kept := &corev1.Namespace{ObjectMeta: named(tenant.Namespace)}
+	harness.Consistently(t, 4*time.Second, "the namespace stays", func() error {
+		tenant.On("east").Get(t, kept)
+		return trueOr(kept.DeletionTimestamp == nil && kept.Labels[workload.WorkspaceLabel] == tenant.Workspace.Cluster, "it is given up")
+	})
+}
+
+func checkVolumePolicy(t *testing.T, tenant *harness.Tenant) {
+	mounting := func(name string, source corev1.VolumeSource) client.Object {
+		return harness.Job(name, harness.PodSpec(func(pod *corev1.PodSpec) { pod.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}} }))
+	}
+	nfs := mounting("nfs", corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "files.invalid", Path: "/"}})
+	grabbing := harness.JobSet("grabbing", harness.PodSpec(func(pod *corev1.PodSpec) {
+		pod.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data", MountPath: "/data"}}
+	}))
+	grabbing.Spec.VolumeClaimPolicies = []jobset.VolumeClaimPolicy{{Templates: []corev1.PersistentVolumeClaim{{ObjectMeta: named("data"), Spec: corev1.PersistentVolumeClaimSpec{
+		VolumeName: "anothers", AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany},
+		Resources: corev1.VolumeResourceRequirements{Requests: harness.Resources("storage=1Gi")},
+	}}}}}
+	for job, remedy := range map[client.Object]string{
+		nfs: "nfs in spec.volumes.types",
+		mounting("csi", corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: "files.example.com"}}): "files.example.com in spec.volumes.csiDrivers",
+		grabbing: "spec.volumes.chooseVolume",
+	} {
+		requireMentions(t, fmt.Sprint(tenant.TryCreate(t, job)), remedy)
+	}
+
+	editTarget(t, tenant.Compute, "west", func(spec *workload.SyncTargetSpec) { spec.Volumes.Types = []string{"nfs"} })
+	confined := nfs.DeepCopyObject().(client.Object)
+	confined.SetName("confined")
+	confined.SetAnnotations(map[string]string{workload.TargetSelectorAnnotation: "region=east"})
+	tenant.Create(t, nfs, confined)
+	tenant.WaitForCondition(t, nfs, "Complete")
+	waitUntilSays(t, tenant.Session, confined, "Suspended", "east does not allow its storage")
+	requireNotPlaced(t, tenant, confined)
+}
+
+func checkNetworkIsolation(t *testing.T, tenant *harness.Tenant) {
+	job := harness.Job("job", harness.TargetSelector("region=east"))
+	tenant.Create(t, job)
+	tenant.WaitForCondition(t, job, "Complete")
+	east, policy := tenant.On("east"), &networkingv1.NetworkPolicy{ObjectMeta: named("jobferry-isolation")}
+	east.Get(t, policy)
+	admits := func(namespace labels.Set) bool {
+		return slices.ContainsFunc(policy.Spec.Ingress[0].From, func(peer networkingv1.NetworkPolicyPeer) bool {
+			selector, err := metav1.LabelSelectorAsSelector(peer.NamespaceSelector)
+			return err == nil && selector.Matches(namespace)
+		})
+	}
+	own := &corev1.Namespace{ObjectMeta: named(east.Namespace)}
+	if east.Get(t, own); !admits(own.Labels) || !admits(nil) || admits(labels.Set{workload.WorkspaceLabel: "another"}) {
+		t.Errorf("the policy is %v", policy.Spec)
+	}
+
+	// A target from before these settings stays as it is, and doctor warns of it.
+	editTarget(t, tenant.Compute, "east", func(spec *workload.SyncTargetSpec) { spec.Volumes, spec.NetworkIsolation = nil, false })
+	east.WaitUntilGone(t, policy)
+	tenant.Compute.Plugin(t, "sync", "east", "--syncer-image=unused", "--output-file=-")
+	requireMentions(t, tenant.Compute.TryPlugin(t, "doctor").Stdout, "east lets any tenant's pod mount NFS", "east lets one tenant's pods connect to another's")
+}
+
+func checkAllowedCapabilities(t *testing.T, tenant *harness.Tenant) {
+	adding := func(name string, capabilities ...corev1.Capability) client.Object {
+		return harness.Job(name, harness.PodSpec(func(pod *corev1.PodSpec) {
+			pod.Containers[0].SecurityContext = &corev1.SecurityContext{Capabilities: &corev1.Capabilities{Add: capabilities}}
+		}))
+	}
+	rdma := adding("rdma", "IPC_LOCK")
+	requireMentions(t, fmt.Sprint(tenant.TryCreate(t, rdma)), "IPC_LOCK", "spec.allowedCapabilities")
+	policy := &workload.WorkspacePolicy{ObjectMeta: named(tenant.Workspace.Cluster), Spec: workload.WorkspacePolicySpec{AllowedCapabilities: []corev1.Capability{"IPC_LOCK"}}}
+	tenant.Compute.Create(t, policy)
+	tenant.Create(t, rdma)
+	tenant.WaitForCondition(t, rdma, "Complete")
+	requireMentions(t, fmt.Sprint(tenant.TryCreate(t, adding("more", "IPC_LOCK", "SYS_ADMIN"))), `must not include "SYS_ADMIN"`)
+	tenant.Compute.Delete(t, policy)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -149,6 +150,10 @@ func (c *Cluster) startControllerManager(ctx context.Context, options ClusterOpt
 	enabled := strings.Join(controllers, ",")
 	if options.realNode {
 		enabled += ",endpoint,endpointslice"
+	}
+	// An older release does not know this controller's name.
+	if c.Admin.Client.List(ctx, &resourcev1.ResourceClaimList{}) == nil {
+		enabled += ",resourceclaim-controller"
 	}
 	manager, err := c.startComponent(ctx, "controller-manager",
 		"--controllers="+enabled,

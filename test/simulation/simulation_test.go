@@ -33,7 +33,8 @@ var programs = Programs{
 	NewSyncer: func(p SyncerPorts) Syncer {
 		return jobferrysync.NewSimulated(jobferrysync.SimulatedPorts{
 			Owner: p.Owner, Namespace: p.Namespace, KCP: p.KCP, Terms: p.Terms, Cluster: p.Cluster, Clock: p.Clock, Driver: p.Driver,
-			Provide: func(context.Context, *workload.Assignment, string) error { return nil },
+			Provide:     func(context.Context, *workload.Assignment, string) error { return nil },
+			Undelivered: func(*workload.Assignment, string) string { return "" },
 		})
 	},
 }

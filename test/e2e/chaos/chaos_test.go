@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -62,7 +63,8 @@ func TestChaos(t *testing.T) {
 
 	r.awaitBacklog(0)
 	violations, figures := r.checker.Verdict()
-	stops := r.countStops(t)
+	stops, needless := r.countStops(t)
+	violations = append(violations, needless...)
 	if len(violations) == 0 {
 		violations = r.cleanUp(t)
 	}
@@ -76,7 +78,7 @@ func TestChaos(t *testing.T) {
 	t.Logf("%d jobs, %d pods and %d faults in %s: %d violations", figures.Jobs, figures.Pods, *faultsFlag, time.Since(began).Round(time.Second), len(violations))
 	t.Logf("Stops that tenants were told of: %v", stops)
 	t.Logf("%d jobs started afresh, and %d ran twice as failover-after or a forced drain allows", figures.Moved, figures.Doubled)
-	t.Logf("Most CPU in use, in thousandths, of each queue and of the cohort: %v", figures.PeakMilliCPU)
+	t.Logf("Most CPU in use, in thousandths, of each queue, of the cohort and of the calm queue: %v", figures.PeakMilliCPU)
 }
 
 func (r *rig) run(t *testing.T, steps []step) error {
@@ -143,6 +145,10 @@ func (j plannedJob) build(queue string) client.Object {
 	options := []harness.Option{
 		mark(checker.JobLabel, j.name), mark(checker.QueueLabel, queue), harness.Requests("cpu=1"),
 		harness.RunFor(j.runFor.String()), harness.PodAnnotation(sandbox.TerminateForAnnotation, j.terminateFor.String()),
+		harness.PodSpec(func(pod *corev1.PodSpec) { pod.TerminationGracePeriodSeconds = new(int64(3)) }),
+	}
+	if j.calm {
+		options = append(options, harness.Queue(calmQueue), mark(checker.QueueLabel, calmQueue), mark(checker.CalmLabel, "true"))
 	}
 	if j.urgent {
 		options = append(options, harness.Priority(urgentClass))
@@ -193,21 +199,30 @@ func (r *rig) followTenants(t *testing.T) {
 	}
 }
 
-// countStops shows that the run did preempt, drain and fail over.
-func (r *rig) countStops(t *testing.T) map[string]int {
-	stops := map[string]int{}
+// countStops shows that the run did preempt, drain and fail over. It gives no job any other cause to stop.
+func (r *rig) countStops(t *testing.T) (stops map[string]int, needless []checker.Violation) {
+	stops = map[string]int{}
 	for _, tenant := range r.tenants {
 		var events corev1.EventList
 		tenant.List(t, &events)
-		for _, event := range events.Items {
-			for cause, text := range map[string]string{"preempted": "reempted", "drained": "drained", "abandoned": "abandoned", "withdrawn": "before the job started"} {
-				if event.Reason == "Stopped" && strings.Contains(event.Message, text) {
-					stops[cause]++
-				}
+		for _, event := range slices.DeleteFunc(events.Items, func(event corev1.Event) bool { return event.Reason != "Stopped" }) {
+			if cause := causeOf(event.Message); cause != "" {
+				stops[cause]++
+			} else {
+				needless = append(needless, checker.Violation{Kind: checker.Needless, Job: event.InvolvedObject.Name, Detail: event.Message})
 			}
 		}
 	}
-	return stops
+	return stops, needless
+}
+
+func causeOf(stop string) string {
+	for cause, text := range map[string]string{"preempted": "reempted", "drained": "drained", "abandoned": "abandoned", "withdrawn": "before the job started"} {
+		if strings.Contains(stop, text) {
+			return cause
+		}
+	}
+	return ""
 }
 
 // cleanUp deletes every job, and returns what stays behind.

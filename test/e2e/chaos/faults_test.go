@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +32,9 @@ func (r *rig) inflict(ctx context.Context, f fault) error {
 	switch {
 	case f.action == forceDrain:
 		endLicence = r.checker.DeclaredDead(f.subject, time.Now())
-	case f.action != drain && f.subject != kcp && f.subject != hub:
+	case f.action == drain:
+		endLicence = r.checker.Drained(f.subject, time.Now())
+	case f.action != deny && f.subject != kcp && f.subject != hub:
 		endLicence = r.checker.Silenced(f.subject, time.Now())
 	}
 	undo, err := r.cause(ctx, f)
@@ -54,6 +57,9 @@ func (r *rig) cause(ctx context.Context, f fault) (undo, error) {
 			return r.patchTarget(ctx, f.subject, `{"unschedulable": null, "evictAfter": null, "dead": null}`)
 		}
 		return uncordon, r.patchTarget(ctx, f.subject, fmt.Sprintf(`{"unschedulable": true, "evictAfter": "2000-01-01T00:00:00Z", "dead": %t}`, f.action == forceDrain))
+	}
+	if f.action == deny {
+		return denyCreations(ctx, r.compute.Syncers[f.subject].Cluster.Admin.Client)
 	}
 	if f.subject == kcp {
 		return disturb(r.kcp.Process, f.action, r.kcp.Start)
@@ -90,6 +96,27 @@ func (r *rig) cause(ctx context.Context, f fault) (undo, error) {
 	}
 	// It may not become ready while another fault lasts.
 	return disturb(victim.Process, f.action, func(context.Context) error { return victim.Launch() })
+}
+
+// denyCreations has a cluster refuse what the controllers of the run's jobs create, as a quota or a webhook may for a moment.
+func denyCreations(ctx context.Context, cluster client.Client) (undo, error) {
+	name := metav1.ObjectMeta{Name: "chaos"}
+	policy := &registrationv1.ValidatingAdmissionPolicy{ObjectMeta: name, Spec: registrationv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &registrationv1.MatchResources{ResourceRules: []registrationv1.NamedRuleWithOperations{{
+			RuleWithOperations: registrationv1.RuleWithOperations{
+				Operations: []registrationv1.OperationType{registrationv1.Create},
+				Rule:       registrationv1.Rule{APIGroups: []string{"", "batch"}, APIVersions: []string{"v1"}, Resources: []string{"pods", "jobs"}},
+			},
+		}}},
+		Validations: []registrationv1.Validation{{Expression: "request.kind.kind == 'Job' && !has(object.metadata.ownerReferences)", Message: "not just now"}},
+	}}
+	binding := &registrationv1.ValidatingAdmissionPolicyBinding{ObjectMeta: name, Spec: registrationv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: policy.Name, ValidationActions: []registrationv1.ValidationAction{registrationv1.Deny},
+	}}
+	allow := func(ctx context.Context) error {
+		return errors.Join(cluster.Delete(ctx, binding), cluster.Delete(ctx, policy))
+	}
+	return allow, errors.Join(cluster.Create(ctx, policy), cluster.Create(ctx, binding))
 }
 
 func disturb(process *sandbox.Process, action string, start undo) (undo, error) {

@@ -53,6 +53,10 @@ func TestTheCheckerCatchesWhatIsPlantedOnRealClusters(t *testing.T) {
 	expect(checker.Rerun, "again")
 	expect(checker.Lost, "again")
 
+	calm := plant(east, plannedJob{name: "calm", pods: 1, runFor: time.Hour, calm: true}, "large")
+	east.Kubectl(t, "patch", "job", calm.GetName(), `--patch={"spec":{"suspend":true}}`)
+	expect(checker.Needless, "calm")
+
 	if left, err := place.Leftovers(t.Context()); err != nil || len(left) != 1 || left[0].Job != "twice" {
 		t.Errorf("the leftovers are %v, %v", left, err)
 	}

@@ -25,6 +25,8 @@ const (
 	heartbeatTimeout = 10 * time.Second
 	urgentClass      = "urgent"
 	dependency       = "settings"
+	// calmQueue is a LocalQueue whose ClusterQueue neither lends nor preempts.
+	calmQueue = "calm"
 
 	// Each pod asks for one CPU. A queue may borrow from the other, which takes it back by preempting.
 	nominalCPU, borrowedCPU = 8, 4
@@ -73,16 +75,19 @@ func newRig(t *testing.T) *rig {
 	r.compute.Create(t, &kueue.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgentClass}, Value: 100})
 	cohort := checker.Limit{MilliCPU: 2 * nominalCPU * 1000}
 	var limits []checker.Limit
+	calm := r.compute.NewQueue(t, fmt.Sprint("cpu=", nominalCPU))
 	for range 2 {
 		tenant := r.compute.NewTenant(t, fmt.Sprint("cpu=", nominalCPU), borrowAndPreempt)
 		tenant.Create(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: dependency}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: dependency}})
+		r.compute.Plugin(t, "grant", calm, tenant.Workspace.Path)
+		tenant.Create(t, harness.LocalQueue(calmQueue, calm))
 		r.tenants, cohort.Queues = append(r.tenants, tenant), append(cohort.Queues, tenant.ClusterQueue)
 		limits = append(limits, checker.Limit{Queues: []string{tenant.ClusterQueue}, MilliCPU: (nominalCPU + borrowedCPU) * 1000})
 		r.mustEmpty(t, "a tenant workspace", dynamicClient(t, tenant.Access), kueue.SchemeGroupVersion.WithResource("workloads"))
 	}
 
 	var err error
-	r.checker, err = checker.Watch(t.Context(), clusters, append(limits, cohort), r.timeline.note)
+	r.checker, err = checker.Watch(t.Context(), clusters, append(limits, cohort, checker.Limit{Queues: []string{calmQueue}, MilliCPU: nominalCPU * 1000}), r.timeline.note)
 	harness.Must(t, err)
 	core := corev1.SchemeGroupVersion.WithResource
 	r.mustEmpty(t, "the compute workspace", dynamicClient(t, r.compute.Access), workload.GroupVersion.WithResource("assignments"), core("secrets"))

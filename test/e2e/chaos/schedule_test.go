@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -34,7 +35,9 @@ type plannedJob struct {
 	runFor, terminateFor         time.Duration
 	urgent, fails, failsOver     bool
 	hasDependencies, deletedSoon bool
-	deleteAfter                  time.Duration
+	// calm puts it in a queue in which nothing preempts.
+	calm        bool
+	deleteAfter time.Duration
 }
 
 const (
@@ -48,6 +51,7 @@ const (
 	hang       = "hang the watches of"
 	drain      = "drain"
 	forceDrain = "force-drain"
+	deny       = "deny the pods and children of"
 
 	kcp = "kcp"
 	// hub is whichever replica leads when the fault begins.
@@ -63,7 +67,7 @@ func deck() []fault {
 		faults = append(faults, fault{action: action, subject: hub})
 	}
 	for _, target := range targets {
-		for _, action := range []string{kill, restart, pause, partition, disconnect, lose, delay, hang, drain, drain} {
+		for _, action := range []string{kill, restart, pause, partition, disconnect, lose, delay, hang, drain, drain, deny} {
 			faults = append(faults, fault{action: action, subject: target})
 		}
 	}
@@ -81,11 +85,14 @@ func plan(seed uint64, jobs, faults int) []step {
 		if len(hand) == 0 {
 			hand = deck()
 			random.Shuffle(len(hand), func(a, b int) { hand[a], hand[b] = hand[b], hand[a] })
+			// Even the shortest run has one.
+			at := slices.IndexFunc(hand, func(f fault) bool { return f.action == deny })
+			hand[0], hand[at] = hand[at], hand[0]
 		}
 		next := hand[0]
 		next.lasts, next.seed = between(time.Second, 8*time.Second), random.Uint64()
-		// Some outlast the Leases and the heartbeat timeout.
-		if random.IntN(3) == 0 {
+		// Some outlast the Leases and the heartbeat timeout. A denial that long would be a cause to stop.
+		if random.IntN(3) == 0 && next.action != deny {
 			next.lasts = between(heartbeatTimeout, 2*heartbeatTimeout)
 		}
 		steps[i].fault, hand = next, hand[1:]
@@ -96,6 +103,11 @@ func plan(seed uint64, jobs, faults int) []step {
 			runFor: between(100*time.Millisecond, 6*time.Second), terminateFor: between(0, 3*time.Second),
 			urgent: random.IntN(5) == 0, fails: random.IntN(12) == 0, failsOver: random.IntN(5) == 0,
 			hasDependencies: random.IntN(5) == 0, deletedSoon: random.IntN(10) == 0, deleteAfter: between(0, 10*time.Second),
+			calm: random.IntN(5) == 0,
+		}
+		// Its pods are stuck for long past their grace period.
+		if random.IntN(8) == 0 {
+			job.terminateFor = between(15*time.Second, 30*time.Second)
 		}
 		at := &steps[i*faults/jobs]
 		at.jobs = append(at.jobs, job)

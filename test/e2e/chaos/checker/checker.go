@@ -20,6 +20,8 @@ const (
 	QueueLabel = "chaos.example.com/queue"
 	// FailoverLabel marks a job whose owner accepts a second run once its cluster is silent.
 	FailoverLabel = "chaos.example.com/failover"
+	// CalmLabel marks a job that nothing may preempt.
+	CalmLabel = "chaos.example.com/calm"
 )
 
 // Limit is the most that the pods of some queues may request together.
@@ -31,8 +33,10 @@ type Limit struct {
 // Execution is one Job or JobSet object on one cluster.
 type Execution struct {
 	Cluster, UID, Job string
-	Failover          bool
-	Created           time.Time
+	Failover, Calm    bool
+	// Halted is true while it is suspended, and once it is being deleted.
+	Halted  bool
+	Created time.Time
 	// Finished is zero until the object has succeeded or failed.
 	Finished time.Time
 }
@@ -58,6 +62,7 @@ const (
 	Overrun  Kind = "exceeded quota"
 	Lost     Kind = "lost job"
 	Leftover Kind = "leftover object"
+	Needless Kind = "needless stop"
 )
 
 // Violation is a broken promise.
@@ -91,6 +96,8 @@ type Checker struct {
 type execution struct {
 	Execution
 	firstPod time.Time
+	// hasRun is true once it has been seen and not halted.
+	hasRun bool
 }
 
 // fate is what the submitter knows of a job. A zero time means not yet.
@@ -148,7 +155,14 @@ func (c *Checker) SeeExecution(seen Execution) {
 	if known.Finished.IsZero() && !seen.Finished.IsZero() {
 		c.note(seen.Job, "finished on "+seen.Cluster)
 	}
+	isStopped := known.hasRun && !known.Halted && seen.Halted && seen.Finished.IsZero()
 	known.Execution = seen
+	known.hasRun = known.hasRun || !seen.Halted
+	if isStopped && seen.Calm && c.fates[seen.Job].deleted.IsZero() && !c.mayBeStopped(known) {
+		violation := Violation{Needless, seen.Job, "was stopped on " + seen.Cluster + ", and nothing gave cause"}
+		c.note(seen.Job, violation.String())
+		c.violations = append(c.violations, violation)
+	}
 }
 
 func (c *Checker) execution(first Execution) *execution {

@@ -48,6 +48,14 @@ func (s *story) finish(pod Pod) {
 	s.SeeExecution(Execution{Cluster: pod.Cluster, UID: pod.Execution, Job: pod.Job, Failover: pod.Failover, Created: pod.Created, Finished: s.tick()})
 }
 
+// halt suspends a job that nothing may preempt.
+func (s *story) halt(pod Pod) {
+	for _, halted := range []bool{false, true} {
+		s.SeeExecution(Execution{Cluster: pod.Cluster, UID: pod.Execution, Job: pod.Job, Calm: true, Halted: halted, Created: pod.Created})
+	}
+	s.stop(pod)
+}
+
 func (s *story) report(pods ...Pod) {
 	for _, pod := range pods {
 		s.finish(pod)
@@ -70,9 +78,16 @@ func TestVerdicts(t *testing.T) {
 		"a cohort is overfilled": {func(s *story) {
 			s.report(s.run("a1", "east"), s.run("a2", "west"), s.run("b1", "west"), s.run("b2", "east"))
 		}, []Kind{Overrun}},
-		"a job never ends":            {func(s *story) { s.Submitted("a1") }, []Kind{Lost}},
-		"a deleted job need not":      {func(s *story) { s.Submitted("a1"); s.Deleted("a1", s.tick()) }, nil},
-		"a result comes from nowhere": {func(s *story) { s.Reported("a1", s.tick()) }, []Kind{Lost}},
+		"a job never ends":             {func(s *story) { s.Submitted("a1") }, []Kind{Lost}},
+		"a deleted job need not":       {func(s *story) { s.Submitted("a1"); s.Deleted("a1", s.tick()) }, nil},
+		"a result comes from nowhere":  {func(s *story) { s.Reported("a1", s.tick()) }, []Kind{Lost}},
+		"a job is stopped for nothing": {func(s *story) { s.halt(s.run("a1", "east")); s.report(s.run("a1", "west")) }, []Kind{Needless}},
+		"a drain stops it": {func(s *story) {
+			s.Drained("east", s.tick())
+			s.halt(s.run("a1", "east"))
+			s.report(s.run("a1", "west"))
+		}, nil},
+		"but abandons nothing": {func(s *story) { s.run("a1", "east"); s.Drained("east", s.tick()); s.report(s.run("a1", "west")) }, []Kind{Overlap}},
 		"a job fails over": {func(s *story) {
 			s.run("af", "east")
 			s.Silenced("east", s.tick())

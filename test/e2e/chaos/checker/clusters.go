@@ -38,12 +38,14 @@ func Watch(ctx context.Context, clusters map[string]dynamic.Interface, limits []
 			pod.Alive = pod.Alive && !gone
 			c.SeePod(ctx, pod)
 		}
-		seeJob := func(object *unstructured.Unstructured, _ bool) {
+		seeJob := func(object *unstructured.Unstructured, gone bool) {
+			suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend")
 			// A Job with a controller is part of a JobSet.
 			if metav1.GetControllerOf(object) == nil {
 				c.SeeExecution(Execution{
 					Cluster: name, UID: string(object.GetUID()), Job: object.GetLabels()[JobLabel], Failover: object.GetLabels()[FailoverLabel] != "",
 					Created: object.GetCreationTimestamp().Time, Finished: FinishedAt(object),
+					Calm: object.GetLabels()[CalmLabel] != "", Halted: suspended || gone || object.GetDeletionTimestamp() != nil,
 				})
 			}
 		}

@@ -5,11 +5,13 @@ import (
 	"time"
 )
 
-// licence is a period in which the promises let a cluster's attempts be abandoned.
+// licence is a period in which the promises let a cluster's attempts be abandoned, or only be stopped.
 type licence struct {
 	cluster string
 	// forced covers every job, and not only those that asked to fail over.
 	forced bool
+	// orderly allows a stop, and no abandonment.
+	orderly bool
 	// until is zero while the period lasts.
 	from, until time.Time
 }
@@ -24,6 +26,11 @@ func (c *Checker) DeclaredDead(cluster string, from time.Time) (end func(time.Ti
 	return c.grant(&licence{cluster: cluster, forced: true, from: from})
 }
 
+// Drained begins a period in which all of a cluster's runs may be stopped.
+func (c *Checker) Drained(cluster string, from time.Time) (end func(time.Time)) {
+	return c.grant(&licence{cluster: cluster, forced: true, orderly: true, from: from})
+}
+
 func (c *Checker) grant(l *licence) func(time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -35,11 +42,19 @@ func (c *Checker) grant(l *licence) func(time.Time) {
 	}
 }
 
-// mayBeAbandoned is false for an execution that came after the period, or had reported before it.
+// covers is false for an execution that came after the period.
+func (l *licence) covers(e *execution) bool {
+	return l.cluster == e.Cluster && (l.forced || e.Failover) && (l.until.IsZero() || !e.Created.After(l.until))
+}
+
+func (c *Checker) mayBeStopped(e *execution) bool {
+	return slices.ContainsFunc(c.licences, func(l *licence) bool { return l.covers(e) })
+}
+
+// mayBeAbandoned is false for an execution that had reported before the period.
 func (c *Checker) mayBeAbandoned(e *execution) bool {
 	reported := c.fates[e.Job].reported
 	return slices.ContainsFunc(c.licences, func(l *licence) bool {
-		return l.cluster == e.Cluster && (l.forced || e.Failover) &&
-			(l.until.IsZero() || !e.Created.After(l.until)) && (reported.IsZero() || reported.After(l.from))
+		return l.covers(e) && !l.orderly && (reported.IsZero() || reported.After(l.from))
 	})
 }

@@ -214,9 +214,16 @@ func Team(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenan
 		}
 		return compute.Workspace.Onboard(ctx, workspace, "")
 	})
-	clusterQueue := compute.NewQueue(t, quota, append(edits, func(queue *kueue.ClusterQueue) { policy.SetGranted(queue, []string{common.Workspace.Cluster}) })...)
-	tenant := (&Tenant{Session: As(common.Owner), Workspace: common.Workspace, Compute: compute, ClusterQueue: clusterQueue}).NewNamespace(t)
-	deleteJobsAfter(t, client.NewNamespacedClient(common.Workspace.Admin.Client, tenant.Namespace))
+	return (&Tenant{Session: As(common.Owner), Workspace: common.Workspace, Compute: compute}).WithQueue(t, quota, edits...)
+}
+
+// WithQueue returns the same tenant in a fresh namespace, with a ClusterQueue of its own.
+func (n *Tenant) WithQueue(t testing.TB, quota string, edits ...func(*kueue.ClusterQueue)) *Tenant {
+	t.Helper()
+	granted := *n
+	granted.ClusterQueue = n.Compute.NewQueue(t, quota, append(edits, func(queue *kueue.ClusterQueue) { policy.SetGranted(queue, []string{n.Workspace.Cluster}) })...)
+	tenant := granted.NewNamespace(t)
+	deleteJobsAfter(t, client.NewNamespacedClient(n.Workspace.Admin.Client, tenant.Namespace))
 	return tenant
 }
 
