@@ -38,7 +38,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		},
 		{
 			name:   "the syncer takes its cache's word that a job is gone",
-			file:   "pkg/sync/internal/job/snapshot.go",
+			file:   "pkg/sync/internal/job/controller.go",
 			right:  "case recorded && cached != nil && !controller.Older(cached.GetResourceVersion(), s.memory.jobVersion):",
 			wrong:  `case recorded && (cached == nil || !controller.Older(cached.GetResourceVersion(), s.memory.jobVersion)):`,
 			breaks: "promise 3",
