@@ -1,4 +1,4 @@
-// Package admission serves the webhooks that make a Job or JobSet in a workspace behave like one in
+// Package admission serves the webhooks that make a Job, JobSet or CronJob in a workspace behave like one in
 // a cluster, and keeps their certificate and registration.
 //
 // The webhooks are a courtesy: they give early, clear answers, and they fail open. The hub repeats

@@ -9,9 +9,11 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/endpoint"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -57,9 +59,12 @@ func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.
 }
 
 func newCheck(operation registrationv1.OperationType, config registrationv1.WebhookClientConfig, conditions ...registrationv1.MatchCondition) registrationv1.ValidatingWebhook {
-	var rules []registrationv1.RuleWithOperations
+	var resources []schema.GroupVersionResource
 	for _, kind := range kinds.All() {
-		resource := kind.Resource()
+		resources = append(resources, kind.Resource())
+	}
+	var rules []registrationv1.RuleWithOperations
+	for _, resource := range append(resources, cronjob.Resource) {
 		rules = append(rules, registrationv1.RuleWithOperations{
 			Operations: []registrationv1.OperationType{operation},
 			Rule: registrationv1.Rule{

@@ -52,13 +52,19 @@ func decode(request admission.Request) (submission, error) {
 	if !ok || request.SubResource != "" {
 		return submission{}, fmt.Errorf("%s %q is not a job", request.Resource.String(), request.SubResource)
 	}
-	s := submission{kind: kind, job: &unstructured.Unstructured{}}
-	err := s.job.UnmarshalJSON(request.Object.Raw)
+	job, old, err := decodeObjects(request)
+	return submission{kind, job, old}, err
+}
+
+// decodeObjects returns no old object for a new one.
+func decodeObjects(request admission.Request) (object, old *unstructured.Unstructured, err error) {
+	object = &unstructured.Unstructured{}
+	err = object.UnmarshalJSON(request.Object.Raw)
 	if err == nil && request.Operation == admissionv1.Update {
-		s.old = &unstructured.Unstructured{}
-		err = s.old.UnmarshalJSON(request.OldObject.Raw)
+		old = &unstructured.Unstructured{}
+		err = old.UnmarshalJSON(request.OldObject.Raw)
 	}
-	return s, err
+	return object, old, err
 }
 
 func failOpen(ctx context.Context, err error) admission.Response {
@@ -69,6 +75,9 @@ func failOpen(ctx context.Context, err error) admission.Response {
 func (r *reviewer) mutate(ctx context.Context, request admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, lookupBudget)
 	defer cancel()
+	if isForCronJob(request) {
+		return r.mutateCronJob(ctx, request)
+	}
 	s, err := decode(request)
 	if err != nil {
 		return failOpen(ctx, err)
@@ -89,14 +98,19 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 			kinds.SetSuspended(job, true)
 		}
 	}
-	if reflect.DeepEqual(job.Object, received.Object) {
-		return admission.Allowed("").WithWarnings(warnings...)
+	return patchResponse(ctx, request, received, job).WithWarnings(warnings...)
+}
+
+// patchResponse turns the object that was received into another.
+func patchResponse(ctx context.Context, request admission.Request, received, mutated *unstructured.Unstructured) admission.Response {
+	if reflect.DeepEqual(mutated.Object, received.Object) {
+		return admission.Allowed("")
 	}
-	mutated, err := json.Marshal(job.Object)
+	encoded, err := json.Marshal(mutated.Object)
 	if err != nil {
 		return failOpen(ctx, err)
 	}
-	return admission.PatchResponseFromRaw(request.Object.Raw, mutated).WithWarnings(warnings...)
+	return admission.PatchResponseFromRaw(request.Object.Raw, encoded)
 }
 
 // breaksSchema reports an error for which kcp may refuse a job before it calls the validating
@@ -143,6 +157,9 @@ func (s submission) defaulted() *unstructured.Unstructured {
 func (r *reviewer) validate(ctx context.Context, request admission.Request) admission.Response {
 	ctx, cancel := context.WithTimeout(ctx, lookupBudget)
 	defer cancel()
+	if isForCronJob(request) {
+		return r.validateCronJob(ctx, request)
+	}
 	s, err := decode(request)
 	if err != nil {
 		return failOpen(ctx, err)
@@ -168,20 +185,33 @@ func (r *reviewer) validateNew(ctx context.Context, s submission) admission.Resp
 	if errs := s.kind.Validate(s.job); len(errs) > 0 {
 		return s.refuse(errs)
 	}
-	pods, err := podsOf(s.kind, s.job)
-	if err != nil {
-		return failOpen(ctx, err)
-	}
-	if errs := append(r.refuseOwnNamespace(ctx, s.job), r.refuseInsecure(ctx, s.job, pods)...); len(errs) > 0 {
+	errs, warnings := r.reviewPods(ctx, s.kind, s.job)
+	if len(errs) > 0 {
 		return s.refuse(errs)
 	}
-	return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, pods)...).WithWarnings(r.warnOfAccounts(s.job, pods)...)
+	return admission.Allowed("").WithWarnings(warnings...)
+}
+
+// reviewPods judges a valid job by what the provider allows and what its workspace has.
+func (r *reviewer) reviewPods(ctx context.Context, kind kinds.Kind, job *unstructured.Unstructured) (errs field.ErrorList, warnings []string) {
+	pods, err := podsOf(kind, job)
+	if err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Allowing a job whose pods cannot be read")
+		return nil, nil
+	}
+	if errs := append(r.refuseOwnNamespace(ctx, job), r.refuseInsecure(ctx, job, pods)...); len(errs) > 0 {
+		return errs, nil
+	}
+	return nil, append(r.warnOfMissing(ctx, job, pods), r.warnOfAccounts(job, pods)...)
+}
+
+func (s submission) refuse(errs field.ErrorList) admission.Response {
+	return refuse(schema.GroupKind{Group: s.kind.Resource().Group, Kind: s.kind.Name()}, s.job, errs)
 }
 
 // refuse answers as an API server does, with a cause for each field.
-func (s submission) refuse(errs field.ErrorList) admission.Response {
-	kind := schema.GroupKind{Group: s.kind.Resource().Group, Kind: s.kind.Name()}
-	status := apierrors.NewInvalid(kind, s.job.GetName(), errs).ErrStatus
+func refuse(kind schema.GroupKind, object *unstructured.Unstructured, errs field.ErrorList) admission.Response {
+	status := apierrors.NewInvalid(kind, object.GetName(), errs).ErrStatus
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 }
 

@@ -55,7 +55,7 @@ manifest afresh from the flags, with a new token.`,
 
   # Sync two more resources, on a cluster that reaches kcp at another address
   kubectl kcp workload sync west --syncer-image IMAGE -o west.yaml \
-    --resources cronjobs,rayjobs.ray.io --kcp-url https://kcp.example.com:6443`,
+    --resources services,rayjobs.ray.io --kcp-url https://kcp.example.com:6443`,
 		Args: arguments("NAME, the name of the cluster's SyncTarget"),
 		RunE: func(command *cobra.Command, args []string) error {
 			request, err := flags.request(args[0], command.Flags(), env.terminal)
@@ -78,7 +78,7 @@ manifest afresh from the flags, with a new token.`,
 func (f *syncFlags) register(set *pflag.FlagSet) {
 	set.StringVar(&f.image, "syncer-image", "", "The syncer's container image")
 	set.StringVarP(&f.outputFile, "output-file", "o", "", "Where to write the manifest, or - for standard output")
-	set.StringArrayVar(&f.resources, "resources", nil, "Resources to sync besides Jobs and JobSets, separated by commas. Name a custom resource as plural.group")
+	set.StringArrayVar(&f.resources, "resources", nil, "Resources to sync besides Jobs, JobSets, CronJobs and ResourceClaimTemplates, separated by commas. Name a custom resource as plural.group")
 	set.StringArrayVar(&f.labels, "labels", nil, "Labels to set on the SyncTarget, as key=value, separated by commas")
 	set.StringVarP(&f.namespace, "namespace", "n", "", "The syncer's namespace on the cluster (default kcp-syncer-<name>-<id>)")
 	f.route.addFlags(set, "the cluster")

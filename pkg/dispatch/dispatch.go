@@ -98,7 +98,7 @@ func (l *leader) Start(ctx context.Context) error {
 	}
 	shards := &shards.Controller{Tenants: l.options.Tenants, Cache: l.cache, Live: l.Live, Writer: l.Client, Assignments: l.ledger.All}
 	start(l.scheduler.Run, l.jobs.Queue.Run, l.objects.Queue.Run, l.envelopes.Queue.Run, l.configure.Run, shards.Run)
-	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.deletions.Run, l.options.Tenants.SettleEvents)
+	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.deletions.Run, l.cronJobs.Queue.Run, l.options.Tenants.SettleEvents)
 	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run)
 
 	l.warmUp(ctx)

@@ -11,6 +11,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/cronjob"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/cron"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/envelope"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
@@ -64,6 +66,7 @@ type hub struct {
 	orphans       *controller.Queue[tenant.JobKey]
 	deletions     *controller.Queue[tenant.JobKey]
 	objects       *object.Controller
+	cronJobs      *cron.Controller
 	envelopes     *envelope.Controller
 	configuration *settings.Controller
 	configure     *controller.Queue[struct{}]
@@ -90,6 +93,9 @@ func newHub(p ports, options Options) *hub {
 
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
 	h.envelopes.Queue = newQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
+
+	h.cronJobs = &cron.Controller{Clock: p.Clock, Resources: h.resources, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
+	h.cronJobs.Queue = newQueue(h, "cronjob", 4, h.cronJobs.Reconcile, func(key kcp.Key) string { return key.Workspace })
 
 	h.addMirror()
 	h.addDeciders(options)
@@ -213,7 +219,14 @@ func (h *hub) Open() { h.scheduler.Open() }
 
 func (h *hub) startOnObjects(resource object.Resource) {
 	for _, key := range h.tenants.Keys(resource.GroupVersionResource, kcp.Key{}) {
-		h.objects.Arrived(tenant.SourceKey{Resource: resource.GroupResource(), Key: key})
+		h.objectArrived(tenant.SourceKey{Resource: resource.GroupResource(), Key: key})
+	}
+}
+
+func (h *hub) objectArrived(source tenant.SourceKey) {
+	h.objects.Arrived(source)
+	if source.Resource == cronjob.Resource.GroupResource() {
+		h.cronJobs.Queue.Add(source.Key)
 	}
 }
 

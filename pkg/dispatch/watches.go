@@ -159,7 +159,7 @@ func (h *hub) arrived(change kcp.Change) {
 		return
 	}
 	if _, isPublished := h.resources.Get(nil, source.Resource); isPublished {
-		h.objects.Arrived(source)
+		h.objectArrived(source)
 		return
 	}
 	switch change.Resource {

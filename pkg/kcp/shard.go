@@ -212,6 +212,12 @@ func (s *shard) needsWorkarounds() bool {
 	return result != nil && result.old
 }
 
+// IsRecent reports whether a workspace's shard is not known to be older than kcp v0.31.
+func (t *Tenants) IsRecent(workspace string) bool {
+	shard := t.shardOf(workspace)
+	return shard == nil || !shard.needsWorkarounds()
+}
+
 // IsRecent reports whether a server is kcp v0.31 or later. It goes by the Kubernetes that kcp is built on,
 // which was 1.35 for that release, because only some builds carry kcp's own version.
 func IsRecent(ctx context.Context, server rest.Interface) (bool, error) {

@@ -30,7 +30,7 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 	warnings = append(warnings, idleKeys(tree.Object(submitted.Object, "metadata"), field.NewPath("metadata"),
 		[]string{QueueNameLabel, PriorityClassLabel, MaxExecTimeLabel},
 		append(HubAnnotations(), QueueNameLabel, workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation,
-			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation))...)
+			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation, workload.UnrecordedAnnotation))...)
 	for _, part := range kind.Parts(submitted) {
 		if part.Path != nil {
 			warnings = append(warnings, idleKeys(tree.Object(part.Job, "metadata"), part.Path.Child("metadata"),

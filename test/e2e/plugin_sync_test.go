@@ -152,9 +152,9 @@ func TestPluginInAWorkspaceWithNoHub(t *testing.T) {
 
 	t.Run("sync warns of a resource that it would stop syncing", func(t *testing.T) {
 		provider.Kubectl(t, "patch", "synctarget", "east", "--subresource=status", "--type=merge", "--patch",
-			`{"status": {"syncedResources": [{"group": "batch", "resource": "cronjobs", "kind": "CronJob", "state": "Accepted"}]}}`)
-		requirePluginSays(t, east(t).stderr, "syncs cronjobs.batch now")
-		if kept := east(t, "--resources=cj"); strings.Contains(kept.stderr, "cronjobs") {
+			`{"status": {"syncedResources": [{"group": "apps", "resource": "statefulsets", "kind": "StatefulSet", "state": "Accepted"}]}}`)
+		requirePluginSays(t, east(t).stderr, "syncs statefulsets.apps now")
+		if kept := east(t, "--resources=sts"); strings.Contains(kept.stderr, "statefulsets") {
 			t.Errorf("it still warns:\n%s", kept.stderr)
 		}
 	})

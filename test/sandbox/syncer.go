@@ -205,6 +205,11 @@ func (s *Syncer) WaitUsable(ctx context.Context) error {
 		if status.Capacity == nil {
 			return errors.New("it reports no capacity")
 		}
+		// The syncer of an earlier release does not ask for CronJobs.
+		i := slices.IndexFunc(status.SyncedResources, func(r workload.SyncedResource) bool { return r.Resource == "cronjobs" })
+		if i >= 0 && status.SyncedResources[i].State != workload.ResourceAccepted {
+			return fmt.Errorf("it does not accept cronjobs: %+v", status.SyncedResources[i])
+		}
 		for _, resource := range wanted {
 			if !slices.ContainsFunc(status.SyncedResources, func(r workload.SyncedResource) bool {
 				return r.Resource == resource && r.State == workload.ResourceAccepted

@@ -26,6 +26,8 @@ type checker struct {
 	// jobs holds the tenants' jobs, by the annotation on their pods and by their UID.
 	jobs  map[string]*jobRecord
 	byUID map[types.UID]*jobRecord
+	// cron is nil if the schedule has no CronJob.
+	cron *cronRecord
 	// abandoned holds the attempts that may run beside another, as promises 1, 2 and 4 allow.
 	abandoned map[attemptKey]bool
 
@@ -94,6 +96,9 @@ func (c *checker) podCreated(cluster *Cluster, pod *corev1.Pod) {
 	job, attempt := c.jobs[pod.Annotations[jobAnnotation]], attemptOf(cluster, pod)
 	if job == nil || c.abandoned[attempt] {
 		return
+	}
+	if job.IsScheduled {
+		c.scheduledJobStarted(pod.Annotations[jobAnnotation])
 	}
 	for _, earlier := range job.finishedIn {
 		if !c.abandoned[earlier] {

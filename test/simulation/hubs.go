@@ -14,6 +14,7 @@ import (
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -180,6 +181,7 @@ func (h *hubProcess) watchCompute() {
 	for _, kind := range kinds.All() {
 		h.NegotiatedChanged(nil, Negotiated(kind.Resource()))
 	}
+	h.NegotiatedChanged(nil, Negotiated(cronjob.Resource))
 	for name, target := range k.targets.all() {
 		h.TargetChanged(nil, target)
 		for _, kind := range kinds.All() {

@@ -24,6 +24,8 @@ type Job struct {
 	Fails, HighPriority, FailsOver bool
 	// ExpiresAtOnce gives it a TTL of 0.
 	ExpiresAtOnce bool
+	// IsScheduled is true if a hub has created it for the CronJob.
+	IsScheduled bool
 }
 
 // Submit creates a job, in place of any other of that name.

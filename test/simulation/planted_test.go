@@ -43,6 +43,13 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			wrong:  `case recorded && (cached == nil || !controller.Older(cached.GetResourceVersion(), s.memory.jobVersion)):`,
 			breaks: "promise 3",
 		},
+		{
+			name:   "a CronJob's Job starts before it is recorded",
+			file:   "pkg/dispatch/internal/job/decide_intake.go",
+			right:  `return s.request.metadata.Annotations[workload.UnrecordedAnnotation] != ""`,
+			wrong:  "return false",
+			breaks: "promise 11",
+		},
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			overlay := plant(t, filepath.Join("../..", bug.file), bug.right, bug.wrong)

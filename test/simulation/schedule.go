@@ -2,6 +2,8 @@ package simulation
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,27 +24,33 @@ type Result struct {
 	Violation error
 }
 
-// Run plays the schedule of a seed: a few jobs, some of which are deleted or replaced, and a few faults. Then every
-// job must end, and when all are deleted nothing may be left. Trace may be nil.
+// Run plays the schedule of a seed: a few jobs, some of which are deleted or replaced, at times a CronJob, and a few
+// faults. Then every job must end, and when all are deleted nothing may be left. Trace may be nil.
 func Run(programs Programs, seed uint64, trace *strings.Builder) Result {
 	w := NewWorld(programs, seed, trace)
 	defer w.Close()
 	result := Result{Jobs: 2 + w.random.IntN(3), Faults: 1 + w.random.IntN(4)}
 
-	var jobs []Job
 	for i := range result.Jobs {
-		jobs = append(jobs, w.planJob(fmt.Sprint("job", i)))
+		w.planJob(fmt.Sprint("job", i))
+	}
+	if w.oneIn(4) {
+		w.planCronJob()
 	}
 	for range result.Faults {
 		w.planFault()
 	}
 	w.RunFor(2 * busyTime)
 
+	if !w.runUntil(w.now.Add(patience), w.every(time.Second, w.checker.hasSettled)) {
+		w.checker.failf("the CronJob never fires, or its Job never ends")
+	}
 	if !w.runUntil(w.now.Add(patience), w.every(time.Second, func() bool { return w.checker.unended() == nil })) {
 		w.checker.failf("%s never ends", w.checker.unended().Key)
 	}
 	w.checker.checkResults()
-	for _, job := range jobs {
+	for _, id := range slices.Sorted(maps.Keys(w.checker.jobs)) {
+		job := w.checker.jobs[id]
 		w.KCP.Delete(job.Kind.Resource(), job.Key)
 	}
 	if !w.runUntil(w.now.Add(patience), w.every(time.Second, func() bool { return w.checker.leftover() == "" })) {
@@ -64,7 +72,7 @@ func (w *World) every(interval time.Duration, condition func() bool) func() bool
 	}
 }
 
-func (w *World) planJob(name string) Job {
+func (w *World) planJob(name string) {
 	job := Job{
 		Kind:          pick(w, kinds.Job(), kinds.Job(), kinds.Job(), kinds.JobSet()),
 		Key:           InDefault(pick(w, teams...), name),
@@ -86,7 +94,6 @@ func (w *World) planJob(name string) Job {
 			}
 		})
 	}
-	return job
 }
 
 func (w *World) planFault() {

@@ -51,6 +51,7 @@ func (k *KCP) Put(resource schema.GroupVersionResource, key kcp.Key, content map
 		Generation:        1,
 		CreationTimestamp: metav1.NewTime(k.world.now.Truncate(time.Second)),
 		Labels:            given.GetLabels(),
+		OwnerReferences:   given.GetOwnerReferences(),
 		Annotations:       labels.Merge(given.GetAnnotations(), labels.Set{logicalcluster.AnnotationKey: key.Workspace}),
 	}
 	k.setObject(objectKey{resource, key}, metadata, content)
@@ -80,6 +81,7 @@ func (k *KCP) setObject(key objectKey, metadata metav1.ObjectMeta, fields map[st
 		"creationTimestamp": metadata.CreationTimestamp.Format(time.RFC3339),
 	}
 	content.SetLabels(metadata.Labels)
+	content.SetOwnerReferences(metadata.OwnerReferences)
 	content.SetAnnotations(metadata.Annotations)
 	k.publish(key, &tenantObject{metadata, content})
 }
@@ -91,7 +93,8 @@ func (k *KCP) publish(key objectKey, object *tenantObject) {
 	}
 }
 
-// patch understands the two patches that the hub sends: one that merges annotations and spec, and one that replaces the status.
+// patch understands the two patches that the hub sends: one that merges annotations and spec, and one that replaces the
+// status, of any version or of one.
 func (k *KCP) patch(key objectKey, patchType types.PatchType, patch []byte) (*tenantObject, error) {
 	stored := k.objects.get(key)
 	if stored == nil {
@@ -104,6 +107,9 @@ func (k *KCP) patch(key objectKey, patchType types.PatchType, patch []byte) (*te
 		utilruntime.Must(kubejson.Unmarshal(patch, &operations))
 		uid = operations[0].(map[string]any)["value"]
 		fields["status"] = operations[1].(map[string]any)["value"]
+		if len(operations) > 2 && operations[2].(map[string]any)["value"] != metadata.ResourceVersion {
+			return nil, conflict(key.Name)
+		}
 	} else {
 		var changes map[string]any
 		utilruntime.Must(kubejson.Unmarshal(patch, &changes))
@@ -227,7 +233,16 @@ func (t *Tenants) Keys(resource schema.GroupVersionResource, within kcp.Key) (ke
 	return keys
 }
 
-func (*Tenants) Controlled(schema.GroupVersionResource, kcp.Key) []kcp.Key       { return nil }
+func (t *Tenants) Controlled(resource schema.GroupVersionResource, controller kcp.Key) (keys []kcp.Key) {
+	for key, object := range t.cache.all() {
+		owner := metav1.GetControllerOfNoCopy(&object.metadata)
+		if key.resource == resource && owner != nil && key.Sibling(owner.Name) == controller {
+			keys = append(keys, key.Key)
+		}
+	}
+	return keys
+}
+
 func (*Tenants) Synced(string, ...schema.GroupVersionResource) bool              { return true }
 func (*Tenants) Whole(context.Context, string, schema.GroupVersionResource) bool { return true }
 func (*Tenants) ShardOf(string) string                                           { return "https://shard" }
@@ -235,8 +250,13 @@ func (*Tenants) Narrowing(_, _ string) kcp.Narrowing                            
 func (*Tenants) Watch(kcp.Watch)                                                 {}
 func (*Tenants) CreateEvent(context.Context, string, *corev1.Event) error        { return nil }
 
-func (*Tenants) Create(_ context.Context, _ schema.GroupVersionResource, _ string, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	return nil, alreadyExists(object.GetName())
+func (t *Tenants) Create(_ context.Context, resource schema.GroupVersionResource, workspace string, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	if resource != kinds.Job().Resource() {
+		return nil, alreadyExists(object.GetName())
+	}
+	return write(t.watch.link, func() (*unstructured.Unstructured, error) {
+		return object, t.watch.world.KCP.createJob(InDefault(workspace, object.GetName()), object)
+	})
 }
 
 func (t *Tenants) Read(_ context.Context, resource schema.GroupVersionResource, key kcp.Key) (object *unstructured.Unstructured, err error) {
@@ -269,7 +289,8 @@ func (t *Tenants) Delete(_ context.Context, resource schema.GroupVersionResource
 		if stored == nil {
 			return none, nil
 		}
-		if stored.GetResourceVersion() != ptr.Deref(preconditions.ResourceVersion, stored.GetResourceVersion()) {
+		isSame := stored.GetUID() == ptr.Deref(preconditions.UID, stored.GetUID())
+		if !isSame || stored.GetResourceVersion() != ptr.Deref(preconditions.ResourceVersion, stored.GetResourceVersion()) {
 			return none, conflict(key.Name)
 		}
 		k.Delete(resource, key)

@@ -49,6 +49,8 @@ const (
 	LastFailureAnnotation = KeyPrefix + "last-failure"
 	// LastStopAnnotation says why the job's latest run was stopped, as "Reason: message".
 	LastStopAnnotation = KeyPrefix + "last-stop"
+	// UnrecordedAnnotation keeps a CronJob's Job from starting until the CronJob's status records it.
+	UnrecordedAnnotation = KeyPrefix + "unrecorded"
 	// ShardAnnotation, on an Assignment, is the export's endpoint on the shard of its workspace. No
 	// other shard can prove that the workspace was deleted.
 	ShardAnnotation = KeyPrefix + "shard"

@@ -59,12 +59,14 @@ func TestChaos(t *testing.T) {
 		}
 	}()
 	r.followTenants(t)
+	r.startCronJob(t)
 	harness.Must(t, r.run(t, plan(seed, *jobsFlag, *faultsFlag)))
 
 	r.awaitBacklog(0)
 	violations, figures := r.checker.Verdict()
 	stops, needless := r.countStops(t)
-	violations = append(violations, needless...)
+	fired, repeated := r.checkCronJob(t)
+	violations = slices.Concat(violations, needless, repeated)
 	if len(violations) == 0 {
 		violations = r.cleanUp(t)
 	}
@@ -76,6 +78,7 @@ func TestChaos(t *testing.T) {
 		t.Error(violation)
 	}
 	t.Logf("%d jobs, %d pods and %d faults in %s: %d violations", figures.Jobs, figures.Pods, *faultsFlag, time.Since(began).Round(time.Second), len(violations))
+	t.Logf("The CronJob fired %d times", fired)
 	t.Logf("Stops that tenants were told of: %v", stops)
 	t.Logf("%d jobs started afresh, and %d ran twice as failover-after or a forced drain allows", figures.Moved, figures.Doubled)
 	t.Logf("Most CPU in use, in thousandths, of each queue, of the cohort and of the calm queue: %v", figures.PeakMilliCPU)
@@ -229,7 +232,7 @@ func causeOf(stop string) string {
 func (r *rig) cleanUp(t *testing.T) (leftovers []checker.Violation) {
 	r.timeline.note("", "deleting all jobs")
 	for _, tenant := range r.tenants {
-		tenant.Kubectl(t, "delete", "jobs,jobsets", "--all", "--wait=false")
+		tenant.Kubectl(t, "delete", "cronjobs,jobs,jobsets", "--all", "--wait=false")
 	}
 	for _, replicas := range r.replicas {
 		for _, replica := range replicas {

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/protocol"
 )
 
@@ -62,10 +63,10 @@ var known = sync.OnceValue(func() map[string][]schema.GroupResource {
 	return index
 })
 
-// WithDefaults returns Jobs, JobSets, ResourceClaimTemplates and the named resources, once each. A list separates its
-// names by commas or spaces. A result has a version only if its name had one.
+// WithDefaults returns Jobs, JobSets, CronJobs, ResourceClaimTemplates and the named resources, once each. A list
+// separates its names by commas or spaces. A resource that is named has a version only if its name had one.
 func WithDefaults(lists []string) ([]schema.GroupVersionResource, error) {
-	resources := []schema.GroupVersionResource{jobs.WithVersion(""), jobSets.WithVersion(""), protocol.ClaimTemplates}
+	resources := []schema.GroupVersionResource{jobs.WithVersion(""), jobSets.WithVersion("")}
 	for name := range strings.FieldsFuncSeq(strings.Join(lists, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
 		resource, err := resolve(name)
 		if err != nil {
@@ -79,6 +80,12 @@ func WithDefaults(lists []string) ([]schema.GroupVersionResource, error) {
 			resources[i] = resource
 		case resource.Version != "" && resource.Version != resources[i].Version:
 			return nil, fmt.Errorf("%s is named with both %s and %s: keep one, or give no version", resource.GroupResource(), resources[i].Version, resource.Version)
+		}
+	}
+	// The hub understands only these versions.
+	for _, usual := range []schema.GroupVersionResource{cronjob.Resource, protocol.ClaimTemplates} {
+		if !slices.ContainsFunc(resources, func(named schema.GroupVersionResource) bool { return named.GroupResource() == usual.GroupResource() }) {
+			resources = append(resources, usual)
 		}
 	}
 	return resources, nil

@@ -45,7 +45,7 @@ func TestEveryShortNameResolves(t *testing.T) {
 func TestWithDefaults(t *testing.T) {
 	claimTemplates := schema.GroupVersionResource{Group: "resource.k8s.io", Version: "v1", Resource: "resourceclaimtemplates"}
 	got, err := WithDefaults([]string{"cj, Job,,\tcronjobs ", "", "jobs.v1.batch jobs"})
-	want := []schema.GroupVersionResource{jobs.WithVersion("v1"), jobSets.WithVersion(""), claimTemplates, {Group: "batch", Resource: "cronjobs"}}
+	want := []schema.GroupVersionResource{jobs.WithVersion("v1"), jobSets.WithVersion(""), {Group: "batch", Resource: "cronjobs"}, claimTemplates}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Error(err, diff)
 	}

@@ -89,6 +89,10 @@ func (s *snapshot) assignments() []*workload.Assignment {
 func (d *decision) decideSeen() {
 	s := d.in
 	d.memory = d.memory.about(s.request.metadata.UID)
+	if quietUntil := s.request.metadata.CreationTimestamp.Add(recordingTime); s.isUnrecorded() && s.current == nil && !s.hasCome(quietUntil) {
+		d.wakeBy(quietUntil)
+		return
+	}
 	d.standing = &standing.Standing{UID: s.request.metadata.UID, Assignment: s.current.assignment()}
 	if s.current == nil && s.hasEnded() {
 		return

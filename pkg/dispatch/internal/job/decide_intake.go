@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -132,8 +133,18 @@ func (s *snapshot) ranOutOfTime() bool {
 	return s.current != nil && s.current.Spec.Stop != nil && s.current.Spec.Stop.Cause == kueue.WorkloadMaximumExecutionTimeExceeded
 }
 
+// recordingTime spares a Job that its CronJob records promptly the writes which say that it waits for that.
+const recordingTime = 15 * time.Second
+
+func (s *snapshot) isUnrecorded() bool {
+	return s.request.metadata.Annotations[workload.UnrecordedAnnotation] != ""
+}
+
 // obstacle returns what the job must wait for before it may even queue, apart from its queue.
 func (s *snapshot) obstacle() *queue.Wait {
+	if s.isUnrecorded() {
+		return assign.Waitf("NotRecorded", "The job's CronJob has not recorded it, so it may be a second one for its time. To run it anyway, remove its annotation %s.", workload.UnrecordedAnnotation)
+	}
 	if s.localQueue() == "" && s.request.suspendedByUser {
 		return assign.Waitf(standing.ReasonSuspended, "The job is suspended. Set spec.suspend to false to run it.")
 	}

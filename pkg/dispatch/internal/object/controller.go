@@ -19,6 +19,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
@@ -111,11 +112,15 @@ func (c *Controller) Reconcile(ctx context.Context, key tenant.SourceKey) error 
 
 // Arrived says that an object has entered the cache.
 func (c *Controller) Arrived(key tenant.SourceKey) {
-	if key.Namespace != "" && key.Resource != protocol.ClaimTemplates.GroupResource() {
+	mayPin := key.Resource != protocol.ClaimTemplates.GroupResource() && !isCronJob(key)
+	if key.Namespace != "" && mayPin {
 		c.Pins.Announce(key)
 	}
 	c.Queue.Add(key)
 }
+
+// isCronJob finds an object that is synced only if an earlier release began to. The hub runs the schedule of any other.
+func isCronJob(key tenant.SourceKey) bool { return key.Resource == cronjob.Resource.GroupResource() }
 
 // Restore gives a new leader the pins that its Assignments record. One that has reached its cluster wins over
 // one that a deposed leader wrote late.
@@ -148,7 +153,7 @@ func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapsho
 	if t := c.Fleet.Get(r, s.pin.Target.Name); t != nil {
 		s.targets[t.Namespace] = t
 	}
-	if s.object == nil || !s.published {
+	if s.object == nil || !s.published || isCronJob(key) && len(s.assignments) == 0 {
 		return s, nil
 	}
 

@@ -59,6 +59,12 @@ func decide(s *snapshot) plan {
 	if s.object == nil || !s.published {
 		return p
 	}
+	if isCronJob(s.key) && p.current == nil {
+		if p.show = len(s.assignments) > 0; p.show {
+			p.problem = fmt.Sprintf("Its schedule starts once the CronJob of this name has been removed from %s.", s.assignments[0].Spec.Target)
+		}
+		return p
+	}
 
 	p.show = true
 	if s.travelsWithJobs && p.current == nil {
@@ -217,6 +223,9 @@ func describe(s *snapshot, current *workload.Assignment, problem string) view {
 		}
 		if a.Status.Message != "" {
 			problem = cmp.Or(problem, fmt.Sprintf("Cluster %s: %s", a.Spec.Target, a.Status.Message))
+		}
+		if isCronJob(s.key) {
+			problem = cmp.Or(problem, fmt.Sprintf("Cluster %s runs this CronJob, outside quota. To have its Jobs queued and placed like any other, delete it and create it again.", a.Spec.Target))
 		}
 		v.status = s.changedStatus(a)
 	}

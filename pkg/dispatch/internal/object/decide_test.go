@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
@@ -97,6 +98,7 @@ func TestOnlyWhatIsSyncedPins(t *testing.T) {
 			s.namespace.Annotations = map[string]string{workload.TargetSelectorAnnotation: selector}
 		}
 	}
+	cronJob := func(s *snapshot) { s.key.Resource = cronjob.Resource.GroupResource() }
 	queueing, deleted := func(s *snapshot) { s.queueingOn = true }, func(s *snapshot) { s.object = nil }
 	for name, c := range map[string]struct {
 		given         []edit
@@ -129,6 +131,9 @@ func TestOnlyWhatIsSyncedPins(t *testing.T) {
 		},
 		"it travels with jobs":             {[]edit{func(s *snapshot) { s.travelsWithJobs = true }}, "", ""},
 		"it was synced before it did":      {[]edit{synced, func(s *snapshot) { s.travelsWithJobs = true }}, "pin east", ""},
+		"a new CronJob":                    {[]edit{cronJob}, "", ""},
+		"a CronJob that is synced":         {[]edit{synced, cronJob}, "pin east", ""},
+		"its successor":                    {[]edit{synced, cronJob, func(s *snapshot) { s.object.SetUID("another") }}, "Removed, pin east", "Its schedule starts once"},
 		"a second object":                  {[]edit{pinned}, "write on east, pin east", ""},
 		"the pinned cluster objects to it": {[]edit{pinned, withSpec(fmt.Sprintf(pods, "hostPID: true"))}, "", "is pinned to east, which does not allow"},
 		"it is synced":                     {[]edit{synced}, "pin east", ""},

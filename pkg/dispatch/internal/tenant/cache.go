@@ -55,6 +55,8 @@ type Cache struct {
 	objects controller.Topics[reference]
 	// workloads is keyed by the job that controls them.
 	workloads controller.Topics[reference]
+	// scheduled is keyed by the CronJob that controls the Jobs.
+	scheduled controller.Topics[kcp.Key]
 	// bindings is keyed by workspace.
 	bindings controller.Topics[string]
 	listings controller.Topic
@@ -87,6 +89,14 @@ func (c *Cache) Changed(change kcp.Change) {
 			if job, owned := c.OwnerOf(change.Key, version); owned {
 				c.workloads.Changed(reference{job.Source().Resource, job.Key, interest})
 			}
+		}
+	}
+	for _, version := range []*metav1.ObjectMeta{change.Old, change.New} {
+		if version == nil || change.Resource != kinds.Job().Resource() {
+			continue
+		}
+		if owner := metav1.GetControllerOfNoCopy(version); owner != nil {
+			c.scheduled.Changed(change.Key.Sibling(owner.Name))
 		}
 	}
 	if edited && change.Resource == apisv1alpha1.SchemeGroupVersion.WithResource("apibindings") {
@@ -242,4 +252,10 @@ func (c *Cache) Workloads(r *controller.Reader, interest Interest, job JobKey) [
 		workloads = append(workloads, w)
 	}
 	return workloads
+}
+
+// JobsOf returns the cached Jobs whose controller has the name of a CronJob. Any change to one of them wakes the reader.
+func (c *Cache) JobsOf(r *controller.Reader, cronJob kcp.Key) []kcp.Key {
+	c.scheduled.Subscribe(r, cronJob)
+	return c.source.Controlled(kinds.Job().Resource(), cronJob)
 }

@@ -81,19 +81,33 @@ func (w Writer) Deactivate(ctx context.Context, key kcp.Key, uid types.UID) erro
 
 // ReplaceStatus overwrites an object's status, whatever was written there.
 func (w Writer) ReplaceStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any) error {
-	return w.replaceStatus(ctx, resource, key, uid, status, "status")
+	return w.patchStatus(ctx, resource, key, replacing(uid, status), "status")
 }
 
 // ReplaceInlineStatus is ReplaceStatus for a resource that has no status subresource.
 func (w Writer) ReplaceInlineStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any) error {
-	return w.replaceStatus(ctx, resource, key, uid, status)
+	return w.patchStatus(ctx, resource, key, replacing(uid, status))
 }
 
-func (w Writer) replaceStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, uid types.UID, status any, subresources ...string) error {
-	patch, err := json.Marshal([]map[string]any{
-		{"op": "test", "path": "/metadata/uid", "value": uid},
-		{"op": "add", "path": "/status", "value": status},
-	})
+// UpdateStatus is ReplaceStatus, but fails with a conflict if the object has changed since it was read.
+func (w Writer) UpdateStatus(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object, status any) error {
+	unchanged := operation{"replace", "/metadata/resourceVersion", object.GetResourceVersion()}
+	return w.patchStatus(ctx, resource, kcp.KeyOf(object), append(replacing(object.GetUID(), status), unchanged), "status")
+}
+
+// operation is a step of a JSON patch.
+type operation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+func replacing(uid types.UID, status any) []operation {
+	return []operation{{"test", "/metadata/uid", uid}, {"add", "/status", status}}
+}
+
+func (w Writer) patchStatus(ctx context.Context, resource schema.GroupVersionResource, key kcp.Key, operations []operation, subresources ...string) error {
+	patch, err := json.Marshal(operations)
 	if err == nil {
 		err = w.Patch(ctx, resource, key, types.JSONPatchType, patch, subresources...)
 	}

@@ -27,6 +27,13 @@ func Job(name string, options ...Option) *batchv1.Job {
 	return job
 }
 
+// CronJob builds a CronJob whose Jobs are like Job's.
+func CronJob(name, schedule string, options ...Option) *batchv1.CronJob {
+	job := Job("", options...)
+	template := batchv1.JobTemplateSpec{ObjectMeta: job.ObjectMeta, Spec: job.Spec}
+	return &batchv1.CronJob{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: batchv1.CronJobSpec{Schedule: schedule, JobTemplate: template}}
+}
+
 // JobSet builds a JobSet of three pods like Job's: the replicated job "leader" has one replica, and
 // "workers" has two.
 func JobSet(name string, options ...Option) *jobset.JobSet {
