@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"fmt"
 	"slices"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
 	"github.com/jobferry/jobferry/internal/tree"
@@ -27,7 +29,8 @@ func newCreation(resource schema.GroupVersionResource, kind string, job *unstruc
 	object.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
 	object.SetNamespace(job.GetNamespace())
 	object.SetName("")
-	object.SetGenerateName("trial-")
+	// A cluster's policies may go by names, so these are the controller's own.
+	object.SetGenerateName(job.GetName() + "-")
 	return Creation{resource, object}
 }
 
@@ -70,7 +73,7 @@ func (k jobSetKind) Due(job *unstructured.Unstructured, children []unstructured.
 	for _, part := range k.Parts(job) {
 		hasBegun := created[part.Name] > 0 || k.hasItsTurn(job, part.Name)
 		if hasBegun && created[part.Name] < part.Replicas {
-			return append(prerequisites(job), trialChild(job, part))
+			return append(prerequisites(job), missingChild(job, part, children))
 		}
 	}
 	return nil
@@ -133,9 +136,17 @@ func claimTemplates(job *unstructured.Unstructured) []unstructured.Unstructured 
 	return claims
 }
 
-// trialChild has the volumes that the controller adds, without which its mounts would be invalid.
-func trialChild(job *unstructured.Unstructured, part Part) Creation {
+// missingChild is the first that a replicated job lacks. It has the volumes that the controller adds, without which
+// its mounts would be invalid.
+func missingChild(job *unstructured.Unstructured, part Part, children []unstructured.Unstructured) Creation {
 	child := newCreation(Job().Resource(), Job().Name(), job, part.Job)
+	taken := sets.New[string]()
+	for _, other := range children {
+		taken.Insert(other.GetName())
+	}
+	for index := 0; index == 0 || taken.Has(child.Object.GetName()); index++ {
+		child.Object.SetName(fmt.Sprintf("%s-%s-%d", job.GetName(), part.Name, index))
+	}
 	pod := Job().Parts(child.Object)[0].PodSpec()
 	for _, claim := range claimTemplates(job) {
 		volumes, _ := pod["volumes"].([]any)

@@ -49,6 +49,16 @@ func TestDue(t *testing.T) {
 	}
 }
 
+// A cluster's policies may go by names.
+func TestADueChildHasItsRealName(t *testing.T) {
+	set := onCluster(t, "metadata: {name: set}\nspec: {replicatedJobs: [{name: a, replicas: 3, template: {spec: {template: {spec: {}}}}}]}")
+	const label = "labels: {jobset.sigs.k8s.io/replicatedjob-name: a}"
+	children := onCluster(t, "metadata: {name: set-a-2, "+label+"}", "metadata: {name: set-a-0, "+label+"}")
+	if due := JobSet().Due(&set[0], children, nil); len(due) != 1 || due[0].Object.GetName() != "set-a-1" {
+		t.Errorf("want set-a-1, got %v", due)
+	}
+}
+
 func FuzzCountIndexes(f *testing.F) {
 	for list, want := range map[string]int64{"": 0, "0": 1, "1,3-5": 4, "5-3": 0, "-1,x,2": 1, "0-2147483647": 1 << 31, "0-99999999999": 0} {
 		f.Add(list)

@@ -86,7 +86,7 @@ func TestLogsThroughFailover(t *testing.T) {
 	tenant.WaitForCondition(t, job, "Complete")
 	harness.Must(t, second.Stop())
 	list := tenant.TryPlugin(t, "list", "--timeout=4s")
-	requireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1\n", "job/waiting Waiting <none> <unknown> <none> 0/1\n")
+	requireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits\n")
 	explained := tenant.TryPlugin(t, "explain", "job/waiting", "--timeout=4s")
 	requireMentions(t, explained.Stdout, "east does not match the target-selector")
 	for _, result := range []harness.Result{list, explained} {

@@ -59,6 +59,8 @@ func TestJobsGoWhereTheirFieldsAreUnderstood(t *testing.T) {
 	for _, release := range []string{"1.24", "1.30"} {
 		tenant := tenant.NewNamespace(t)
 		job := harness.Job("paused", harness.Pods(3), hasAnHour, harness.UntilFinished, harness.TargetSelector("release="+release))
+		// Kubernetes 1.24 counts a pod as failed if it ends so while its Job is being suspended.
+		job.Spec.BackoffLimit = new(int32(3))
 		checkStoppedTimeDoesNotCount(t, tenant, job, func(stopped bool) { tenant.Edit(t, job, func() { job.Spec.Suspend = &stopped }) })
 	}
 
@@ -120,7 +122,10 @@ func TestJobSetsRunOnceJobSetIsInstalled(t *testing.T) {
 	if compute.Hub.PID() != hubPID || syncer.PID() != syncerPID {
 		t.Error("the hub or the syncer was restarted")
 	}
-	want := []string{"events", "jobs", "jobsets", "namespaces", "nodes", "persistentvolumeclaims", "pods"}
+	want := []string{
+		"cronjobs", "deviceclasses", "events", "jobs", "jobsets", "namespaces", "nodes", "persistentvolumeclaims", "pods",
+		"priorityclasses", "resourceclaims", "resourceclaimtemplates", "resourceslices", "runtimeclasses",
+	}
 	if diff := cmp.Diff(want, watchedBy(t, auditLog, syncer)); diff != "" {
 		t.Errorf("the syncer watched (-want +got):\n%s", diff)
 	}

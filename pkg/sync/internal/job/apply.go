@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/storage/names"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -154,8 +155,7 @@ func (c *Controller) tryDue(ctx context.Context, s *snapshot, due []kinds.Creati
 		case err == nil || cluster.LacksRight(err):
 			// That the syncer may not create it says nothing about the job's controller.
 		case cluster.Refused(err) || apierrors.IsInternalError(err):
-			// The random name of the dry run would make each answer look new.
-			message := trialName.ReplaceAllString(err.Error(), `"`+s.job.GetName()+`"`)
+			message := withoutRandomName(err.Error(), creation.Object)
 			s.denial = denial{fmt.Sprintf("the cluster does not create its %s: %s", creation.Resource.Resource, message), !cluster.Refused(err)}
 			return nil
 		default:
@@ -165,7 +165,16 @@ func (c *Controller) tryDue(ctx context.Context, s *snapshot, due []kinds.Creati
 	return nil
 }
 
-var trialName = regexp.MustCompile(`"trial-\w*"`)
+// withoutRandomName keeps each answer to a dry run from looking new.
+func withoutRandomName(message string, object *unstructured.Unstructured) string {
+	if object.GetName() != "" {
+		return message
+	}
+	prefix := object.GetGenerateName()
+	prefix = prefix[:min(len(prefix), names.MaxGeneratedNameLength)]
+	generated := regexp.MustCompile(`"` + regexp.QuoteMeta(prefix) + `\w{5}"`)
+	return generated.ReplaceAllLiteralString(message, `"`+prefix+`*"`)
+}
 
 func (c *Controller) try(ctx context.Context, creation kinds.Creation) error {
 	if object := creation.Object; object.GetName() != "" {

@@ -2,6 +2,8 @@ package job
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apiserver/pkg/storage/names"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,5 +48,18 @@ func TestADeposedSyncerThatFindsALaterRunLeavesItAlone(t *testing.T) {
 	c := &Controller{Cluster: resumed{job: s.job}, Assignments: assignment.NewStore(kcpAtGeneration3{}, ""), Clock: clock.RealClock{}}
 	if err := c.apply(t.Context(), s, decide(s)); !apierrors.IsConflict(err) {
 		t.Errorf("got %v, and the next step is to %s", err, summarize(decide(s)))
+	}
+}
+
+func TestADenialDoesNotChangeWithTheRandomName(t *testing.T) {
+	for _, prefix := range []string{"a.b-", strings.Repeat("a", 63) + "-"} {
+		pod := &unstructured.Unstructured{}
+		pod.SetGenerateName(prefix)
+		answer := func() string {
+			return withoutRandomName(fmt.Sprintf("pods %q is forbidden", names.SimpleNameGenerator.GenerateName(prefix)), pod)
+		}
+		if first, second := answer(), answer(); first != second {
+			t.Errorf("got %s, and then %s", first, second)
+		}
 	}
 }
