@@ -48,7 +48,7 @@ type ports struct {
 type hub struct {
 	ports
 	kinds kinds.Registry
-	// moves is nil until the ledger holds what earlier leaders left. Its logger then gets each change to a job's Assignment.
+	// moves is nil until the ledger holds what earlier leaders left. Its logger then gets each order for a job.
 	moves atomic.Pointer[context.Context]
 
 	tenants   *tenant.Cache

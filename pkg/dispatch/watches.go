@@ -111,7 +111,9 @@ func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 	}
 	source := tenant.SourceOf(after)
 	key, isJob := source.Job(h.kinds)
-	if ctx := h.moves.Load(); isJob && ctx != nil {
+	// The syncer logs what it reports.
+	isOrder := before == nil || before.Generation != after.Generation
+	if ctx := h.moves.Load(); isJob && isOrder && ctx != nil {
 		controller.LogMove(*ctx, before, after)
 	}
 	switch {

@@ -33,10 +33,11 @@ import (
 // JobSet's webhook.
 func TestAdmissionMatchesACluster(t *testing.T) {
 	t.Parallel()
-	// With no queue, a cordoned target and no Pod Security, only admission touches the jobs.
+	// With no queue, a cordoned target, any volumes and no Pod Security, only admission touches the jobs.
 	compute := harness.NewCompute(t)
 	compute.Join(t, harness.East(t))
 	compute.Plugin(t, "cordon", "east")
+	editTarget(t, compute, "east", func(spec *workload.SyncTargetSpec) { spec.Volumes = nil })
 	tenant := compute.NewTenantOf(t, "")
 	compute.Create(t, workspacePolicy(tenant, workload.PodSecurityPrivileged))
 	workspace, cluster := tenant.Session, harness.As(harness.East(t).Admin).NewNamespace(t)

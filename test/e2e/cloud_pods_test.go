@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -116,10 +117,14 @@ func (c *cloud) evictsPlaceholders(t *testing.T) {
 	requireSamePods(t, tenant, job, pods)
 }
 
-func claimTemplate(name string, request resourcev1.ExactDeviceRequest) *resourcev1.ResourceClaimTemplate {
-	template := &resourcev1.ResourceClaimTemplate{ObjectMeta: named(name)}
-	template.Spec.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "gpu", Exactly: &request}}
-	return template
+// claimTemplate is a manifest, since the typed client would send protobuf, which kcp v0.26 cannot decode for this kind.
+func claimTemplate(name, request string) string {
+	return fmt.Sprintf(`
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata: {name: %s}
+spec: {spec: {devices: {requests: [{name: gpu, exactly: {%s}}]}}}
+`, name, request)
 }
 
 func usesDevices(template string) harness.Option {
@@ -140,9 +145,8 @@ func (c *cloud) placesDevices(t *testing.T) {
 			Devices: []resourcev1.Device{{Name: "a"}, {Name: "b"}, {Name: "c"}},
 		}})
 	tenant := c.team.WithQueue(t, "cpu=1,example.com/gpu=8")
-	tenant.Create(t,
-		claimTemplate("pair", resourcev1.ExactDeviceRequest{DeviceClassName: class, Count: 2}),
-		claimTemplate("all", resourcev1.ExactDeviceRequest{DeviceClassName: class, AllocationMode: resourcev1.DeviceAllocationModeAll}))
+	tenant.Apply(t, claimTemplate("pair", "count: 2, deviceClassName: "+class))
+	tenant.Apply(t, claimTemplate("all", "allocationMode: All, deviceClassName: "+class))
 
 	first, second := harness.Job("first", usesDevices("pair"), harness.UntilFinished), harness.Job("second", usesDevices("pair"))
 	tenant.Create(t, first)

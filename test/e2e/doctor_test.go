@@ -218,7 +218,7 @@ func (in *installation) showsStatus(t *testing.T) {
 	harness.Eventually(t, "status to show one JobSet admitted and one pending", func() error {
 		table := strings.Join(strings.Fields(in.Plugin(t, "status")), " ")
 		version := in.Target(t, "east").Status.KubernetesVersion
-		if !strings.Contains(table, "east Ready "+version+" 4 jobs,jobsets cpu") || !strings.HasSuffix(table, queue+" Active 1 1 default cpu 300m 400m 75%") {
+		if !strings.Contains(table, "east Ready "+version+" 4 jobs,jobsets,cronjobs,resourceclaimtemplates cpu") || !strings.HasSuffix(table, queue+" Active 1 1 default cpu 300m 400m 75%") {
 			return fmt.Errorf("it shows: %s", table)
 		}
 		return nil
