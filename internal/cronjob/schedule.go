@@ -3,8 +3,7 @@ package cronjob
 import (
 	"strings"
 	"time"
-	// The image has no time zone database.
-	_ "time/tzdata"
+	_ "time/tzdata" // The image has no time zone database.
 
 	"github.com/robfig/cron/v3"
 	"k8s.io/apimachinery/pkg/util/validation/field"

@@ -27,17 +27,17 @@ func RulesOfTarget(spec *workload.SyncTargetSpec) PodRules {
 
 // For combines a target's rules with a workspace's. Where both say something the stricter applies, and where
 // neither does, baseline with no capabilities.
-func (target PodRules) For(workspace workload.WorkspacePolicySpec) PodRules {
-	combined := PodRules{cmp.Or(target.Level, workspace.PodSecurity, workload.PodSecurityBaseline), target.Capabilities}
+func (r PodRules) For(workspace workload.WorkspacePolicySpec) PodRules {
+	combined := PodRules{cmp.Or(r.Level, workspace.PodSecurity, workload.PodSecurityBaseline), r.Capabilities}
 	if workspace.PodSecurity != "" && CompareLevels(workspace.PodSecurity, combined.Level) > 0 {
 		combined.Level = workspace.PodSecurity
 	}
 	switch granted := workspace.AllowedCapabilities; {
-	case len(target.Capabilities) == 0:
+	case len(r.Capabilities) == 0:
 		combined.Capabilities = granted
 	case len(granted) > 0:
 		combined.Capabilities = slices.DeleteFunc(slices.Clone(granted), func(c corev1.Capability) bool {
-			return !slices.Contains(target.Capabilities, c)
+			return !slices.Contains(r.Capabilities, c)
 		})
 	}
 	return combined

@@ -97,7 +97,8 @@ func findOutage(ctx context.Context, httpClient *http.Client, host string) error
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, host+"/version", nil)
 	if err != nil {
-		return nil //nolint:nilerr // The address is wrong, and the first real request says so.
+		// The address is wrong, and the first real request says so.
+		return nil
 	}
 	response, err := httpClient.Do(request)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {

@@ -56,7 +56,7 @@ const (
 	ShardAnnotation = KeyPrefix + "shard"
 )
 
-// AccountAnnotation, on a SyncTarget or on the hub's namespace, names the ServiceAccount that has the
+// AccountAnnotation names, on a SyncTarget or on the hub's namespace, the ServiceAccount that has the
 // syncer's or the hub's rights. The plugin sets it when it revokes the tokens of an earlier one.
 const AccountAnnotation = KeyPrefix + "service-account"
 
