@@ -43,6 +43,7 @@ func TestOnARealNode(t *testing.T) {
 		{"the demo", in.playDemo},
 		{"a Job prints a ConfigMap and a Secret", in.printDependencies},
 		{"the view says why pods wait and fail", in.tellWhyPodsWaitAndFail},
+		{"a container ends before the other", in.countAPartlyDonePodAsReady},
 		{"a JobSet outlasts the pods of the hub and the syncer", in.replacePodsUnderAJobSet},
 		{"the host is unchanged", before.check},
 		{"nothing outlives the node", in.killNode},

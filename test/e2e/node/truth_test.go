@@ -56,6 +56,27 @@ func (in *installation) tellWhyPodsWaitAndFail(t *testing.T) {
 	}
 }
 
+// The kubelet calls a pod unready once any of its containers has ended. That must start no timeout.
+func (in *installation) countAPartlyDonePodAsReady(t *testing.T) {
+	team := teamA(t)
+	job := harness.Job("partly-done", runs("sleep 3600"), harness.PodSpec(func(pod *corev1.PodSpec) {
+		// Its probe keeps the pod from being ready before it ends.
+		never := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"false"}}}}
+		pod.Containers = append(pod.Containers, corev1.Container{Name: "helper", Image: "busybox", Command: []string{"true"}, ReadinessProbe: never})
+	}))
+	team.Create(t, job)
+
+	root := in.kcp.Root.Admin
+	readyRun := `jsonpath={.items[?(@.spec.source.name=="partly-done")].status.podsReadyRun}`
+	harness.Eventually(t, "its run to count as ready", func() error {
+		if run := harness.As(root).Kubectl(t, "--server", root.Config.Host+":compute", "get", "assignments", "--output", readyRun); run != "1" {
+			return fmt.Errorf("the run that was ready is %q", run)
+		}
+		return nil
+	})
+	team.Delete(t, job)
+}
+
 func waitForListed(t *testing.T, team harness.Session, job *batchv1.Job, texts ...string) {
 	t.Helper()
 	harness.Eventually(t, fmt.Sprintf("list to say %q of %s", texts, job.Name), func() error {

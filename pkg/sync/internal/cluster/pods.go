@@ -66,6 +66,9 @@ func trimStatus(pod *corev1.Pod) corev1.PodStatus {
 			trimmed.Conditions = append(trimmed.Conditions, condition)
 		}
 	}
+	if isPartlyDone(pod) {
+		trimmed.Conditions = append(trimmed.Conditions, corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue})
+	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		isSidecar := slices.ContainsFunc(pod.Spec.InitContainers, func(c corev1.Container) bool { return c.Name == status.Name && c.RestartPolicy != nil })
 		kept := corev1.ContainerState{Waiting: status.State.Waiting}
@@ -77,6 +80,21 @@ func trimStatus(pod *corev1.Pod) corev1.PodStatus {
 		}
 	}
 	return trimmed
+}
+
+// isPartlyDone reports whether some containers of a running pod have ended for good, and the others are ready. The
+// kubelet never calls such a pod ready again, though it is at work.
+func isPartlyDone(pod *corev1.Pod) bool {
+	someHaveEnded := false
+	for _, status := range pod.Status.ContainerStatuses {
+		exit := status.State.Terminated
+		hasEnded := exit != nil && (exit.ExitCode == 0 || pod.Spec.RestartPolicy == corev1.RestartPolicyNever)
+		if !hasEnded && !status.Ready {
+			return false
+		}
+		someHaveEnded = someHaveEnded || hasEnded
+	}
+	return someHaveEnded && pod.Status.Phase == corev1.PodRunning
 }
 
 // The functions below take trimmed pods.
@@ -91,7 +109,7 @@ func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
-// Ready reports whether one of our own pods is.
+// Ready reports whether one of our own pods is, leaving aside its containers that have ended for good.
 func Ready(pod *corev1.Pod) bool {
 	return conditionOf(pod, corev1.PodReady) != nil
 }

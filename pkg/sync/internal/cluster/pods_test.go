@@ -60,6 +60,27 @@ func TestFailureOf(t *testing.T) {
 	}
 }
 
+func TestAContainerThatHasEndedLeavesItsPodReady(t *testing.T) {
+	const ready, unready = `{ready: true}`, `{ready: false}`
+	const done, crashed = `{state: {terminated: {exitCode: 0}}}`, `{state: {terminated: {exitCode: 1}}}`
+	for name, c := range map[string]struct {
+		restartPolicy, first, second string
+		want                         bool
+	}{
+		"one has succeeded":          {"OnFailure", done, ready, true},
+		"the other is not ready":     {"Never", done, unready, false},
+		"one has failed for good":    {"Never", crashed, ready, true},
+		"one will be restarted":      {"OnFailure", crashed, ready, false},
+		"a readiness gate is closed": {"Never", ready, ready, false},
+	} {
+		pod := trimmed(t, fmt.Sprintf("metadata: {labels: {workload.kcp.io/assignment: job}}\nspec: {restartPolicy: %s}\n"+
+			"status: {phase: Running, containerStatuses: [%s, %s]}", c.restartPolicy, c.first, c.second))
+		if got := Ready(pod); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
 func TestWhyPending(t *testing.T) {
 	const creating = `phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: ContainerCreating}}}]`
 	for want, statuses := range map[string][]string{

@@ -44,6 +44,7 @@ func (d *decision) checkCreations() {
 	s, known := d.in, &d.memory.shortage
 	if !lacksPods(d.status.NeededPods, s.cachedPods) {
 		*known = shortage{}
+		d.noteNothingIsDue()
 		return
 	}
 	pods, unfinished := len(s.cachedPods), len(unfinishedOf(s.cachedPods))
@@ -56,12 +57,16 @@ func (d *decision) checkCreations() {
 	case s.now.Before(known.nextLook):
 		d.awaitNextLook()
 	case nothingIsDue:
+		d.noteNothingIsDue()
 		d.judge(denial{})
 	case !s.done.has(readRemains):
 		d.step = readRemains
 	case !s.done.has(tryDue):
 		d.step = tryDue
 		d.due = s.kind.Due(s.job, s.children, s.livePods)
+	case len(s.kind.Due(s.job, s.children, s.livePods)) == 0:
+		d.noteNothingIsDue()
+		d.judge(s.denial)
 	default:
 		d.judge(s.denial)
 	}
@@ -104,7 +109,7 @@ func (d *decision) judge(latest denial) {
 
 func (d *decision) awaitNextLook() {
 	known := d.memory.shortage
-	d.wakeIn = known.nextLook.Sub(d.in.now)
+	d.wakeWithin(known.nextLook.Sub(d.in.now))
 	if known.denial != "" {
 		d.status.Message = protocol.Shorten("the job lacks pods: " + known.denial)
 	}

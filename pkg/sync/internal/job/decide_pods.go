@@ -22,6 +22,8 @@ const (
 	lingerTime = 5 * time.Second
 	// overdueTime is how long after the end of its grace period a pod counts as stuck.
 	overdueTime = 10 * time.Second
+	// stallTime tells pods that do not start from a stream of pods too brief to be seen running.
+	stallTime = time.Minute
 )
 
 // observePods copies into the status what the pods of a job that runs show.
@@ -35,7 +37,7 @@ func (d *decision) observePods(progress kinds.Progress) {
 	}
 	wasReady := d.status.PodsReadyRun == d.status.StartedRun
 	// A job's status can count against it a pod that has ended for good, so the pods themselves have a say.
-	isWell := progress.PodsReady || len(unfinished) > 0 && !slices.ContainsFunc(unfinished, isUnready)
+	isWell := areAllReady(unfinished) || progress.PodsReady && !d.isStalled(unfinished)
 	switch {
 	case !wasReady || isWell:
 		d.status.PodsUnreadySince = nil
@@ -46,6 +48,28 @@ func (d *decision) observePods(progress kinds.Progress) {
 	d.status.PendingPod = nil
 	if !wasReady || !slices.ContainsFunc(unfinished, hasStarted) {
 		d.status.PendingPod = cluster.WhyPending(unfinished)
+	}
+}
+
+// isStalled reports whether pods have long waited to start, and none runs. A job's status does not show that once
+// enough pods have succeeded, since those count as ready.
+func (d *decision) isStalled(unfinished []corev1.Pod) bool {
+	if len(unfinished) == 0 || slices.ContainsFunc(unfinished, hasStarted) {
+		return false
+	}
+	newest := slices.MaxFunc(unfinished, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	if left := stallTime - d.in.now.Sub(newest.CreationTimestamp.Time); left > 0 {
+		d.wakeWithin(left)
+		return false
+	}
+	return true
+}
+
+// noteNothingIsDue counts the run as ready if its pods are. The job's own status may never say so, once a container
+// or an index has ended for good.
+func (d *decision) noteNothingIsDue() {
+	if areAllReady(unfinishedOf(d.in.cachedPods)) {
+		d.status.PodsReadyRun = d.status.StartedRun
 	}
 }
 
@@ -140,6 +164,6 @@ func hasStarted(pod corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodRunning
 }
 
-func isUnready(pod corev1.Pod) bool {
-	return !cluster.Ready(&pod)
+func areAllReady(pods []corev1.Pod) bool {
+	return len(pods) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !cluster.Ready(&pod) })
 }

@@ -9,6 +9,8 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	qt "github.com/jobferry/jobferry/internal/queuetest"
+	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 func TestARunIsGivenUpOnlyOnLastingDenials(t *testing.T) {
@@ -51,11 +53,39 @@ func TestWhatTheStatusSaysOfPods(t *testing.T) {
 	pending, large, ready := pod(corev1.PodPending), runningPod, runningPod
 	large.Spec.Overhead = qt.Resources("cpu=7")
 	ready.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady}}
+	fresh := pending
+	fresh.CreationTimestamp = metav1.NewTime(now)
+	manyHaveSucceeded := func(s *snapshot) {
+		tree.Object(s.job.Object, "spec")["completions"] = int64(100)
+		withStatus(`{succeeded: 2, ready: 0}`)(s)
+	}
+	lookedInto := func(children ...string) edit {
+		return func(s *snapshot) {
+			s.memory.shortage = shortage{pods: 1, unfinished: 1, since: now.Add(-time.Minute), nextLook: now}
+			remains(nil, children...)(s)
+			s.done |= steps(tryDue)
+		}
+	}
+	const child = `{metadata: {labels: {jobset.sigs.k8s.io/replicatedjob-name: main}}, spec: {template: {spec: {}}}, status: {startTime: "2030-01-01T11:00:00Z", `
+	const atWork, failedForGood = child + `active: 1}}`, child + `failedIndexes: "0"}}`
 	play(t, []scenario{
 		{name: "one has not started", given: []edit{running, cached(runningPod, pending)}, want: "Running", says: "PodsPending"},
 		{name: "a later one holds nothing up", given: []edit{running, wasReady, cached(runningPod, pending)}, want: "Running", says: "PendingPod:(*v1alpha1.PendingPod)<nil>"},
 		{name: "they were ready", given: []edit{running, wasReady, cached(ready, pending)}, want: "Running", says: "PodsUnreadySince:(*v1.Time){"},
 		{name: "they are again", given: []edit{running, wasReady, cached(ready, ready)}, want: "Running", says: "PodsUnreadySince:(*v1.Time)<nil>"},
+		{name: "they are, though the job does not say so", given: []edit{running, cached(ready, ready)}, want: "Running", says: "PodsReadyRun:(int32)1"},
+		{name: "one is yet to come", given: []edit{running, cached(ready)}, want: "Running, wake in 5s", says: "PodsReadyRun:(int32)0"},
+		{
+			name: "so is a child", given: []edit{of(kinds.JobSet()), running, cached(ready), lookedInto(atWork)},
+			want: "Running, wake in 1m0s", says: "PodsReadyRun:(int32)0",
+		},
+		{
+			name: "the one that is missing has failed for good", given: []edit{of(kinds.JobSet()), running, cached(ready), lookedInto(atWork, failedForGood)},
+			want: "Running, wake in 1m0s", says: "PodsReadyRun:(int32)1",
+		},
+		{name: "later ones are on their way", given: []edit{running, manyHaveSucceeded, cached(pending, fresh)}, want: "Running, wake in 1m0s", says: "PodsUnreadySince:(*v1.Time)<nil>"},
+		{name: "one of those runs", given: []edit{running, manyHaveSucceeded, cached(pending, runningPod)}, want: "Running", says: "PodsUnreadySince:(*v1.Time)<nil>"},
+		{name: "none of those starts", given: []edit{running, manyHaveSucceeded, cached(pending, pending)}, want: "Running", says: "PodsUnreadySince:(*v1.Time){"},
 		{name: "one is larger than its template", given: []edit{running, cached(runningPod, large)}, want: "Running", says: "value:(int64)7"},
 	})
 }
