@@ -29,8 +29,12 @@ func newCreation(resource schema.GroupVersionResource, kind string, job *unstruc
 	object.SetGroupVersionKind(resource.GroupVersion().WithKind(kind))
 	object.SetNamespace(job.GetNamespace())
 	object.SetName("")
-	// A cluster's policies may go by names, so these are the controller's own.
+	// A cluster's policies may go by names and owners, so these are the controller's own.
 	object.SetGenerateName(job.GetName() + "-")
+	owner := metav1.NewControllerRef(job, job.GroupVersionKind())
+	// Some clusters want a further right for this, which the syncer lacks.
+	owner.BlockOwnerDeletion = nil
+	object.SetOwnerReferences([]metav1.OwnerReference{*owner})
 	return Creation{resource, object}
 }
 

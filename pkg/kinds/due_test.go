@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestDue(t *testing.T) {
@@ -56,6 +57,14 @@ func TestADueChildHasItsRealName(t *testing.T) {
 	children := onCluster(t, "metadata: {name: set-a-2, "+label+"}", "metadata: {name: set-a-0, "+label+"}")
 	if due := JobSet().Due(&set[0], children, nil); len(due) != 1 || due[0].Object.GetName() != "set-a-1" {
 		t.Errorf("want set-a-1, got %v", due)
+	}
+}
+
+// A cluster may deny pods that no controller owns.
+func TestADuePodBelongsToItsJob(t *testing.T) {
+	job := &onCluster(t, "metadata: {uid: own}\nspec: {template: {spec: {}}}\n"+`status: {startTime: "2030-01-01T00:00:00Z"}`)[0]
+	if due := Job().Due(job, nil, nil); len(due) != 1 || !metav1.IsControlledBy(due[0].Object, job) {
+		t.Errorf("got %v", due)
 	}
 }
 

@@ -65,7 +65,8 @@ func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
 
 	if dependencies := len(Dependencies(podSpecs...)); dependencies > maxDependencies {
 		errs = append(errs, field.Forbidden(field.NewPath("spec"), fmt.Sprintf(
-			"the job names %d ConfigMaps, Secrets and ServiceAccounts, and the limit is %d; put more keys in fewer of them", dependencies, maxDependencies)))
+			"the job names %d ConfigMaps, Secrets, ServiceAccounts and ResourceClaimTemplates, and the limit is %d; put more keys in fewer of them",
+			dependencies, maxDependencies)))
 	}
 	return errs
 }
