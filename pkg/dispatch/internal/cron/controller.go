@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,7 +34,7 @@ import (
 const (
 	// gatherTime lets one reconcile take in the changes of many Jobs.
 	gatherTime = 100 * time.Millisecond
-	// refusalPause is how long after the workspace has refused a Job it is tried again.
+	// refusalPause is how long after the workspace has refused a write it is tried again.
 	refusalPause = time.Minute
 )
 
@@ -137,12 +138,14 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 		ctrl.LoggerFrom(ctx).Info("Scheduled", "kind", cronjob.Kind.Kind, "workspace", key.Workspace, "cronJob", key.Namespace+"/"+key.Name, "job", key.Namespace+"/"+job.name)
 	}
 	for _, job := range p.remove {
-		// A Job that the cache shows as unrecorded may have been released since.
-		preconditions := metav1.Preconditions{UID: &job.uid}
-		if job.isUnrecorded {
-			preconditions.ResourceVersion = &job.version
-		}
-		if err := c.Writer.Delete(ctx, jobs, key.Sibling(job.name), preconditions); err != nil {
+		err := c.delete(ctx, key, job)
+		switch {
+		case isRefusal(err):
+			// A Job that the workspace protects must not keep later times from firing.
+			c.Queue.AddAfter(key, refusalPause)
+			p.events = slices.DeleteFunc(p.events, func(e tenant.Event) bool { return e.Reason == reasonDeleted && e.Occasion == string(job.uid) })
+			p.events = append(p.events, tenant.NewEvent(corev1.EventTypeWarning, "FailedDelete", string(job.uid), s.now, "Error deleting job: "+err.Error()))
+		case err != nil:
 			return fmt.Errorf("deleting Job %s: %w", job.name, err)
 		}
 	}
@@ -151,6 +154,20 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 	return errors.Join(err,
 		c.announce(ctx, s.cronJob, append(p.events, refusals...)),
 		client.IgnoreNotFound(c.Writer.Merge(ctx, s.resource, key, s.cronJob.GetUID(), tenant.Patch{Annotations: problem})))
+}
+
+func (c *Controller) delete(ctx context.Context, cronJob kcp.Key, j job) error {
+	preconditions := metav1.Preconditions{UID: &j.uid}
+	// A Job that the cache shows as unrecorded may have been released since.
+	if j.isUnrecorded {
+		preconditions.ResourceVersion = &j.version
+	}
+	return c.Writer.Delete(ctx, jobs, cronJob.Sibling(j.name), preconditions)
+}
+
+// isRefusal reports whether the workspace's rules forbid a write, so that trying it again at once is in vain.
+func isRefusal(err error) bool {
+	return controller.IsRejection(err) && !controller.LostRace(err) && !apierrors.IsTooManyRequests(err)
 }
 
 // create takes nil if no Job is due. It returns an event if the workspace refuses the Job.
@@ -167,7 +184,7 @@ func (c *Controller) create(ctx context.Context, s *snapshot, job *unstructured.
 		// The cache may never show a Job that is deleted again meanwhile.
 		c.Queue.AddAfter(key, refusalPause)
 		return nil, nil
-	case controller.IsRejection(err) && !apierrors.IsTooManyRequests(err):
+	case isRefusal(err):
 		c.Queue.AddAfter(key, refusalPause)
 		return []tenant.Event{tenant.NewEvent(corev1.EventTypeWarning, "FailedCreate", job.GetName(), s.now, "Error creating job: "+err.Error())}, nil
 	default:

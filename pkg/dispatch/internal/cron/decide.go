@@ -21,6 +21,8 @@ import (
 // manyMissedTimes is the number above which Kubernetes warns.
 const manyMissedTimes = 100
 
+const reasonDeleted = "SuccessfulDelete"
+
 // plan is carried out in the order of its fields.
 type plan struct {
 	// status is nil if the CronJob's is to stay.
@@ -119,9 +121,14 @@ func (d *decision) fire() {
 	}
 }
 
+// isTooLate goes by when the Job was created, if it has been: recording it can take longer than the deadline.
 func (s *snapshot) isTooLate() bool {
+	created := s.now
+	if j := s.jobs[s.dueName()]; j.isOwn && j.created.Before(created) {
+		created = j.created
+	}
 	deadline := s.spec.StartingDeadlineSeconds
-	return deadline != nil && s.now.Sub(s.due).Seconds() > float64(*deadline)
+	return deadline != nil && created.Sub(s.due).Seconds() > float64(*deadline)
 }
 
 // replaceActive runs only once the successor exists, so a Job that the workspace refuses replaces nothing. The
@@ -134,7 +141,7 @@ func (d *decision) replaceActive() {
 
 func (d *decision) delete(j job) {
 	d.remove = append(d.remove, j)
-	d.tell("SuccessfulDelete", string(j.uid), "Deleted job %s", j.name)
+	d.tell(reasonDeleted, string(j.uid), "Deleted job %s", j.name)
 }
 
 func (d *decision) record(j job) {

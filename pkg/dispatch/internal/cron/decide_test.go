@@ -29,7 +29,7 @@ type given struct {
 	jobs      []described
 }
 
-// described is a Job's minute and some of the words active, unrecorded, foreign, succeeded, failed, deleting and gone.
+// described is a Job's minute and some of the words active, unrecorded, tardy, foreign, succeeded, failed, deleting and gone.
 type described struct {
 	minute float64
 	words  string
@@ -65,6 +65,9 @@ func (j described) build(cronJob *unstructured.Unstructured) *unstructured.Unstr
 	object := cronjob.NewJob(cronJob, minute(j.minute))
 	object.SetUID(types.UID(fmt.Sprint(j)))
 	object.SetCreationTimestamp(metav1.NewTime(minute(j.minute)))
+	if j.is("tardy") {
+		object.SetCreationTimestamp(metav1.NewTime(minute(j.minute + 1)))
+	}
 	if !j.is("unrecorded") {
 		unstructured.RemoveNestedField(object.Object, "metadata", "annotations", workload.UnrecordedAnnotation)
 	}
@@ -144,7 +147,9 @@ func TestDecide(t *testing.T) {
 		"an outage":              {given{"", 10, 55, nil}, "create c-50, wake 60"},
 		"a long outage":          {given{"", 10, 1025, nil}, "create c-1020, TooManyMissedTimes, wake 1030"},
 		"within the deadline":    {given{"startingDeadlineSeconds: 60", 0, 11, nil}, "create c-10, wake 20"},
-		"past the deadline":      {given{"startingDeadlineSeconds: 59", 0, 11, jobs{{10, "unrecorded"}}}, "delete c-10, MissSchedule, wake 20"},
+		"past the deadline":      {given{"startingDeadlineSeconds: 59", 0, 11, nil}, "MissSchedule, wake 20"},
+		"created past it":        {given{"startingDeadlineSeconds: 59", 0, 11, jobs{{10, "unrecorded tardy"}}}, "delete c-10, MissSchedule, wake 20"},
+		"created within it":      {given{"startingDeadlineSeconds: 59", 0, 11, jobs{{10, "unrecorded"}}}, "active [c-10], last 10, release c-10, SuccessfulCreate, wake 20"},
 		"suspended":              {given{"suspend: true", 10, 25, jobs{{10, "active"}, {20, "unrecorded"}}}, "delete c-20"},
 		"two at once":            {given{"", 10, 20, jobs{{10, "active"}}}, "create c-20, wake 30"},
 		"Forbid":                 {given{forbid, 10, 20, jobs{{10, "active"}}}, "JobAlreadyActive, wake 30"},

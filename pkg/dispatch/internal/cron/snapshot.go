@@ -42,7 +42,7 @@ type job struct {
 	version                         string
 	isOwn, isUnrecorded, isDeleting bool
 	outcome                         workload.Outcome
-	started                         time.Time
+	created, started                time.Time
 	completed                       *metav1.Time
 }
 
@@ -79,6 +79,7 @@ func (s *snapshot) addJob(object *unstructured.Unstructured) {
 		isUnrecorded: object.GetAnnotations()[workload.UnrecordedAnnotation] != "",
 		isDeleting:   object.GetDeletionTimestamp() != nil,
 		outcome:      progress.Outcome,
+		created:      object.GetCreationTimestamp().Time,
 		started:      cmp.Or(status.StartTime, new(object.GetCreationTimestamp())).Time,
 		completed:    status.CompletionTime,
 	}
