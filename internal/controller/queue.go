@@ -32,6 +32,12 @@ var failures = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterO
 	Help: "Passes that failed and are tried again, conflicts aside.",
 }, []string{"controller"})
 
+// ReportFailure logs and counts a failed pass of a controller that polls, as a Queue does for the others.
+func ReportFailure(ctx context.Context, name string, err error) {
+	failures.WithLabelValues(name).Inc()
+	ctrl.LoggerFrom(ctx).Error(err, "Reconciler error")
+}
+
 // Options describe a controller.
 type Options[K comparable] struct {
 	// Name labels the controller's logs and metrics.

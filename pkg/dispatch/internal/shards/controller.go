@@ -21,11 +21,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
 const (
+	controllerName = "shards"
 	// The controller polls. A cache of ShardEndpoints would never fill, and so stop the whole hub, while the hub
 	// has the rights of an earlier release.
 	interval    = 3 * time.Second
@@ -60,12 +62,12 @@ type Controller struct {
 
 // Run works until the context ends.
 func (c *Controller) Run(ctx context.Context) {
-	log := ctrl.LoggerFrom(ctx).WithValues("controller", "shards")
+	log := ctrl.LoggerFrom(ctx).WithValues("controller", controllerName)
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		pass, cancel := context.WithTimeout(ctrl.LoggerInto(ctx, log), passTimeout)
 		defer cancel()
 		if err := c.reconcile(pass); err != nil && ctx.Err() == nil {
-			log.Error(err, "Retrying after an error")
+			controller.ReportFailure(pass, controllerName, err)
 		}
 	}, interval)
 }
