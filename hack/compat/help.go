@@ -18,7 +18,7 @@ func readCommands(tree string) (commands, error) {
 	}
 	found := commands{}
 	for _, program := range programs {
-		if !program.IsDir() {
+		if !program.IsDir() || program.Name() == "internal" {
 			continue
 		}
 		if err := found.read(filepath.Join(tree, "bin", program.Name()), nil); err != nil {
