@@ -5,6 +5,9 @@ SANDBOX_TOOLS := kcp etcd kubernetes jobset kwok
 OLD_KUBERNETES := kubernetes-1.24.3 kubernetes-1.29.4 kubernetes-1.30.3
 UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos|/node|/upgrade)?$$')
 
+# make lint runs go vet. Within go test it would analyse every dependency again, for each set of flags.
+GO_TEST := go test -vet=off
+
 # RUN picks tests by name, as in: make test-e2e RUN=TestQuota
 RUN ?= .
 
@@ -91,19 +94,19 @@ test: ## Run the unit tests, the simulation, and then the e2e tests
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no server, with the race detector
-	CGO_ENABLED=1 go test -race -run '$(value RUN)' $(UNIT_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -race -run '$(value RUN)' $(UNIT_PACKAGES)
 
 .PHONY: test-simulation
 test-simulation: ## Check the promises in 10,000 simulated schedules, and that planted bugs break them
-	go test -tags simulation -run '$(value RUN)' -v ./test/simulation
+	$(GO_TEST) -tags simulation -run '$(value RUN)' -v ./test/simulation
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
-	go test -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos ./test/e2e/upgrade
+	$(GO_TEST) -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos ./test/e2e/upgrade
 
 .PHONY: test-node
 test-node: node-tools tools build ## Follow the docs on a real node, with the real image, chart and manifest
-	go test -count=1 -timeout 20m -v ./test/e2e/node
+	$(GO_TEST) -count=1 -timeout 20m -v ./test/e2e/node
 
 .PHONY: test-alerts
 test-alerts: ## Test the example alert rules, which needs Prometheus's promtool on PATH
@@ -112,15 +115,15 @@ test-alerts: ## Test the example alert rules, which needs Prometheus's promtool 
 .PHONY: differential
 differential: ## Compare the queue engine's decisions with the real Kueue's
 	@hack/install-tools.sh etcd kubernetes kueue
-	go test ./test/differential -run TestAgainstKueue -count=1 -timeout 30m -v -live
+	$(GO_TEST) ./test/differential -run TestAgainstKueue -count=1 -timeout 30m -v -live
 
 .PHONY: simulate
 simulate: ## Simulate over a million jobs; SEED= and SCHEDULES= choose the schedules, and a single one is traced
-	go test -tags simulation -count=1 -timeout 0 -v ./test/simulation -run '^TestPromises$$' -simulation.seed=$(or $(SEED),0) -simulation.schedules=$(or $(SCHEDULES),340000)
+	$(GO_TEST) -tags simulation -count=1 -timeout 0 -v ./test/simulation -run '^TestPromises$$' -simulation.seed=$(or $(SEED),0) -simulation.schedules=$(or $(SCHEDULES),340000)
 
 .PHONY: chaos
 chaos: tools build ## Break kcp, the hub and the syncers under load; SEED=, JOBS= and FAULTS= set the schedule
-	go test -count=1 -timeout 0 -v ./test/e2e/chaos -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
+	$(GO_TEST) -count=1 -timeout 0 -v ./test/e2e/chaos -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
 
 .PHONY: bench
 bench: tools build ## Measure dispatch beside MultiKueue, and write .bench/results.json

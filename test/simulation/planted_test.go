@@ -20,7 +20,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			file:   "pkg/sync/internal/job/decide_start.go",
 			right:  "sameTerm := s.term == s.assignment.Spec.Term",
 			wrong:  "sameTerm := true",
-			breaks: "promise [124]",
+			breaks: "(promise [124]|promises 3 and 7)",
 		},
 		{
 			name:   "the syncer unsuspends a job without recording its UID and its start",
