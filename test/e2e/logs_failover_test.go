@@ -85,12 +85,12 @@ func TestLogsThroughFailover(t *testing.T) {
 
 	tenant.WaitForCondition(t, job, "Complete")
 	harness.Must(t, second.Stop())
-	list := tenant.TryPlugin(t, "list", "--timeout=4s")
+	list := tenant.TryPlugin(t, "list")
 	requireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits\n")
-	explained := tenant.TryPlugin(t, "explain", "job/waiting", "--timeout=4s")
+	explained := tenant.TryPlugin(t, "explain", "job/waiting")
 	requireMentions(t, explained.Stdout, "east does not match the target-selector")
 	for _, result := range []harness.Result{list, explained} {
-		harness.Must(t, result.Err)
 		requireMentions(t, result.Stderr, "Warning:", "waiting for the hub to answer")
+		harness.Must(t, result.Err)
 	}
 }

@@ -137,8 +137,8 @@ func (s *Sandbox) startServer(ctx context.Context, command Command) (*Process, e
 	if old, err := s.Process(command.Name).Command(); err == nil && old.Path != command.Path {
 		return nil, fmt.Errorf("%s has its data from %s. To swap in %s, run make down first", command.Name, old.Path, command.Path)
 	}
-	// A sandbox is shorter of cores than of memory.
-	command.Env = append(command.Env, "GOGC=200")
+	// A sandbox is shorter of cores than of memory, up to a point: with the e2e tests' workspaces, kcp would take 14 GiB.
+	command.Env = append(command.Env, "GOGC=200", "GOMEMLIMIT=10GiB")
 	return s.Start(ctx, command)
 }
 
