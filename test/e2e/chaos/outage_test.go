@@ -142,13 +142,16 @@ func (s *site) addShard(t *testing.T) {
 	harness.Must(t, shard.Kill())
 	harness.As(harness.KCP(t).Root.Admin).Delete(t, &corev1alpha1.Shard{ObjectMeta: metav1.ObjectMeta{Name: "second"}})
 	lost := &workload.ShardEndpoint{ObjectMeta: metav1.ObjectMeta{Name: protocol.ShardEndpointName(endpoint)}}
-	harness.Eventually(t, "the shard to leave the slices", func() error {
-		listed, err := kcpclient.Endpoints(ctx, s.compute.Client)
-		if listed.Has(endpoint) {
-			return errors.New("it is listed")
-		}
-		return err
-	})
+	// From v0.27 only a shard itself withdraws its address, so a dead one is retired while it is still listed.
+	if harness.KCPMinor(t) < 27 {
+		harness.Eventually(t, "the shard to leave the slices", func() error {
+			listed, err := kcpclient.Endpoints(ctx, s.compute.Client)
+			if listed.Has(endpoint) {
+				return errors.New("it is listed")
+			}
+			return err
+		})
+	}
 	s.compute.WaitForCondition(t, lost, "Ready=False")
 	s.requireJobsRun(t)
 	requireUndisturbed()
