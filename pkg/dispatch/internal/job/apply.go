@@ -114,7 +114,9 @@ func (c *Controller) confirmUnrun(ctx context.Context, s *snapshot) error {
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if live == nil || live.GetUID() != s.request.metadata.UID || tenant.ShowsEnd(s.key.Kind, live) {
+	isGone := live == nil || live.GetUID() != s.request.metadata.UID || live.GetDeletionTimestamp() != nil
+	// The job's own status counts only when no Assignment is left to speak for it.
+	if isGone || s.current == nil && tenant.ShowsEnd(s.key.Kind, live) {
 		return apierrors.NewConflict(resource.GroupResource(), s.key.Name, errors.New("the cached job is out of date"))
 	}
 	return nil

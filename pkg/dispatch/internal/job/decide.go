@@ -65,16 +65,30 @@ func decide(s *snapshot) plan {
 			d.retire(a)
 		}
 	}
+	d.memory.forgetAt = time.Time{}
 	switch s.sight {
 	case gone:
 		d.isGone = true
-		d.forget = len(s.attempts) == 0
+		if len(s.attempts) == 0 {
+			d.forgetInTime()
+		}
 	case loading:
 		d.superviseUnseen(s.current)
 	default:
 		d.decideSeen()
 	}
 	return d.plan
+}
+
+// forgetInTime remembers for a while that a deleted job has had an Assignment. A cache that is refilled from a lagging
+// replica can show the job again, and it must not pass for a new one.
+func (d *decision) forgetInTime() {
+	s := d.in
+	d.memory.forgetAt = cmp.Or(s.memory.forgetAt, s.now.Add(lateWriteLimit))
+	d.forget = !d.memory.assigned || s.hasCome(d.memory.forgetAt)
+	if !d.forget {
+		d.wakeBy(d.memory.forgetAt)
+	}
 }
 
 func (s *snapshot) assignments() []*workload.Assignment {

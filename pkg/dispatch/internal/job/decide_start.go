@@ -35,8 +35,8 @@ type start struct {
 	// closeFirst is the earlier attempt on another target, as it is to be written, or nil. It goes first and on its
 	// resourceVersion. If its job has ended after all, or a deposed leader has resumed it, that fails and no second attempt is made.
 	closeFirst *workload.Assignment
-	// mayHaveRun is true for a job with no Assignment. A cache that lags behind an earlier leader's could show a job
-	// that has since ended or been deleted, so kcp must confirm it, unless it justArrived and this term wrote its version.
+	// mayHaveRun is true for a job with no Assignment, or a retired one. A cache that lags could show a job that has
+	// since ended or been deleted, so kcp must confirm it, unless it justArrived and this term wrote its version.
 	mayHaveRun, justArrived bool
 }
 
@@ -132,7 +132,7 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 			plan.closeFirst = protocol.OrderRemoval(previous)
 		}
 	}
-	if previous == nil {
+	if !isLive {
 		plan.mayHaveRun = true
 		plan.justArrived = !d.memory.assigned && s.now.Sub(s.arrival.at) < recentArrival
 	}

@@ -54,6 +54,8 @@ func TestWhatKeepsAJobOutOfItsQueue(t *testing.T) {
 		{name: "its shard's caches are filling", given: []edit{func(s *snapshot) { s.sight = loading }}, want: "unseen"},
 		{name: "its workspace does not answer", given: []edit{func(s *snapshot) { s.sight = unreadable }}, want: "unseen"},
 		{name: "it is gone", given: []edit{deleted}, want: "forget"},
+		{name: "it had run", given: []edit{deleted, hadAnAssignment}, want: "gone, wake in 2m0s"},
+		{name: "long ago", given: []edit{deleted, hadAnAssignment, func(s *snapshot) { s.memory.forgetAt = now }}, want: "forget"},
 	})
 }
 
@@ -190,11 +192,12 @@ func TestOnlyAJobThatHasJustArrivedCanStartWithoutALiveRead(t *testing.T) {
 		given                   []edit
 		mayHaveRun, justArrived bool
 	}{
-		"it has just arrived":      {[]edit{arrived(time.Second)}, true, true},
-		"it arrived a while ago":   {[]edit{arrived(time.Minute)}, true, false},
-		"it was cached before":     {nil, true, false},
-		"it has had an Assignment": {[]edit{arrived(time.Second), func(s *snapshot) { s.memory.assigned = true }}, true, false},
-		"it has an Assignment":     {[]edit{stoppedFor("Preempted")}, false, false},
+		"it has just arrived":        {[]edit{arrived(time.Second)}, true, true},
+		"it arrived a while ago":     {[]edit{arrived(time.Minute)}, true, false},
+		"it was cached before":       {nil, true, false},
+		"it has had an Assignment":   {[]edit{arrived(time.Second), hadAnAssignment}, true, false},
+		"another hub has removed it": {[]edit{arrived(time.Second), active, in(workload.StateRemoved, workload.PhaseRemoved)}, true, false},
+		"it has an Assignment":       {[]edit{stoppedFor("Preempted")}, false, false},
 	} {
 		start := decide(newSnapshot(append(c.given, granted("east"))...)).start
 		if start.mayHaveRun != c.mayHaveRun || start.justArrived != c.justArrived {

@@ -147,6 +147,8 @@ func finished(s *snapshot) {
 
 func deleted(s *snapshot) { s.sight, s.request, s.current = gone, nil, nil }
 
+func hadAnAssignment(s *snapshot) { s.memory.assigned = true }
+
 func in(state workload.DesiredState, phase workload.Phase) edit {
 	return func(s *snapshot) { s.current.Spec.State, s.current.Status.Phase = state, phase }
 }

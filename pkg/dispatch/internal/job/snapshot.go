@@ -217,6 +217,8 @@ type arrival struct {
 type memory struct {
 	// assigned is true if a job of this name has had an Assignment, or may have.
 	assigned bool
+	// forgetAt is set while the job is gone and has no Assignment.
+	forgetAt time.Time
 	// fencedUntil is when no copy of an unanswered creation can be on its way to kcp any more.
 	fencedUntil time.Time
 	// sawSuccessor is true once an Assignment of a later term has been seen.
