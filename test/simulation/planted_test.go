@@ -53,7 +53,9 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			overlay := plant(t, filepath.Join("../..", bug.file), bug.right, bug.wrong)
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-tags=simulation", "-vet=off", "-overlay="+overlay, "-run=^TestPromises$").CombinedOutput()
+			// The run ends at the first violation. The rarest bug shows in about one of 6,000 schedules.
+			arguments := []string{"test", "-tags=simulation", "-vet=off", "-overlay=" + overlay, "-run=^TestPromises$", "-simulation.schedules=40000"}
+			output, _ := exec.CommandContext(t.Context(), "go", arguments...).CombinedOutput()
 			violation := regexp.MustCompile(bug.breaks + ":.*\n.*").Find(output)
 			if violation == nil {
 				t.Fatalf("no schedule breaks %s:\n%s", bug.breaks, output)

@@ -69,7 +69,7 @@ func (in *installation) countAPartlyDonePodAsReady(t *testing.T) {
 	root := in.kcp.Root.Admin
 	readyRun := `jsonpath={.items[?(@.spec.source.name=="partly-done")].status.podsReadyRun}`
 	harness.Eventually(t, "its run to count as ready", func() error {
-		if run := harness.As(root).Kubectl(t, "--server", root.Config.Host+":compute", "get", "assignments", "--output", readyRun); run != "1" {
+		if run := harness.As(root).Kubectl(t, "--server", root.Config.Host+":compute", "get", "assignments", "-A", "--output", readyRun); run != "1" {
 			return fmt.Errorf("the run that was ready is %q", run)
 		}
 		return nil
