@@ -113,6 +113,27 @@ func TestARunIsChargedWhatItsPodsReallyRequest(t *testing.T) {
 	}
 }
 
+func TestAnAddedRequestFindsItsFlavor(t *testing.T) {
+	queue := &settings.Queue{Groups: []settings.Group{{Resources: []corev1.ResourceName{"memory"}, FirstFlavor: "default"}}}
+	for name, c := range map[string]struct {
+		queue        *settings.Queue
+		podSet, want string
+	}{
+		"the admission had no flavor":     {queue, "main", "map[memory:default]"},
+		"its queue has been deleted":      {nil, "main", "map[]"},
+		"the admission lacks the pod set": {queue, "other", "map[]"},
+	} {
+		s := newSnapshot(active)
+		s.current.Spec.Admission.PodSets[0].Name = c.podSet
+		s.current.Status.PodRequests = map[string]corev1.ResourceList{"main": qt.Resources("memory=1Gi")}
+		charged := s.current.DeepCopy()
+		s.chargeObserved(charged, c.queue)
+		if got := fmt.Sprint(charged.Spec.Admission.PodSets[0].Flavors); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func TestAGPUsTolerationIsAddedOnlyToANewRun(t *testing.T) {
 	const toleration = `{"effect":"NoSchedule","key":"nvidia.com/gpu","operator":"Exists"}`
 	s := newSnapshot(requesting(`nvidia.com/gpu: 1, hugepages-2Mi: 2Mi, cpu: 1`), active)

@@ -35,6 +35,12 @@ func TestWhatKeepsAJobOutOfItsQueue(t *testing.T) {
 		{name: "an unknown priority class", given: []edit{written(`metadata: {labels: {kueue.x-k8s.io/priority-class: low}}`)}, want: "wait for PriorityClassNotFound"},
 		{name: "its owner has suspended it", given: []edit{unqueued, written(`spec: {suspend: true}`)}, want: "wait for JobSuspended"},
 		{name: "the queue had suspended it", given: []edit{unqueued, written(`{metadata: {annotations: {workload.kcp.io/queued: "true"}}, spec: {suspend: true}}`)}, want: `queue in ""`},
+		{
+			name:  "its CronJob has only just created it",
+			given: []edit{written(`metadata: {creationTimestamp: "2030-01-01T11:59:55Z", annotations: {workload.kcp.io/unrecorded: "true"}}`)},
+			want:  "unseen, wake in 10s",
+		},
+		{name: "its CronJob does not record it", given: []edit{written(`metadata: {annotations: {workload.kcp.io/unrecorded: "true"}}`)}, want: "wait for NotRecorded"},
 		{name: "its namespace is not cached", given: []edit{func(s *snapshot) { s.namespace = nil }}, want: "wait for NamespaceNotVisible"},
 		{name: "a missing ConfigMap", given: []edit{needing(settings, dependencyFacts{})}, want: "wait for MissingDependency"},
 		{
