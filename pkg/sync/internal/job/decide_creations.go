@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
 )
 
@@ -57,18 +58,25 @@ func (d *decision) checkCreations() {
 	case s.now.Before(known.nextLook):
 		d.awaitNextLook()
 	case nothingIsDue:
-		d.noteNothingIsDue()
-		d.judge(denial{})
+		d.checkDue(nil)
 	case !s.done.has(readRemains):
 		d.step = readRemains
-	case !s.done.has(tryDue):
-		d.step = tryDue
-		d.due = s.kind.Due(s.job, s.children, s.livePods)
-	case len(s.kind.Due(s.job, s.children, s.livePods)) == 0:
-		d.noteNothingIsDue()
-		d.judge(s.denial)
 	default:
-		d.judge(s.denial)
+		d.checkDue(s.kind.Due(s.job, s.children, s.livePods))
+	}
+}
+
+// checkDue has what is due tried in a dry run, and then judges the answer.
+func (d *decision) checkDue(due []kinds.Creation) {
+	switch {
+	case len(due) == 0:
+		d.noteNothingIsDue()
+		d.judge(denial{})
+	case !d.in.done.has(tryDue):
+		d.step = tryDue
+		d.due = due
+	default:
+		d.judge(d.in.denial)
 	}
 }
 
