@@ -161,7 +161,7 @@ func TestLimits(t *testing.T) {
 		"most pod sets":         {"JobSet", "set: {replicatedJobs: " + repeat(18, replicated) + "}", ""},
 		"too many pod sets":     {"JobSet", "set: {replicatedJobs: " + repeat(19, replicated) + "}", "spec.replicatedJobs: Too many: 19: must have at most 18"},
 		"most dependencies":     {"Job", "pod: {imagePullSecrets: " + repeat(256, "{name: s%d}") + "}", ""},
-		"too many dependencies": {"Job", "pod: {imagePullSecrets: " + repeat(257, "{name: s%d}") + "}", "257 ConfigMaps, Secrets"},
+		"too many dependencies": {"Job", "pod: {imagePullSecrets: " + repeat(257, "{name: s%d}") + "}", "257 ConfigMaps, Secrets, ServiceAccounts and ResourceClaimTemplates"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			job := defaulted(jobcases.Build(t, tt.kind, tt.edits))
