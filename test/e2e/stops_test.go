@@ -140,6 +140,17 @@ func TestDeletedJobWithAFinalizerHasATrueStatus(t *testing.T) {
 	})
 }
 
+func TestForegroundDeletionLeavesTheJobListedUntilItsPodsAreGone(t *testing.T) {
+	t.Parallel()
+	tenant, job := harness.Team(t, "cpu=1"), harness.Job("job", harness.UntilFinished, harness.SlowToStop)
+	tenant.Create(t, job)
+	pod := tenant.WaitForRunningPods(t, job, 1)[0]
+	tenant.Kubectl(t, "delete", "job", "job", "--cascade=foreground")
+	waitForRow(t, tenant.Session, "list", "job/job", "Stopping", "Deleted")
+	pod.Finish(t)
+	harness.Eventually(t, "list to drop the job", func() error { return trueOr(!strings.Contains(tenant.Plugin(t, "list"), "job/job"), "it has not") })
+}
+
 func TestListSaysWhyAJobIsNotRunning(t *testing.T) {
 	t.Parallel()
 	tenant := harness.Team(t, "cpu=300m", preemptsLowerPriority)
