@@ -133,7 +133,7 @@ func (in *installation) breakBinding(t *testing.T) {
 	waitForDoctor(t, in.tenant, "binding", "binds no compute workspace")
 	in.Plugin(t, "share", "--user=alice")
 	in.tenant.Apply(t, rivalWorkloads)
-	in.tenant.Kubectl(t, "wait", "crd/workloads.kueue.x-k8s.io", "--for=condition=Established", "--timeout=2m")
+	harness.Must(t, in.tenant.WaitForCRDs(t.Context()))
 	requirePluginFails(t, in.tenant.TryKubectl(t, "", "kcp", "bind", "compute", in.Workspace.Path), "already has an API")
 	waitForDoctor(t, in.Session, "binding", "in workspace "+in.team.Cluster, "naming conflict", "removes the CRD")
 	waitForDoctor(t, in.tenant, "binding", "naming conflict")

@@ -17,7 +17,7 @@ func TestExampleOperatorOwnsAndWatchesJobSets(t *testing.T) {
 	const example = "../../examples/operator/"
 	tenant := harness.Fleet(t).NewTenant(t, "cpu=1")
 	tenant.Kubectl(t, "apply", "-f", example+"install.yaml")
-	tenant.Kubectl(t, "wait", "crd/trainings.example.com", "--for=condition=Established", "--timeout="+harness.Timeout.String())
+	harness.Must(t, tenant.WaitForCRDs(t.Context()))
 
 	// It runs with the example's own RBAC.
 	config, err := clientcmd.LoadFromFile(tenant.Kubeconfig)

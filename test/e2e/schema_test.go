@@ -126,7 +126,7 @@ func clusterWithCRDs(t *testing.T) *sandbox.Cluster {
 		harness.Must(t, err)
 		admin.Kubectl(t, "apply", "--server-side", "-f", filepath.Join(dir, crds))
 	}
-	admin.Kubectl(t, "wait", "crd", "--all", "--for", "condition=Established", "--timeout", harness.Timeout.String())
+	harness.Must(t, admin.WaitForCRDs(t.Context()))
 	return cluster
 }
 

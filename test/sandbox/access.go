@@ -1,6 +1,13 @@
 package sandbox
 
 import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
@@ -30,6 +37,28 @@ func LoadAccess(kubeconfig string) (Access, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	c, err := client.NewWithWatch(config, client.Options{Scheme: program.NewScheme()})
 	return Access{Kubeconfig: kubeconfig, Config: config, Client: c}, err
+}
+
+// WaitForCRDs waits until every CRD is served. kubectl wait fails on one that has no conditions yet.
+func (a Access) WaitForCRDs(ctx context.Context) error {
+	var waitingFor string
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 2*time.Minute, true, func(ctx context.Context) (bool, error) {
+		var crds apiextensionsv1.CustomResourceDefinitionList
+		if err := a.Client.List(ctx, &crds); err != nil {
+			return false, err
+		}
+		for _, crd := range crds.Items {
+			if !apihelpers.IsCRDConditionTrue(&crd, apiextensionsv1.Established) {
+				waitingFor = crd.Name
+				return false, nil
+			}
+		}
+		return true, nil
+	})
+	if err != nil {
+		return fmt.Errorf("waiting for the CRD %s: %w", waitingFor, err)
+	}
+	return nil
 }
 
 // endpoint is a workspace or a cluster, for which credentials can be made.

@@ -116,8 +116,7 @@ func (c *Cluster) installKueueCRDs(ctx context.Context, dir string, webhook Addr
 			return err
 		}
 	}
-	_, err = Output(c.sandbox.Kubectl(ctx, c.Admin, "wait", "--for=condition=Established", "--timeout=2m", "crd", "--all"))
-	return err
+	return c.Admin.WaitForCRDs(ctx)
 }
 
 // registerKueueWebhooks keeps the manifests' own names, which are not those into which Kueue puts its certificate.
