@@ -139,6 +139,9 @@ install() {
   jobset) from_source jobset sigs.k8s.io/jobset 4; link jobset ;;
   kwok) from_source kwok sigs.k8s.io/kwok 3; link kwok ;;
   kueue) from_source kueue sigs.k8s.io/kueue 8; link kueue ;;
+  kuberay) from_source kuberay github.com/ray-project/kuberay/ray-operator 4; link ray-operator kuberay ;;
+  training-operator) from_source training-operator github.com/kubeflow/training-operator 4; link training-operator.v1 training-operator ;;
+  mpi-operator) from_source mpi-operator github.com/kubeflow/mpi-operator 3; link mpi-operator ;;
   controller-gen) from_source controller-gen sigs.k8s.io/controller-tools 1; link controller-gen ;;
   golangci-lint)
     from_conda golangci-lint "$(pinned_version golangci-lint github.com/golangci/golangci-lint/v2 | tr -d v)" golangci-lint ||

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -19,7 +20,6 @@ import (
 	"github.com/jobferry/jobferry/pkg/admission"
 	"github.com/jobferry/jobferry/pkg/dispatch"
 	"github.com/jobferry/jobferry/pkg/kcp"
-	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/negotiation"
 )
 
@@ -94,8 +94,8 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 		return err
 	}
 	options.Logs.Tenants = tenants
-	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Deleted: inspector.Deleted, Job: func(kind kinds.Kind, key kcp.Key) broker.Job {
-		if view := inspector.Job(kind, key); view != nil {
+	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Deleted: inspector.Deleted, Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
+		if view := inspector.JobOfKind(kind, key); view != nil {
 			return view
 		}
 		return nil

@@ -110,7 +110,10 @@ func run(ctx context.Context, f *flags) error {
 	for _, kind := range kinds.All() {
 		resources = append(resources, kind.Resource().GroupResource().String())
 	}
-	imports, err := importer.New(importer.Options{Cluster: cluster, KCP: kcp, Target: f.target, TargetUID: uid, Resources: resources, PollInterval: f.pollInterval})
+	kindResources := make(chan []string, 1)
+	imports, err := importer.New(importer.Options{
+		Cluster: cluster, KCP: kcp, Target: f.target, TargetUID: uid, Resources: resources, More: kindResources, PollInterval: f.pollInterval,
+	})
 	if err != nil {
 		return err
 	}
@@ -119,7 +122,7 @@ func run(ctx context.Context, f *flags) error {
 	}
 	if err := sync.Setup(mgr, sync.Options{
 		KCP: kcp, Target: f.target, TargetUID: uid, Namespace: home,
-		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay,
+		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay, KindResources: kindResources,
 	}); err != nil {
 		return err
 	}

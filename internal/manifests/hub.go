@@ -79,9 +79,9 @@ func HubAccess(identity HubIdentity) []client.Object {
 			allow(read, kcpcore.GroupName, "logicalclusters"),
 
 			allow(readWrite, workloadGroup, "assignments", "shardendpoints"),
-			allow(read, workloadGroup, "synctargets", "workspacepolicies"),
+			allow(read, workloadGroup, "synctargets", "workspacepolicies", "jobkinds"),
 			allow([]string{"patch"}, workloadGroup, "synctargets"),
-			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status"),
+			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status", "jobkinds/status"),
 			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"),
 			allow(getUpdate, kueueGroup, "clusterqueues/status"),
 			// These have no conditions, so their problems go in an annotation.

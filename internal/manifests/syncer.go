@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	podsecurity "k8s.io/pod-security-admission/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -44,6 +45,8 @@ type Syncer struct {
 	Replicas  int32
 	// Resources are what it syncs. A version is optional.
 	Resources []schema.GroupVersionResource
+	// KindResources are those of JobKinds. The syncer gets the rights for them, and finds them by itself.
+	KindResources []schema.GroupVersionResource
 	// Kubeconfig reaches the compute workspace.
 	Kubeconfig []byte
 	// ExtraArgs follow the arguments that every syncer has.
@@ -73,7 +76,7 @@ func (s Syncer) Objects() []client.Object {
 
 	objects := slices.Concat(
 		[]client.Object{account},
-		boundClusterRole(name, subjects(account), SyncerClusterRules(s.Resources)...),
+		boundClusterRole(name, subjects(account), SyncerClusterRules(slices.Concat(s.Resources, s.KindResources))...),
 		boundRole(meta.Namespace, name, subjects(account), SyncerNamespaceRules()...),
 		[]client.Object{
 			&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{kubeconfigKey: s.Kubeconfig}},
@@ -109,13 +112,22 @@ func SyncerNamespaceRules() []rbacv1.PolicyRule {
 	}
 }
 
+// ResourceRules returns the rights that a syncer needs for the objects of these resources.
+func ResourceRules(resources []schema.GroupVersionResource) []rbacv1.PolicyRule {
+	var rules []rbacv1.PolicyRule
+	allowed := sets.New[schema.GroupResource]()
+	for _, synced := range resources {
+		if !allowed.Has(synced.GroupResource()) {
+			allowed.Insert(synced.GroupResource())
+			rules = append(rules, allow(readWrite, synced.Group, synced.Resource))
+		}
+	}
+	return rules
+}
+
 // SyncerClusterRules returns the rights that a syncer of these resources needs on its whole cluster.
 func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.PolicyRule {
-	var rules []rbacv1.PolicyRule
-	for _, synced := range resources {
-		rules = append(rules, allow(readWrite, synced.Group, synced.Resource))
-	}
-	return append(rules,
+	return append(ResourceRules(resources),
 		allow(getUpdate, batchv1.GroupName, "jobs/status"),
 		allow(readWrite, corev1.GroupName, "namespaces"),
 		allow([]string{"get", "list", "create", "update", "delete"}, corev1.GroupName, "configmaps", "secrets", "serviceaccounts"),

@@ -35,6 +35,7 @@ func TargetAccess(target *workload.SyncTarget) []client.Object {
 		boundClusterRole(namespace, subjects(account),
 			named(target.Name, allow(read, group, "synctargets")),
 			named(target.Name, allow(getUpdate, group, "synctargets/status")),
+			allow(read, group, "jobkinds"),
 			// RBAC cannot tell one target's imports from another's. SyncerPolicy does.
 			allow(readWrite, apiresource.GroupVersion.Group, "apiresourceimports"),
 		),

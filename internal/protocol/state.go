@@ -207,9 +207,9 @@ func TermOf(lease *coordinationv1.Lease) string {
 
 // SameSpec reports whether writing one spec over another would change nothing.
 func SameSpec(a, b workload.AssignmentSpec) bool {
-	sameObjects := sameJSON(&a.Manifest, &b.Manifest) && sameJSON(a.SourceSpec, b.SourceSpec)
-	a.Manifest, a.SourceSpec = runtime.RawExtension{}, nil
-	b.Manifest, b.SourceSpec = runtime.RawExtension{}, nil
+	sameObjects := sameJSON(&a.Manifest, &b.Manifest) && sameJSON(a.SourceSpec, b.SourceSpec) && sameJSON(a.JobKind, b.JobKind)
+	a.Manifest, a.SourceSpec, a.JobKind = runtime.RawExtension{}, nil, nil
+	b.Manifest, b.SourceSpec, b.JobKind = runtime.RawExtension{}, nil, nil
 	return sameObjects && equality.Semantic.DeepEqual(&a, &b)
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Query is the tenant's one message. It can only narrow what the invitation allows.
 type Query struct {
-	// These choose pods. Each is empty for any.
+	// These choose pods. Each is empty for any. ReplicatedJob also names a role of a declared kind.
 	Pod           string `json:"pod,omitempty"`
 	Index         string `json:"index,omitempty"`
 	ReplicatedJob string `json:"replicatedJob,omitempty"`

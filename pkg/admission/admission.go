@@ -1,4 +1,4 @@
-// Package admission serves the webhooks that make a Job, JobSet or CronJob in a workspace behave like one in
+// Package admission serves the webhooks that make a job or a CronJob in a workspace behave like one in
 // a cluster, and keeps their certificate and registration.
 //
 // The webhooks are a courtesy: they give early, clear answers, and they fail open. The hub repeats
@@ -16,6 +16,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/endpoint"
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
@@ -52,13 +53,21 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		}
 	}
 
+	described, err := jobkinds.NewWatch(mgr.GetConfig(), mgr.GetScheme())
+	if err != nil {
+		return err
+	}
+	if err := mgr.Add(described); err != nil {
+		return err
+	}
+
 	server, err := endpoint.New(mgr, live, endpoint.Options{
 		Name:        "webhook",
 		BindAddress: options.BindAddress,
 		URL:         options.URL,
 		Secret:      protocol.WebhookSecret,
 		Amend:       ensureToken,
-		Publish:     register,
+		Publish:     registrar{described}.register,
 		Published:   checkRegistered,
 	})
 	if err != nil {
@@ -66,6 +75,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	return server.Serve(routes(server, &reviewer{
 		tenants:                    options.Tenants,
+		described:                  described.Get,
 		cached:                     mgr.GetCache(),
 		live:                       live,
 		manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,

@@ -16,6 +16,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -38,7 +39,7 @@ type need struct {
 }
 
 // warnOfMissing names the job's queue, and what its pods require, if they do not exist or cannot travel.
-func (r *reviewer) warnOfMissing(ctx context.Context, job *unstructured.Unstructured, pods []pod) []string {
+func (r *reviewer) warnOfMissing(ctx context.Context, job *unstructured.Unstructured, pods []pod, references ...workload.Dependency) []string {
 	var needs []need
 	if queue := r.queueOf(ctx, job); queue != "" {
 		needs = append(needs, need{kueue.SchemeGroupVersion.WithResource("localqueues"), "LocalQueue", queue})
@@ -47,7 +48,7 @@ func (r *reviewer) warnOfMissing(ctx context.Context, job *unstructured.Unstruct
 	for _, pod := range pods {
 		specs = append(specs, &pod.Spec)
 	}
-	for _, dependency := range kinds.Dependencies(specs...) {
+	for _, dependency := range kinds.MergeDependencies(kinds.Dependencies(specs...), references) {
 		if !dependency.Optional {
 			needs = append(needs, need{protocol.DependencyResources()[dependency.Kind], dependency.Kind, dependency.Name})
 		}

@@ -27,14 +27,18 @@ type pod struct {
 	path *field.Path
 }
 
+// podsOf prepares the job.
 func podsOf(kind kinds.Kind, job *unstructured.Unstructured) ([]pod, error) {
+	if errs := kind.Prepare(job); len(errs) > 0 {
+		return nil, errs.ToAggregate()
+	}
 	var pods []pod
 	for _, part := range kind.Parts(job) {
 		template, err := part.PodTemplate()
 		if err != nil {
 			return nil, err
 		}
-		pods = append(pods, pod{template, part.Path.Child("spec", "template")})
+		pods = append(pods, pod{template, part.TemplatePath()})
 	}
 	return pods, nil
 }

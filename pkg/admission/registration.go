@@ -15,6 +15,7 @@ import (
 
 	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/internal/endpoint"
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -27,16 +28,37 @@ func configurations() (*registrationv1.MutatingWebhookConfiguration, *registrati
 	return &registrationv1.MutatingWebhookConfiguration{ObjectMeta: meta}, &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: meta}
 }
 
+// registrar knows which resources the webhooks are for.
+type registrar struct{ described *jobkinds.Watch }
+
+func (r registrar) resources() []schema.GroupVersionResource {
+	var resources []schema.GroupVersionResource
+	for _, kind := range kinds.All() {
+		resources = append(resources, kind.Resource())
+	}
+	resources = append(resources, cronjob.Resource)
+	for _, described := range r.described.All() {
+		if described.Compiled != nil {
+			resources = append(resources, described.Resource())
+		}
+	}
+	return resources
+}
+
 // register creates or repairs the webhook configurations, which kcp applies to every workspace that
 // binds the export. They spell out their defaults, so that one that is right is not written again.
-func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.Identity) error {
+func (r registrar) register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.Identity) error {
+	if err := r.described.AwaitListing(ctx); err != nil {
+		return err
+	}
+	resources := r.resources()
 	clientConfig := func(path string) registrationv1.WebhookClientConfig {
 		return registrationv1.WebhookClientConfig{URL: new(base.JoinPath(string(id.Data[tokenKey]), path).String()), CABundle: id.CABundle}
 	}
 	// Creation has webhooks of its own, because evaluating a condition would delay every new job.
 	checks := []registrationv1.ValidatingWebhook{
-		newCheck(registrationv1.Create, clientConfig(validatePath)),
-		newCheck(registrationv1.Update, clientConfig(validatePath), registrationv1.MatchCondition{Name: "worth-reviewing", Expression: worthReviewing()}),
+		newCheck(resources, registrationv1.Create, clientConfig(validatePath)),
+		newCheck(resources, registrationv1.Update, clientConfig(validatePath), registrationv1.MatchCondition{Name: "worth-reviewing", Expression: worthReviewing()}),
 	}
 
 	mutating, validating := configurations()
@@ -58,13 +80,11 @@ func register(ctx context.Context, c client.Client, base *url.URL, id *endpoint.
 	return nil
 }
 
-func newCheck(operation registrationv1.OperationType, config registrationv1.WebhookClientConfig, conditions ...registrationv1.MatchCondition) registrationv1.ValidatingWebhook {
-	var resources []schema.GroupVersionResource
-	for _, kind := range kinds.All() {
-		resources = append(resources, kind.Resource())
-	}
+func newCheck(resources []schema.GroupVersionResource, operation registrationv1.OperationType, config registrationv1.WebhookClientConfig,
+	conditions ...registrationv1.MatchCondition,
+) registrationv1.ValidatingWebhook {
 	var rules []registrationv1.RuleWithOperations
-	for _, resource := range append(resources, cronjob.Resource) {
+	for _, resource := range resources {
 		rules = append(rules, registrationv1.RuleWithOperations{
 			Operations: []registrationv1.OperationType{operation},
 			Rule: registrationv1.Rule{

@@ -2,7 +2,7 @@ package admission
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -21,6 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/jobkinds"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -33,6 +36,8 @@ const lookupBudget = webhookTimeout / 2
 // its own in a workspace.
 type reviewer struct {
 	tenants *kcp.Tenants
+	// described returns the JobKind of a name, or nil.
+	described func(name string) *jobkinds.Described
 	// cached and live read the compute workspace.
 	cached, live               client.Reader
 	manageJobsWithoutQueueName bool
@@ -44,16 +49,41 @@ type reviewer struct {
 type submission struct {
 	kind kinds.Kind
 	// old is nil for a new job.
-	job, old *unstructured.Unstructured
+	job, old   *unstructured.Unstructured
+	isDisabled bool
 }
 
-func decode(request admission.Request) (submission, error) {
-	kind, ok := kinds.For(schema.GroupResource{Group: request.Resource.Group, Resource: request.Resource.Resource})
-	if !ok || request.SubResource != "" {
-		return submission{}, fmt.Errorf("%s %q is not a job", request.Resource.String(), request.SubResource)
+// errNotAJob is for an object that the hub does not treat as a job, or for which it has no usable description.
+var errNotAJob = errors.New("it is not a job")
+
+func (r *reviewer) decode(request admission.Request) (s submission, err error) {
+	if s.job, s.old, err = decodeObjects(request); err != nil {
+		return s, err
 	}
-	job, old, err := decodeObjects(request)
-	return submission{kind, job, old}, err
+	resource := schema.GroupVersionResource(request.Resource)
+	if kind, isBuiltIn := kinds.For(resource.GroupResource()); isBuiltIn {
+		s.kind = kind
+		return s, nil
+	}
+	described := r.described(resource.GroupResource().String())
+	if described == nil || described.Compiled == nil || described.Resource() != resource || isSyncedAsIs(s.old) {
+		return s, errNotAJob
+	}
+	s.kind, s.isDisabled = described.Compiled, described.Spec.Disabled
+	if s.old != nil && s.old.GetAnnotations()[workload.TargetAnnotation] == "" {
+		// It has no pods, and so may change as freely as a job that is suspended.
+		s.kind.SetSuspended(s.old, true)
+	}
+	return s, nil
+}
+
+// isSyncedAsIs finds an object, which may be nil, that went to its cluster before its kind was declared.
+func isSyncedAsIs(object *unstructured.Unstructured) bool {
+	if object == nil {
+		return false
+	}
+	annotations := object.GetAnnotations()
+	return annotations[workload.TargetAnnotation] != "" && annotations[workload.StateAnnotation] == ""
 }
 
 // decodeObjects returns no old object for a new one.
@@ -68,7 +98,9 @@ func decodeObjects(request admission.Request) (object, old *unstructured.Unstruc
 }
 
 func failOpen(ctx context.Context, err error) admission.Response {
-	ctrl.LoggerFrom(ctx).Error(err, "Allowing a request that cannot be reviewed")
+	if !errors.Is(err, errNotAJob) {
+		ctrl.LoggerFrom(ctx).Error(err, "Allowing a request that cannot be reviewed")
+	}
 	return admission.Allowed("")
 }
 
@@ -78,7 +110,7 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 	if isForCronJob(request) {
 		return r.mutateCronJob(ctx, request)
 	}
-	s, err := decode(request)
+	s, err := r.decode(request)
 	if err != nil {
 		return failOpen(ctx, err)
 	}
@@ -95,7 +127,7 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 		// hub cannot rely on this, and marks a job as queued itself.
 		kinds.ClearHubAnnotations(job)
 		if r.queueOf(ctx, job) != "" {
-			kinds.SetSuspended(job, true)
+			s.kind.SetSuspended(job, true)
 		}
 	}
 	return patchResponse(ctx, request, received, job).WithWarnings(warnings...)
@@ -135,7 +167,7 @@ func (s submission) newWarnings() []string {
 func (s submission) defaulted() *unstructured.Unstructured {
 	job := s.job.DeepCopy()
 	s.kind.Default(job)
-	if s.old == nil {
+	if s.old == nil || s.kind.Declared() != nil {
 		return job
 	}
 	if maps.Equal(s.job.GetLabels(), s.old.GetLabels()) {
@@ -160,7 +192,7 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 	if isForCronJob(request) {
 		return r.validateCronJob(ctx, request)
 	}
-	s, err := decode(request)
+	s, err := r.decode(request)
 	if err != nil {
 		return failOpen(ctx, err)
 	}
@@ -189,11 +221,16 @@ func (r *reviewer) validateNew(ctx context.Context, s submission) admission.Resp
 	if len(errs) > 0 {
 		return s.refuse(errs)
 	}
+	if s.isDisabled {
+		_, message := protocol.WhyKindWaits(s.kind.Resource().GroupResource(), false)
+		warnings = append(warnings, message)
+	}
 	return admission.Allowed("").WithWarnings(warnings...)
 }
 
 // reviewPods judges a valid job by what the provider allows and what its workspace has.
 func (r *reviewer) reviewPods(ctx context.Context, kind kinds.Kind, job *unstructured.Unstructured) (errs field.ErrorList, warnings []string) {
+	job = job.DeepCopy()
 	pods, err := podsOf(kind, job)
 	if err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Allowing a job whose pods cannot be read")
@@ -202,7 +239,7 @@ func (r *reviewer) reviewPods(ctx context.Context, kind kinds.Kind, job *unstruc
 	if errs := append(r.refuseOwnNamespace(ctx, job), r.refuseInsecure(ctx, job, pods)...); len(errs) > 0 {
 		return errs, nil
 	}
-	return nil, append(r.warnOfMissing(ctx, job, pods), r.warnOfAccounts(job, pods)...)
+	return nil, append(r.warnOfMissing(ctx, job, pods, kind.References(job)...), r.warnOfAccounts(job, pods)...)
 }
 
 func (s submission) refuse(errs field.ErrorList) admission.Response {

@@ -26,7 +26,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	env := &environment{terminal: terminal{streams}, connection: genericclioptions.NewConfigFlags(true)}
 	root := &cobra.Command{
 		Use:           "workload",
-		Short:         "Run the Jobs and JobSets of kcp workspaces on physical clusters",
+		Short:         "Run the jobs of kcp workspaces on physical clusters",
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: plugin},
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -39,7 +39,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.PersistentFlags().DurationVar(&env.timeout, "timeout", 2*time.Minute, "How long the whole command may take")
 
 	addGroup(root, "In the compute workspace:",
-		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env),
+		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env), newKindsCommand(env),
 		newStatusCommand(env), newDoctorCommand(env), newRetireShardCommand(env))
 	addGroup(root, "For clusters, in the compute workspace:",
 		newSyncCommand(env), newCordonCommand(env), newUncordonCommand(env), newDrainCommand(env), newUnsyncCommand(env), newRevokeCredentialCommand(env))

@@ -3,12 +3,14 @@ package cli
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/jobferry/jobferry/pkg/cli/internal/convert"
+	"github.com/jobferry/jobferry/pkg/cli/internal/manifestfile"
 )
 
 func newConvertCommand(t terminal) *cobra.Command {
@@ -21,7 +23,7 @@ func newConvertCommand(t terminal) *cobra.Command {
 It reads YAML or JSON, up to %d MiB a file, from the files or else from standard
 input, and prints YAML. It converts ClusterQueue, Cohort, LocalQueue,
 ResourceFlavor and WorkloadPriorityClass; other objects pass through. A warning
-names whatever it leaves out. On an error it prints no manifest.`, convert.MaxInput>>20),
+names whatever it leaves out. On an error it prints no manifest.`, manifestfile.MaxBytes>>20),
 		Example: `  # Apply old manifests to the compute workspace
   kubectl kcp workload convert queues.yaml | kubectl apply -f -
 
@@ -48,22 +50,31 @@ names whatever it leaves out. On an error it prints no manifest.`, convert.MaxIn
 	return command
 }
 
-func (t terminal) convertInput(path string) ([][]byte, error) {
+func (t terminal) convertInput(path string) (documents [][]byte, err error) {
+	err = t.withInput(path, func(name string, input io.Reader) error {
+		result, err := convert.Manifests(input)
+		for _, warning := range result.Warnings {
+			t.warn("%s: %s", name, warning)
+		}
+		documents = result.Documents
+		return err
+	})
+	return documents, err
+}
+
+// withInput opens a file, or standard input, and puts its name before an error.
+func (t terminal) withInput(path string, read func(name string, input io.Reader) error) error {
 	name, input := "standard input", t.In
 	if path != standardStream {
 		file, err := os.Open(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		defer file.Close() //nolint:errcheck // It was only read.
 		name, input = path, file
 	}
-	result, err := convert.Manifests(input)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if err := read(name, input); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	for _, warning := range result.Warnings {
-		t.warn("%s: %s", name, warning)
-	}
-	return result.Documents, nil
+	return nil
 }

@@ -144,7 +144,9 @@ func (x *examination) checkImports(ctx context.Context, r *linkReport) error {
 		}
 		for _, synced := range target.Status.SyncedResources {
 			// An import is large, and the syncer calls a resource accepted only while it sees it usable.
-			if synced.State != workload.ResourceAccepted {
+			if name := declaredAndAbsent(target.Status.JobKinds, synced); name != "" {
+				r.warn(fmt.Sprintf("%s takes no %s: %s", target.Name, name, asSentence(synced.Message)), "To run them there, install their operator on the cluster.")
+			} else if synced.State != workload.ResourceAccepted {
 				if err := x.checkImport(ctx, r, target.Name, synced); err != nil {
 					return err
 				}
@@ -157,6 +159,18 @@ func (x *examination) checkImports(ctx context.Context, r *linkReport) error {
 		r.skip(noReadyCluster)
 	}
 	return nil
+}
+
+// declaredAndAbsent returns the name of the JobKind whose resource a cluster lacks, or "". Every syncer asks for
+// each JobKind's, by a name that has the version before the group.
+func declaredAndAbsent(reported []workload.JobKindSupport, synced workload.SyncedResource) string {
+	_, group, _ := strings.Cut(synced.Group, ".")
+	for _, kind := range reported {
+		if synced.Kind == "" && kind.Name == synced.Resource+"."+group {
+			return kind.Name
+		}
+	}
+	return ""
 }
 
 func (x *examination) checkImport(ctx context.Context, r *linkReport, target string, synced workload.SyncedResource) error {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -69,7 +68,7 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 		var stopping []string
 		for _, a := range assignments.Items {
 			source := a.Spec.Source
-			if _, isJob := kinds.For(schema.GroupResource{Group: source.Group, Resource: source.Resource}); !isJob {
+			if !kinds.Registry(kinds.All()).IsJob(&a) {
 				pinned.Insert(tenantNamespace{source.Workspace, source.Namespace})
 			} else if protocol.Holds(&a) {
 				stopping = append(stopping, fmt.Sprintf("%s %s/%s", source.Kind, source.Namespace, source.Name))

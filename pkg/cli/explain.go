@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -19,7 +20,7 @@ func newExplainCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain TYPE/NAME",
 		Short: "Say why a job is not running",
-		Long: `Say why a Job or JobSet is not running: its place in the queue, the quota that it lacks, and
+		Long: `Say why a job is not running: its place in the queue, the quota that it lacks, and
 each cluster's reason. For a job that is placed, it shows the latest warnings and failure.
 
 Of other jobs it tells only how many are ahead. If the hub does not answer, it shows what the
@@ -57,8 +58,8 @@ func (t terminal) addExplanation(ctx context.Context, ws *workspace, name jobNam
 	}
 	if explanation.Reason == "" {
 		explanation.Reason, explanation.Message = summary.Reason, summary.Message
-	} else if summary.State == statePending {
-		summary.State = stateWaiting
+	} else if summary.State == protocol.JobPending {
+		summary.State = protocol.JobWaiting
 	}
 	summary.Explanation = explanation
 }
@@ -84,7 +85,7 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 		add("Position", strconv.Itoa(int(job.Position)))
 	}
 	add("Reason", job.Reason)
-	if job.State == statePending {
+	if job.State == protocol.JobPending {
 		job.Message = cmp.Or(job.Message, "The hub has not taken the job up yet. If this lasts, run '"+plugin+" doctor'.")
 	}
 	add("Message", job.Message)

@@ -16,41 +16,45 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/cli/internal/resources"
 )
 
-const jobArgument = "job/NAME or jobset/NAME"
+const jobArgument = "job/NAME, jobset/NAME, or the same for another kind of job"
 
 // jobName is a job as users name it.
 type jobName struct {
-	kind            kinds.Kind
+	kind            jobType
 	namespace, name string
 }
 
-func (n jobName) String() string { return strings.ToLower(n.kind.Name()) + "/" + n.name }
+func (n jobName) String() string { return strings.ToLower(n.kind.Kind) + "/" + n.name }
 
 func (n jobName) reference() *workload.JobReference {
-	return &workload.JobReference{Kind: n.kind.Name(), Name: n.name}
+	reference := &workload.JobReference{Kind: n.kind.Kind, Name: n.name}
+	// A hub of an earlier release knows no group.
+	if n.kind.builtIn == nil {
+		reference.Group = n.kind.Group
+	}
+	return reference
 }
 
-// parseJobName takes TYPE/NAME, with a type in the singular or the plural, with or without its group.
+// parseJobName takes TYPE/NAME, with a type in the singular or the plural, with or without its group. Of a type that
+// is not built in it returns only what was typed, since that is for the workspace to resolve.
 func parseJobName(text string) (jobName, error) {
 	typed, name, found := strings.Cut(text, "/")
 	if !found {
 		return jobName{}, fmt.Errorf("%q has no type: give %s", text, jobArgument)
 	}
-	resource, group, _ := strings.Cut(strings.ToLower(typed), ".")
-	for _, kind := range kinds.All() {
-		served := kind.Resource()
-		if resource != served.Resource && resource != strings.ToLower(kind.Name()) || !slices.Contains([]string{"", served.Group, served.Version + "." + served.Group}, group) {
-			continue
-		}
-		if len(validation.IsDNS1123Subdomain(name)) > 0 {
-			return jobName{}, fmt.Errorf("%q cannot name a %s: use lowercase letters, digits, dashes and dots", name, kind.Name())
-		}
-		return jobName{kind: kind, name: name}, nil
+	kind, builtIn := jobType{GroupVersionKind: schema.GroupVersionKind{Kind: typed}}, builtInTypes()
+	if i := slices.IndexFunc(builtIn, func(t jobType) bool { return t.isNamed(typed) }); i >= 0 {
+		kind = builtIn[i]
+	} else if resources.IsBuiltIn(typed) || len(validation.IsDNS1123Subdomain(strings.ToLower(typed))) > 0 {
+		return jobName{}, fmt.Errorf("%q is not a type of job: give %s", typed, jobArgument)
 	}
-	return jobName{}, fmt.Errorf("%q is not a type of job: give %s", typed, jobArgument)
+	if len(validation.IsDNS1123Subdomain(name)) > 0 {
+		return jobName{}, fmt.Errorf("%q cannot name a %s: use lowercase letters, digits, dashes and dots", name, kind.Kind)
+	}
+	return jobName{kind: kind, name: name}, nil
 }
 
 func (e *environment) namespace() (string, error) {
@@ -68,6 +72,11 @@ func (e *environment) withJob(ctx context.Context, argument string, run func(con
 		return err
 	}
 	return e.inWorkspace(ctx, func(ctx context.Context, ws *workspace) error {
+		if name.kind.builtIn == nil {
+			if name.kind, err = ws.findCustomType(name.kind.Kind); err != nil {
+				return err
+			}
+		}
 		job, err := ws.getJob(ctx, name)
 		if apierrors.IsNotFound(err) {
 			return fmt.Errorf("there is no %s in namespace %s: '%s list -A' shows this workspace's jobs", name, name.namespace, plugin)
@@ -78,16 +87,12 @@ func (e *environment) withJob(ctx context.Context, argument string, run func(con
 	})
 }
 
-func groupVersionKind(kind kinds.Kind) schema.GroupVersionKind {
-	return kind.Resource().GroupVersion().WithKind(kind.Name())
-}
-
 func (w *workspace) getJob(ctx context.Context, name jobName) (*unstructured.Unstructured, error) {
 	job := &unstructured.Unstructured{}
-	job.SetGroupVersionKind(groupVersionKind(name.kind))
+	job.SetGroupVersionKind(name.kind.GroupVersionKind)
 	err := w.Get(ctx, client.ObjectKey{Namespace: name.namespace, Name: name.name}, job)
 	if meta.IsNoMatchError(err) {
-		return nil, w.notServed(name.kind.Name())
+		return nil, w.notServed(name.kind.Kind)
 	}
 	return job, err
 }
@@ -103,17 +108,20 @@ func (e *environment) completeJobs(command *cobra.Command, _ []string, prefix st
 	namespace, err := e.namespace()
 	if err == nil {
 		err = e.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
-			for _, kind := range kinds.All() {
+			custom, err := ws.customTypes()
+			for _, kind := range append(builtInTypes(), custom...) {
 				list := &metav1.PartialObjectMetadataList{}
-				list.SetGroupVersionKind(groupVersionKind(kind))
+				list.SetGroupVersionKind(kind.GroupVersionKind)
 				if err := ws.List(ctx, list, client.InNamespace(namespace)); err != nil {
 					cobra.CompDebugln(err.Error(), false)
 				}
 				for _, job := range list.Items {
-					candidates = append(candidates, jobName{kind: kind, name: job.Name}.String())
+					if kind.isJob(&job) {
+						candidates = append(candidates, jobName{kind: kind, name: job.Name}.String())
+					}
 				}
 			}
-			return nil
+			return err
 		})
 	}
 	if err != nil {

@@ -16,19 +16,6 @@ import (
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
-// The states of a job.
-const (
-	// statePending is a job that shows nothing of the hub's yet.
-	statePending   = "Pending"
-	stateWaiting   = "Waiting"
-	stateSuspended = "Suspended"
-	stateStarting  = "Starting"
-	stateRunning   = "Running"
-	stateStopping  = "Stopping"
-	stateComplete  = "Complete"
-	stateFailed    = "Failed"
-)
-
 // jobSummary is what a job's own object says of it, and what only the hub can add.
 type jobSummary struct {
 	Kind      string      `json:"kind"`
@@ -40,7 +27,7 @@ type jobSummary struct {
 	// Queue is the LocalQueue.
 	Queue  string `json:"queue,omitempty"`
 	Target string `json:"target,omitempty"`
-	// Succeeded and Completions count a Job's pods, or a JobSet's Jobs.
+	// Succeeded and Completions count a Job's pods, or a JobSet's Jobs. Other kinds have neither.
 	Succeeded   int64  `json:"succeeded"`
 	Completions int64  `json:"completions"`
 	LastFailure string `json:"lastFailure,omitempty"`
@@ -50,12 +37,14 @@ type jobSummary struct {
 	Deleted bool `json:"deleted,omitempty"`
 
 	workload.Explanation `json:",inline"`
+
+	isDeclared bool
 }
 
-func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
+func summarizeJob(of jobType, job *unstructured.Unstructured) jobSummary {
 	annotations := job.GetAnnotations()
 	s := jobSummary{
-		Kind: kind.Name(), Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
+		Kind: of.Kind, Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
 		Queue: kinds.QueueName(job), Target: annotations[workload.TargetAnnotation],
 		LastFailure: annotations[workload.LastFailureAnnotation], LastStop: annotations[workload.LastStopAnnotation],
 	}
@@ -63,6 +52,17 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 	if queued {
 		s.Queue = cmp.Or(s.Queue, protocol.DefaultLocalQueue)
 	}
+	if of.builtIn != nil {
+		s.readStatus(of.builtIn, job, queued)
+	} else {
+		s.State = cmp.Or(annotations[workload.StateAnnotation], protocol.JobPending)
+		s.Reason, s.Message, _ = strings.Cut(annotations[workload.ReasonAnnotation], ": ")
+		s.isDeclared = true
+	}
+	return s
+}
+
+func (s *jobSummary) readStatus(kind kinds.Kind, job *unstructured.Unstructured, queued bool) {
 	s.Succeeded, s.Completions = kind.Completions(job)
 
 	// A status that is malformed shows no outcome.
@@ -72,27 +72,26 @@ func summarizeJob(kind kinds.Kind, job *unstructured.Unstructured) jobSummary {
 	s.explainBy(suspension)
 	switch {
 	case progress.Outcome == workload.OutcomeSucceeded:
-		s.State, s.Reason, s.Message = stateComplete, "", ""
+		s.State, s.Reason, s.Message = protocol.JobComplete, "", ""
 	case progress.Outcome != "":
-		s.State = stateFailed
+		s.State = protocol.JobFailed
 		s.explainBy(trueCondition(job, string(batchv1.JobFailed)))
 	case job.GetDeletionTimestamp() != nil || s.Target != "" && kinds.Suspended(job):
-		s.State = stateStopping
+		s.State = protocol.JobStopping
 	case s.Target != "" && suspended:
-		s.State = stateStarting
+		s.State = protocol.JobStarting
 	case s.Target != "" && (starting != nil || !progress.Begun):
-		s.State = stateStarting
+		s.State = protocol.JobStarting
 		s.explainBy(starting)
 	case s.Target != "":
-		s.State = stateRunning
+		s.State = protocol.JobRunning
 	case !suspended:
-		s.State = statePending
+		s.State = protocol.JobPending
 	case kinds.Suspended(job) && !queued:
-		s.State = stateSuspended
+		s.State = protocol.JobSuspended
 	default:
-		s.State = stateWaiting
+		s.State = protocol.JobWaiting
 	}
-	return s
 }
 
 // trueCondition returns nil unless the job has the condition, and that is true.
@@ -114,7 +113,7 @@ func (s *jobSummary) explainBy(condition map[string]any) {
 // why is the reason and the message for a table. For a job that waits again, they begin with what stopped it.
 func (s *jobSummary) why() (reason, message string) {
 	stopReason, stopMessage, wasStopped := strings.Cut(s.LastStop, ": ")
-	if !wasStopped || s.State != stateWaiting || stopReason == s.Reason {
+	if !wasStopped || s.State != protocol.JobWaiting || stopReason == s.Reason {
 		return s.Reason, s.Message
 	}
 	if strings.HasPrefix(s.Message, stopMessage) {
@@ -123,13 +122,17 @@ func (s *jobSummary) why() (reason, message string) {
 	return stopReason + "," + s.Reason, stopMessage + " " + s.Message
 }
 
-func (s *jobSummary) ended() bool { return s.State == stateComplete || s.State == stateFailed }
+func (s *jobSummary) ended() bool {
+	return s.State == protocol.JobComplete || s.State == protocol.JobFailed
+}
 
 // mayBeInLine reports whether the hub could have a position for the job.
-func (s *jobSummary) mayBeInLine() bool { return s.State == stateWaiting || s.State == statePending }
+func (s *jobSummary) mayBeInLine() bool {
+	return s.State == protocol.JobWaiting || s.State == protocol.JobPending
+}
 
 func (s *jobSummary) progress() string {
-	if s.Deleted {
+	if s.Deleted || s.isDeclared {
 		return ""
 	}
 	return fmt.Sprintf("%d/%d", s.Succeeded, s.Completions)

@@ -40,8 +40,8 @@ func newListCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
-		Short:   "List Jobs and JobSets, with their queue, position, cluster and progress",
-		Long: `List Jobs and JobSets, oldest first, with their queue, position, cluster and progress.
+		Short:   "List jobs, with their queue, position, cluster and progress",
+		Long: `List the jobs of every kind, oldest first, with their queue, position, cluster and progress.
 
 POSITION is a waiting job's place in its ClusterQueue, among the jobs of every workspace. It comes
 from the hub; if that does not answer, the rest is shown all the same. PROGRESS counts a Job's
@@ -111,7 +111,7 @@ func (t terminal) listJobs(ctx context.Context, ws *workspace, options client.Li
 	jobs := []jobSummary{}
 	var listed bool
 	var forbidden []error
-	for _, kind := range kinds.All() {
+	for _, kind := range builtInTypes() {
 		found, err := ws.summarizeAll(ctx, kind, options)
 		switch {
 		case err == nil:
@@ -128,19 +128,37 @@ func (t terminal) listJobs(ctx context.Context, ws *workspace, options client.Li
 	for _, err := range forbidden {
 		t.warn("%v", err)
 	}
-	return jobs, nil
+	return append(jobs, t.listDeclared(ctx, ws, options)...), nil
 }
 
-func (w *workspace) summarizeAll(ctx context.Context, kind kinds.Kind, options client.ListOptions) ([]jobSummary, error) {
+// listDeclared passes over the resources that the user may not list, most of which hold no jobs.
+func (t terminal) listDeclared(ctx context.Context, ws *workspace, options client.ListOptions) (jobs []jobSummary) {
+	types, err := ws.customTypes()
+	errs := []error{err}
+	for _, kind := range types {
+		found, err := ws.summarizeAll(ctx, kind, options)
+		if jobs = append(jobs, found...); !apierrors.IsForbidden(err) {
+			errs = append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		t.warn("jobs of other kinds than Job and JobSet may be missing: %v", err)
+	}
+	return jobs
+}
+
+func (w *workspace) summarizeAll(ctx context.Context, kind jobType, options client.ListOptions) ([]jobSummary, error) {
 	var jobs []jobSummary
 	for {
 		page := &unstructured.UnstructuredList{}
-		page.SetGroupVersionKind(groupVersionKind(kind))
+		page.SetGroupVersionKind(kind.GroupVersionKind)
 		if err := w.List(ctx, page, &options); err != nil {
 			return nil, err
 		}
 		for i := range page.Items {
-			jobs = append(jobs, summarizeJob(kind, &page.Items[i]))
+			if job := &page.Items[i]; kind.isJob(job) {
+				jobs = append(jobs, summarizeJob(kind, job))
+			}
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			return jobs, nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -81,7 +82,7 @@ func (w *workspace) namespacesWith(ctx context.Context, jobs []jobSummary) []str
 func summarizeDeleted(job relay.DeletedJob) jobSummary {
 	s := jobSummary{
 		Kind: job.Kind, Namespace: job.Namespace, Name: job.Name, UID: job.UID, Created: job.Assigned,
-		State: stateStopping, Deleted: true, Queue: job.Queue, Target: job.Target,
+		State: protocol.JobStopping, Deleted: true, Queue: job.Queue, Target: job.Target,
 	}
 	s.Reason, s.Message = job.Reason, job.Message
 	return s

@@ -31,7 +31,7 @@ func newLogsCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "logs TYPE/NAME",
 		Short: "Print the logs of a job's pods",
-		Long: `Print the logs of a Job's or JobSet's pods, running or finished. If there are several, each line
+		Long: `Print the logs of a job's pods, running or finished. If there are several, each line
 starts with its pod and container.
 
 With --follow it waits for the job to start, takes in new pods and restarted containers, goes on

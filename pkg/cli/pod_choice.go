@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +15,6 @@ import (
 
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/internal/tree"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // podChoice is the flags that choose among a job's pods.
@@ -28,8 +28,9 @@ const anyIndex = -1
 
 func (c *podChoice) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.pod, "pod", "", "Only the pod of this name")
-	flags.Int32Var(&c.index, "index", anyIndex, "Only the pods with this completion index; -1 for all")
+	flags.Int32Var(&c.index, "index", anyIndex, "Only the pods with this completion index, or this index in their role; -1 for all")
 	flags.StringVar(&c.replicatedJob, "replicated-job", "", "Only the pods of this replicated job of a JobSet")
+	flags.StringVar(&c.replicatedJob, "role", "", "Only the pods of this role, such as master, worker or head. For a JobSet it is --replicated-job")
 	flags.Int32Var(&c.jobIndex, "job-index", anyIndex, "Only the pods of this replica of a JobSet's replicated jobs; -1 for all")
 }
 
@@ -43,12 +44,19 @@ func (c *podChoice) query() (relay.Query, error) {
 		}
 		return strconv.Itoa(int(index))
 	}
-	return relay.Query{Pod: strings.TrimPrefix(c.pod, "pod/"), Index: format(c.index), ReplicatedJob: c.replicatedJob, JobIndex: format(c.jobIndex)}, nil
+	return relay.Query{Pod: strings.TrimPrefix(c.pod, "pod/"), Index: format(c.index), ReplicatedJob: strings.ToLower(c.replicatedJob), JobIndex: format(c.jobIndex)}, nil
 }
 
 // check refuses a choice that no pod of the job can ever match.
 func (c *podChoice) check(name jobName, job *unstructured.Unstructured) error {
-	if name.kind.Child() == nil {
+	kind := name.kind.builtIn
+	if kind == nil && c.jobIndex != anyIndex {
+		return fmt.Errorf("--job-index is for JobSets; choose among the pods of %s with --role, --index or --pod", name)
+	}
+	if kind == nil {
+		return nil
+	}
+	if kind.Child() == nil {
 		switch {
 		case c.replicatedJob != "" || c.jobIndex != anyIndex:
 			return fmt.Errorf("--replicated-job and --job-index are for JobSets; choose among the pods of %s with --index or --pod", name)
@@ -58,7 +66,7 @@ func (c *podChoice) check(name jobName, job *unstructured.Unstructured) error {
 	}
 	if c.mostPods(name.kind, job) == 0 && (c.replicatedJob != "" || c.index != anyIndex || c.jobIndex != anyIndex) {
 		var parts []string
-		for _, part := range name.kind.Parts(job) {
+		for _, part := range kind.Parts(job) {
 			parts = append(parts, part.Name)
 		}
 		if c.replicatedJob != "" && !slices.Contains(parts, c.replicatedJob) {
@@ -69,8 +77,15 @@ func (c *podChoice) check(name jobName, job *unstructured.Unstructured) error {
 	return nil
 }
 
-// mostPods counts the pods that the choice covers if none is retried.
-func (c *podChoice) mostPods(kind kinds.Kind, job *unstructured.Unstructured) int64 {
+// mostPods counts the pods that the choice covers if none is retried. Of a declared kind it knows only whether they can be several.
+func (c *podChoice) mostPods(of jobType, job *unstructured.Unstructured) int64 {
+	kind := of.builtIn
+	if kind == nil && c.replicatedJob != "" && c.index != anyIndex {
+		return 1
+	}
+	if kind == nil {
+		return math.MaxInt32
+	}
 	narrow := func(count int64, index int32) int64 {
 		switch {
 		case index == anyIndex:

@@ -8,11 +8,11 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -26,14 +26,17 @@ func newPodsCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "pods TYPE/NAME",
 		Short: "List a job's pods",
-		Long: `List the pods that a Job or JobSet has on its cluster, finished ones included.
+		Long: `List the pods that a job has on its cluster, finished ones included.
 
 The output for programs holds each pod's name, indexes, node, images and status, and not its whole spec.`,
 		Example: `  # List a Job's pods
   kubectl kcp workload pods job/train
 
   # List a JobSet's workers, with their nodes
-  kubectl kcp workload pods jobset/pretrain --replicated-job workers -o wide`,
+  kubectl kcp workload pods jobset/pretrain --replicated-job workers -o wide
+
+  # List the workers of a PyTorchJob
+  kubectl kcp workload pods pytorchjob/bert --role worker`,
 		Args:              arguments(jobArgument),
 		ValidArgsFunction: onlyFirstArgument(env.completeJobs),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -87,7 +90,11 @@ func (t terminal) fetchPods(ctx context.Context, ws *workspace, name jobName, qu
 	return pods, err
 }
 
-func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
+func podRows(kind jobType, pods []corev1.Pod, wide bool) [][]string {
+	columns := []kinds.PodColumn{kinds.RoleColumn}
+	if kind.builtIn != nil {
+		columns = kind.builtIn.PodColumns()
+	}
 	row := func(name string, ofKind, always, ifWide []string) []string {
 		if !wide {
 			ifWide = nil
@@ -95,7 +102,7 @@ func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
 		return slices.Concat([]string{name}, ofKind, always, ifWide)
 	}
 	var headers []string
-	for _, column := range kind.PodColumns() {
+	for _, column := range columns {
 		headers = append(headers, column.Header)
 	}
 	rows := [][]string{row("NAME", headers, []string{"INDEX", "READY", "STATUS", "RESTARTS", "AGE"}, []string{"IP", "NODE"})}
@@ -107,12 +114,12 @@ func podRows(kind kinds.Kind, pods []corev1.Pod, wide bool) [][]string {
 			}
 		}
 		var ofKind []string
-		for _, column := range kind.PodColumns() {
+		for _, column := range columns {
 			ofKind = append(ofKind, pod.Labels[column.Label])
 		}
 		rows = append(rows, row(pod.Name, ofKind,
 			[]string{
-				pod.Annotations[batchv1.JobCompletionIndexAnnotation], fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)),
+				protocol.PodIndex(&pod), fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)),
 				podState(&pod), strconv.Itoa(restarts), ageOf(pod.CreationTimestamp),
 			},
 			[]string{pod.Status.PodIP, pod.Spec.NodeName}))

@@ -20,8 +20,10 @@ import (
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	shipped "github.com/jobferry/jobferry/config/kinds"
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // hubSilence is far above the hub's renewal period, to allow for the user's clock.
@@ -47,6 +49,16 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 	}
 	syncer := request.syncer
 	syncer.Target = target
+	declared, err := ws.jobKinds(ctx)
+	if err != nil {
+		return err
+	}
+	// With the rights for the shipped kinds, enabling one needs no visit to the cluster.
+	for _, kind := range append(shipped.Shipped(), declared...) {
+		if kinds.CheckName(kind.Name) == nil {
+			syncer.KindResources = append(syncer.KindResources, protocol.ResourcesOf(&kind)...)
+		}
+	}
 
 	if err := ws.apply(ctx, manifests.TargetAccess(target)...); err != nil {
 		return err
@@ -82,7 +94,7 @@ func (e *environment) sync(ctx context.Context, ws *workspace, request syncReque
 	}
 
 	e.warnOfRoute(cluster)
-	e.warnOfDroppedResources(syncer)
+	e.warnOfDroppedResources(syncer, declared)
 	if isLocalAddress(cluster.Server) && cluster.ProxyURL == "" {
 		e.warn("a pod cannot reach kcp at %s. Unless the syncer runs on this machine, pass --kcp-url with an address that the cluster can reach.", cluster.Server)
 	}
@@ -145,11 +157,12 @@ func probeImport(location string) *apiresource.APIResourceImport {
 	return probe
 }
 
-func (t terminal) warnOfDroppedResources(syncer manifests.Syncer) {
+func (t terminal) warnOfDroppedResources(syncer manifests.Syncer, declared []workload.JobKind) {
 	for _, synced := range syncer.Target.Status.SyncedResources {
 		resource := schema.GroupResource{Group: synced.Group, Resource: synced.Resource}
 		requested := func(r schema.GroupVersionResource) bool { return r.GroupResource() == resource }
-		if synced.Kind != "" && !slices.ContainsFunc(syncer.Resources, requested) {
+		isDeclared := slices.ContainsFunc(declared, func(kind workload.JobKind) bool { return requested(kind.Resource()) })
+		if synced.Kind != "" && !isDeclared && !slices.ContainsFunc(syncer.Resources, requested) {
 			t.warn("%s syncs %s now, and will stop when you apply this manifest. To keep it, add it to --resources.", syncer.Target.Name, resource)
 		}
 	}

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 func TestTenantCommandsRefuseBadInputBeforeAnyRequest(t *testing.T) {
@@ -40,7 +40,8 @@ func TestTenantCommandsRefuseBadInputBeforeAnyRequest(t *testing.T) {
 func FuzzParseJobName(f *testing.F) {
 	for text, want := range map[string]string{
 		"job/a": "job/a", "Jobs/a.b": "job/a.b", "job.batch/a": "job/a", "jobs.v1.batch/a": "job/a",
-		"jobset/a": "jobset/a", "jobsets.jobset.x-k8s.io/a": "jobset/a", "job.example.com/a": "", "job/a/b": "",
+		"jobset/a": "jobset/a", "jobsets.jobset.x-k8s.io/a": "jobset/a", "job.example.com/a": "job.example.com/a", "RayJob/a": "rayjob/a", "deploy/a": "", "/a": "",
+		"job/a/b": "",
 	} {
 		f.Add(text)
 		if name, err := parseJobName(text); (err != nil) != (want == "") || err == nil && name.String() != want {
@@ -49,7 +50,7 @@ func FuzzParseJobName(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		if name, err := parseJobName(text); err == nil {
-			if again, err := parseJobName(name.String()); err != nil || again != name || shellWord(name.String()) != name.String() {
+			if again, err := parseJobName(name.String()); err != nil || again.String() != name.String() || shellWord(name.String()) != name.String() {
 				t.Errorf("%q gave %s, and that %v", text, name, err)
 			}
 		}
@@ -82,7 +83,7 @@ func TestJobState(t *testing.T) {
 		if err := yaml.Unmarshal([]byte("{apiVersion: batch/v1, kind: Job, "+fields+"}"), job); err != nil {
 			t.Fatal(err)
 		}
-		if s := summarizeJob(kinds.Job(), job); s.State+" "+s.Reason+" "+s.progress() != want {
+		if s := summarizeJob(builtInTypes()[0], job); s.State+" "+s.Reason+" "+s.progress() != want {
 			t.Errorf("%s: got %+v, want %s", fields, s, want)
 		}
 	}
@@ -90,11 +91,11 @@ func TestJobState(t *testing.T) {
 
 func TestAJobThatWaitsAgainSaysWhatStoppedIt(t *testing.T) {
 	for _, c := range []struct{ state, lastStop, want string }{
-		{stateWaiting, "", "Quota It needs more."},
-		{stateWaiting, "Preempted: For another: a large one.", "Preempted,Quota For another: a large one. It needs more."},
-		{stateWaiting, "Late: It needs", "Late,Quota It needs more."},
-		{stateWaiting, "Quota: Stopped.", "Quota It needs more."},
-		{stateStarting, "Preempted: For another.", "Quota It needs more."},
+		{protocol.JobWaiting, "", "Quota It needs more."},
+		{protocol.JobWaiting, "Preempted: For another: a large one.", "Preempted,Quota For another: a large one. It needs more."},
+		{protocol.JobWaiting, "Late: It needs", "Late,Quota It needs more."},
+		{protocol.JobWaiting, "Quota: Stopped.", "Quota It needs more."},
+		{protocol.JobStarting, "Preempted: For another.", "Quota It needs more."},
 	} {
 		job := jobSummary{State: c.state, LastStop: c.lastStop, Explanation: workload.Explanation{Reason: "Quota", Message: "It needs more."}}
 		if reason, message := job.why(); reason+" "+message != c.want {

@@ -6,6 +6,7 @@ package dispatch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
@@ -62,20 +64,25 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	h := newHub(ports{Tenants: options.Tenants, Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}, options)
 
 	// Asked for now, so that a hub that stands by takes over with full caches.
-	for _, resource := range tenant.Published(h.kinds...) {
+	for _, resource := range tenant.Published(h.catalog.Resources()...) {
 		options.Tenants.Watch(kcp.Watch{Resource: resource})
 	}
 	for _, resource := range tenant.Claimed() {
 		options.Tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: resource != tenant.ServiceAccounts})
 	}
-	return &Inspector{h}, mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache()})
+	described, err := jobkinds.NewWatch(mgr.GetConfig(), mgr.GetScheme())
+	if err != nil {
+		return nil, err
+	}
+	return &Inspector{h}, errors.Join(mgr.Add(described), mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache(), described: described}))
 }
 
 // leader runs a hub for one term.
 type leader struct {
 	*hub
-	options Options
-	cache   cache.Cache
+	options   Options
+	cache     cache.Cache
+	described *jobkinds.Watch
 }
 
 // Start implements manager.Runnable.
@@ -99,7 +106,7 @@ func (l *leader) Start(ctx context.Context) error {
 	shards := &shards.Controller{Tenants: l.options.Tenants, Cache: l.cache, Live: l.Live, Writer: l.Client, Assignments: l.ledger.All}
 	start(l.scheduler.Run, l.jobs.Queue.Run, l.objects.Queue.Run, l.envelopes.Queue.Run, l.configure.Run, shards.Run)
 	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.deletions.Run, l.cronJobs.Queue.Run, l.options.Tenants.SettleEvents)
-	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run)
+	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run, l.jobKinds.Queue.Run)
 
 	l.warmUp(ctx)
 	l.Open()
@@ -118,6 +125,10 @@ func (l *leader) takeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := l.described.AwaitListing(ctx); err != nil {
+		return err
+	}
+	l.described.Subscribe(l.JobKindChanged)
 	if err := l.watchCompute(ctx, l.cache); err != nil {
 		return err
 	}
@@ -141,7 +152,7 @@ func (l *leader) warmUp(ctx context.Context) {
 		}
 	}
 	waitFor("every shard to list its tenants' objects", listingLimit, func() bool {
-		return l.options.Tenants.Listed(append(tenant.Published(l.kinds...), tenant.Claimed()...)...)
+		return l.options.Tenants.Listed(append(tenant.Published(l.catalog.Resources()...), tenant.Claimed()...)...)
 	})
 	// The last list may still be waking the jobs that waited for it, and Idle would not count those.
 	for _, key := range l.cachedJobs(kcp.Key{}) {

@@ -3,6 +3,7 @@ package dispatch
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"k8s.io/utils/clock"
@@ -12,6 +13,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/cronjob"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/cron"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/envelope"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
@@ -51,6 +53,10 @@ type hub struct {
 	// moves is nil until the ledger holds what earlier leaders left. Its logger then gets each order for a job.
 	moves atomic.Pointer[context.Context]
 
+	// turns holds the key of each object that is being reconciled.
+	turns sync.Map
+
+	catalog   *catalog.Catalog
 	tenants   *tenant.Cache
 	ledger    *ledger.Ledger
 	fleet     *fleet.Fleet
@@ -76,12 +82,14 @@ type hub struct {
 	syncTargets   *status.SyncTargets
 	namespaces    *status.Namespaces
 	problems      *status.Problems
+	jobKinds      *catalog.Reporter
 	flavors       *controller.Queue[string]
 }
 
 func newHub(p ports, options Options) *hub {
 	h := &hub{ports: p, kinds: kinds.All(), settings: &settings.Settings{}, resources: &object.Resources{}, pins: &pins.Pins{}}
-	h.tenants = tenant.NewCache(p.Tenants, h.kinds)
+	h.catalog = &catalog.Catalog{BuiltIn: h.kinds, Published: h.resources}
+	h.tenants = tenant.NewCache(p.Tenants, h.catalog.ResourceOf)
 	h.ledger = ledger.New(p.Client, p.Live, h.ledgerChanged)
 	h.scheduler = scheduler.New(queue.Options{FairSharing: options.FairSharing}, p.Clock, p.Driver, func(name string) { h.clusterQueues.Queue.Add(name) })
 	h.fleet = fleet.New(options.HeartbeatTimeout, p.Clock, h.scheduler)
@@ -121,38 +129,38 @@ func (h *hub) addDeciders(options Options) {
 			PodsRecoveryTimeout:        options.PodsRecoveryTimeout,
 			Charging:                   job.Charging(ptr.Deref(options.Charging, Charging{})),
 		},
-		Clock: h.Clock, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
+		Clock: h.Clock, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
 		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
 	}
-	h.jobs.Queue = newQueue(h, "job", 16, h.jobs.Reconcile, workspaceOfJob)
+	h.jobs.Queue = newQueue(h, "job", 16, h.reconcileJob, workspaceOfJob)
 
 	h.objects = &object.Controller{
-		Clock: h.Clock, Resources: h.resources, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Schemas: h.schemas,
+		Clock: h.Clock, Resources: h.resources, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Schemas: h.schemas,
 		Ledger: h.ledger, Pins: h.pins, Envelopes: h.envelopes, Writer: h.writer(),
 	}
-	h.objects.Queue = newQueue(h, "object", 4, h.objects.Reconcile, func(key tenant.SourceKey) string { return key.Workspace })
+	h.objects.Queue = newQueue(h, "object", 4, h.reconcileObject, func(key tenant.SourceKey) string { return key.Workspace })
 }
 
 func (h *hub) addMirror() {
 	bursts := &mirror.Bursts{Clock: h.Clock}
 	bursts.Queue = newQueue(h, "burst", 1, bursts.Reconcile, nil)
 	h.mirror = &mirror.Controller{
-		Clock: h.Clock, Bursts: bursts,
+		Clock: h.Clock, Bursts: bursts, Catalog: h.catalog,
 		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(),
 	}
 	h.mirror.Queue = newQueue(h, "mirror", 4, h.mirror.Reconcile, workspaceOfJob)
 	bursts.Resume = h.mirror.Queue.Add
 	h.orphans = newQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
-	deletions := mirror.Deletions{Clock: h.Clock, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
+	deletions := mirror.Deletions{Clock: h.Clock, Ledger: h.ledger, Catalog: h.catalog, Tenants: h.tenants, Writer: h.writer()}
 	h.deletions = newQueue(h, "deletion", 2, deletions.Reconcile, workspaceOfJob)
 }
 
 func (h *hub) orphanedWorkloads() mirror.Orphans {
-	return mirror.Orphans{Tenants: h.tenants, Writer: h.writer()}
+	return mirror.Orphans{Catalog: h.catalog, Tenants: h.tenants, Writer: h.writer()}
 }
 
-// addReporters adds the controllers that write the status of queues, targets and namespaces.
+// addReporters adds the controllers that write the status of queues, targets, namespaces and JobKinds.
 func (h *hub) addReporters(options Options) {
 	h.clusterQueues = &status.ClusterQueues{FairSharing: options.FairSharing, Clock: h.Clock, Scheduler: h.scheduler, Cache: h.Client, Status: h.Client.Status()}
 	h.clusterQueues.Queue = newQueue(h, "clusterqueue", 1, h.clusterQueues.Reconcile, nil)
@@ -167,6 +175,9 @@ func (h *hub) addReporters(options Options) {
 
 	h.namespaces = &status.Namespaces{Pins: h.pins, Tenants: h.tenants, Writer: h.writer()}
 	h.namespaces.Queue = newQueue(h, "namespace", 1, h.namespaces.Reconcile, func(key kcp.Key) string { return key.Workspace })
+
+	h.jobKinds = &catalog.Reporter{Clock: h.Clock, Catalog: h.catalog, Status: h.Client.Status()}
+	h.jobKinds.Queue = newQueue(h, "jobkind", 1, h.jobKinds.Reconcile, nil)
 
 	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client}
 	h.problems.Cohorts = newQueue(h, "cohort", 1, h.problems.ReconcileCohort, nil)
@@ -191,8 +202,8 @@ func (h *hub) TakeStock(ctx context.Context, workspace, term string, newEpoch fu
 	slices.SortFunc(assignments, ledger.CompareNames)
 	var ofObjects []*workload.Assignment
 	for _, a := range assignments {
-		if key, isJob := tenant.SourceOf(a).Job(h.kinds); isJob {
-			h.jobs.Charge(key)
+		if h.kinds.IsJob(a) {
+			h.jobs.Charge(tenant.JobKey(tenant.SourceOf(a)))
 		} else {
 			ofObjects = append(ofObjects, a)
 		}
@@ -218,6 +229,10 @@ func (h *hub) StartOnCached() {
 func (h *hub) Open() { h.scheduler.Open() }
 
 func (h *hub) startOnObjects(resource object.Resource) {
+	if h.catalog.IsDeclared(nil, resource.GroupResource()) {
+		// Those of its objects that are no jobs have Assignments, which have asked for their reconciles.
+		return
+	}
 	for _, key := range h.tenants.Keys(resource.GroupVersionResource, kcp.Key{}) {
 		h.objectArrived(tenant.SourceKey{Resource: resource.GroupResource(), Key: key})
 	}
@@ -233,9 +248,9 @@ func (h *hub) objectArrived(source tenant.SourceKey) {
 // cachedJobs lists the jobs within a workspace and namespace, either of which may be empty.
 func (h *hub) cachedJobs(within kcp.Key) []tenant.JobKey {
 	var jobs []tenant.JobKey
-	for _, kind := range h.kinds {
-		for _, key := range h.tenants.Keys(kind.Resource(), within) {
-			jobs = append(jobs, tenant.JobKey{Kind: kind, Key: key})
+	for _, resource := range h.catalog.Resources() {
+		for _, key := range h.tenants.Keys(resource, within) {
+			jobs = append(jobs, tenant.JobKey{Resource: resource.GroupResource(), Key: key})
 		}
 	}
 	return jobs

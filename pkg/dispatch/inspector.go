@@ -3,6 +3,8 @@ package dispatch
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
@@ -44,11 +46,10 @@ func (i *Inspector) Deleted(workspace, namespace string) []relay.DeletedJob {
 	var deleted []relay.DeletedJob
 	for _, a := range i.hub.ledger.HoldingIn(kcp.Key{Workspace: workspace, Name: namespace}) {
 		source := a.Spec.Source
-		key, isJob := tenant.SourceOf(a).Job(i.hub.kinds)
-		if !isJob {
+		if !i.hub.kinds.IsJob(a) {
 			continue
 		}
-		if job := i.hub.tenants.Metadata(nil, tenant.Edits, key.Kind.Resource(), key.Key); job != nil && job.UID == source.UID {
+		if job := i.cached(tenant.JobKey(tenant.SourceOf(a))); job != nil && job.UID == source.UID {
 			continue
 		}
 		wait := standing.Deleted(a)
@@ -60,6 +61,10 @@ func (i *Inspector) Deleted(workspace, namespace string) []relay.DeletedJob {
 	return deleted
 }
 
+func (i *Inspector) cached(job tenant.JobKey) *metav1.ObjectMeta {
+	return i.hub.tenants.Metadata(nil, tenant.Edits, i.hub.catalog.Get(nil, job.Resource).Kind.Resource(), job.Key)
+}
+
 // JobView is the job controller's last word on one job.
 type JobView struct {
 	hub      *hub
@@ -69,9 +74,17 @@ type JobView struct {
 
 // Job returns nil for a job that does not exist, or that the hub has not looked at yet.
 func (i *Inspector) Job(kind kinds.Kind, name kcp.Key) *JobView {
-	key := tenant.JobKey{Kind: kind, Key: name}
-	s := i.hub.standings.Of(key)
-	job := i.hub.tenants.Metadata(nil, tenant.Edits, kind.Resource(), name)
+	return i.JobOfKind(schema.GroupKind{Group: kind.Resource().Group, Kind: kind.Name()}, name)
+}
+
+// JobOfKind is Job for a kind that may be declared.
+func (i *Inspector) JobOfKind(kind schema.GroupKind, name kcp.Key) *JobView {
+	resource, holdsJobs := i.hub.catalog.ResourceOf(kind)
+	if !holdsJobs {
+		return nil
+	}
+	key := tenant.JobKey{Resource: resource, Key: name}
+	s, job := i.hub.standings.Of(key), i.cached(key)
 	if s == nil || job == nil || job.UID != s.UID {
 		return nil
 	}

@@ -103,28 +103,6 @@ func (h *hub) AssignmentChanged(old, current *workload.Assignment) {
 	}
 }
 
-// ledgerChanged hears of each new version of an Assignment, whether from the watch or from one of the hub's own writes.
-func (h *hub) ledgerChanged(before, after *workload.Assignment) {
-	h.envelopes.AssignmentChanged(before, after)
-	if after == nil {
-		return
-	}
-	source := tenant.SourceOf(after)
-	key, isJob := source.Job(h.kinds)
-	// The syncer logs what it reports.
-	isOrder := before == nil || before.Generation != after.Generation
-	if ctx := h.moves.Load(); isJob && isOrder && ctx != nil {
-		controller.LogMove(*ctx, before, after)
-	}
-	switch {
-	case before != nil:
-	case isJob:
-		h.jobs.Queue.Add(key)
-	default:
-		h.objects.Queue.Add(source)
-	}
-}
-
 func (h *hub) standingChanged(key tenant.JobKey, isGone bool) {
 	h.mirror.Queue.Add(key)
 	if isGone {
@@ -133,12 +111,12 @@ func (h *hub) standingChanged(key tenant.JobKey, isGone bool) {
 	}
 }
 
-// NegotiatedChanged also watches each published resource that does not hold jobs.
+// NegotiatedChanged also watches each published resource that is not built in.
 func (h *hub) NegotiatedChanged(old, current *apiresource.NegotiatedAPIResource) {
 	h.schemas.PublishedChanged(old, current)
 	negotiated := cmp.Or(current, old)
 	name := negotiated.Spec.GroupVersionResource().GroupResource()
-	if _, isJob := h.kinds.For(name); isJob || !h.resources.Update(negotiated, current != nil) {
+	if h.catalog.IsBuiltIn(name) || !h.resources.Update(negotiated, current != nil) {
 		return
 	}
 	if resource, published := h.resources.Get(nil, name); published {
@@ -156,8 +134,8 @@ func (h *hub) TenantChanged(change kcp.Change) {
 
 func (h *hub) arrived(change kcp.Change) {
 	source := tenant.SourceKey{Resource: change.Resource.GroupResource(), Key: change.Key}
-	if key, isJob := source.Job(h.kinds); isJob {
-		h.jobs.Arrived(key)
+	if h.catalog.IsBuiltIn(source.Resource) || h.catalog.IsDeclared(nil, source.Resource) {
+		h.jobs.Arrived(tenant.JobKey(source))
 		return
 	}
 	if _, isPublished := h.resources.Get(nil, source.Resource); isPublished {

@@ -45,6 +45,8 @@ type Options struct {
 	TargetUID types.UID
 	// Resources are names as kubectl takes them. An item may hold several, separated by commas.
 	Resources []string
+	// More, if set, brings further names, each time in place of the last. Start waits for the first.
+	More <-chan []string
 	// PollInterval defaults to DefaultPollInterval.
 	PollInterval time.Duration
 }
@@ -126,6 +128,14 @@ func (im *Importer) Start(ctx context.Context) error {
 	changed := make(chan struct{}, 1)
 	observe := im.watchWorkspace(ctx, &watches, changed)
 
+	var more []string
+	if im.options.More != nil {
+		select {
+		case <-ctx.Done():
+		case more = <-im.options.More:
+		}
+	}
+
 	// An API server that is starting can leave CRDs out of discovery, and an import holds the
 	// provider's strategy. So it takes two surveys in a row to remove one.
 	var previous, latest *survey
@@ -138,10 +148,13 @@ func (im *Importer) Start(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-changed:
+		case more = <-im.options.More:
+			poll.Reset(0)
+			continue
 		case <-poll.C:
 			imports := observe().imports
 			var s *survey
-			if s, pollErr = im.cluster.survey(ctx, im.options.Resources, imports); pollErr == nil {
+			if s, pollErr = im.cluster.survey(ctx, slices.Concat(im.options.Resources, more), imports); pollErr == nil {
 				previous, latest = latest, s
 			}
 			poll.Reset(im.options.PollInterval)

@@ -21,6 +21,8 @@ type Creation struct {
 	Resource schema.GroupVersionResource
 	// Object has a name only if the controller would give it that very name. It is then due only if it does not exist.
 	Object *unstructured.Unstructured
+	// IsPartial is true if an operator completes the object, so that it may be invalid as it stands.
+	IsPartial bool
 }
 
 // newCreation copies a template, which has metadata and a spec, into the job's namespace.
@@ -35,7 +37,7 @@ func newCreation(resource schema.GroupVersionResource, kind string, job *unstruc
 	// Some clusters want a further right for this, which the syncer lacks.
 	owner.BlockOwnerDeletion = nil
 	object.SetOwnerReferences([]metav1.OwnerReference{*owner})
-	return Creation{resource, object}
+	return Creation{Resource: resource, Object: object}
 }
 
 func (k jobKind) Due(job *unstructured.Unstructured, _ []unstructured.Unstructured, pods []corev1.Pod) []Creation {

@@ -22,9 +22,7 @@ const jobPodSet = "main"
 // Job returns the kind batch/v1 Job.
 func Job() Kind { return jobKind{} }
 
-type jobKind struct{}
-
-func (jobKind) sealed() {}
+type jobKind struct{ builtIn }
 
 func (jobKind) Name() string { return "Job" }
 
@@ -107,7 +105,7 @@ func (jobKind) Child() Kind { return nil }
 func (jobKind) ChildTemplates(*unstructured.Unstructured) []ChildTemplate { return nil }
 
 // A Job is its own only Part.
-func (jobKind) MutableFields() []string { return nil }
+func (jobKind) Mutable(*unstructured.Unstructured) map[string]MutableFields { return nil }
 
 func (k jobKind) Halted(job *unstructured.Unstructured, _ []unstructured.Unstructured, pods []corev1.Pod) bool {
 	progress, err := k.Progress(job)

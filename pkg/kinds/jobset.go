@@ -22,9 +22,7 @@ import (
 // JobSet returns the kind jobset.x-k8s.io/v1alpha2 JobSet.
 func JobSet() Kind { return jobSetKind{} }
 
-type jobSetKind struct{}
-
-func (jobSetKind) sealed() {}
+type jobSetKind struct{ builtIn }
 
 func (jobSetKind) Name() string { return "JobSet" }
 
@@ -144,8 +142,8 @@ func (k jobSetKind) ChildTemplates(job *unstructured.Unstructured) []ChildTempla
 	return templates
 }
 
-func (jobSetKind) MutableFields() []string {
-	return []string{"coordinator", "failurePolicy", "volumeClaimPolicies"}
+func (jobSetKind) Mutable(job *unstructured.Unstructured) map[string]MutableFields {
+	return map[string]MutableFields{"spec": {tree.Ensure(job.Object, "spec"), []string{"coordinator", "failurePolicy", "volumeClaimPolicies"}}}
 }
 
 func (k jobSetKind) Halted(job *unstructured.Unstructured, children []unstructured.Unstructured, pods []corev1.Pod) bool {

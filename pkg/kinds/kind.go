@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/internal/tree"
 )
 
 // Kind is a kind of job. Only this package implements it, so that it can gain methods. No method has a
@@ -22,8 +21,24 @@ type Kind interface {
 	// Name is the kind's name, such as Job.
 	Name() string
 
-	// Parts returns views into the job, one for each pod set. It skips what is malformed.
+	// Declared is nil for a kind that is built in.
+	Declared() *Declared
+
+	// Suspended reads the field that stops the job, SetSuspended writes it, and SuspendField names it.
+	Suspended(job *unstructured.Unstructured) bool
+	SetSuspended(job *unstructured.Unstructured, suspended bool)
+	SuspendField() string
+	// WrittenSpec returns a view of the spec without that field, which the queue writes too.
+	WrittenSpec(job *unstructured.Unstructured) map[string]any
+	// TTL returns the seconds for which the job stays once it has ended.
+	TTL(job *unstructured.Unstructured) (seconds int64, isSet bool)
+
+	// Prepare turns a defaulted job into the one that is to go to a cluster.
+	Prepare(job *unstructured.Unstructured) field.ErrorList
+	// Parts returns views into a prepared job, one for each pod set. It skips what is malformed.
 	Parts(job *unstructured.Unstructured) []Part
+	// References returns the objects that a prepared job names outside its Parts.
+	References(job *unstructured.Unstructured) []workload.Dependency
 	// Exclusion says how a part's pods keep others off their nodes, and are kept off.
 	Exclusion(job *unstructured.Unstructured, part Part) Exclusion
 	// Progress reads the job's status.
@@ -48,8 +63,8 @@ type Kind interface {
 	Child() Kind
 	// ChildTemplates returns the children as far as the job spells them out, to try them on a cluster.
 	ChildTemplates(job *unstructured.Unstructured) []ChildTemplate
-	// MutableFields names the fields of spec, outside its Parts, that may change on a cluster.
-	MutableFields() []string
+	// Mutable returns the fields, outside the job's Parts, that may change on a cluster. The job on a cluster records the keys.
+	Mutable(job *unstructured.Unstructured) map[string]MutableFields
 	// Halted reports whether the job's controller will create no more pods or children, and has taken in every
 	// result. It is the proof that a run has stopped, given that no pod is unfinished and each child has halted.
 	// The pods must have been read first, then the children, and then the job, which is the way a result travels.
@@ -85,6 +100,14 @@ type Progress struct {
 	PodsReady bool
 	// NeededPods is, for each pod set, the most pods that the job can have at once from now on.
 	NeededPods map[string]int32
+	// Problem says why a part of the status cannot be read.
+	Problem string
+}
+
+// MutableFields are some fields of an object within a job.
+type MutableFields struct {
+	Object map[string]any
+	Names  []string
 }
 
 // ChildTemplate is a child without a name.
@@ -127,15 +150,4 @@ func All() []Kind {
 // For is Registry.For, among All.
 func For(resource schema.GroupResource) (Kind, bool) {
 	return Registry(All()).For(resource)
-}
-
-// Suspended reports spec.suspend, which every kind has.
-func Suspended(job *unstructured.Unstructured) bool {
-	suspended, _ := tree.Object(job.Object, "spec")["suspend"].(bool)
-	return suspended
-}
-
-// SetSuspended sets spec.suspend.
-func SetSuspended(job *unstructured.Unstructured, suspended bool) {
-	tree.Ensure(job.Object, "spec")["suspend"] = suspended
 }

@@ -1,8 +1,10 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -12,7 +14,7 @@ import (
 	"github.com/jobferry/jobferry/internal/tree"
 )
 
-// Part is a Job, or one replicated job of a JobSet. Its pods are alike, and form a pod set.
+// Part is a Job, one replicated job of a JobSet, or one role of a declared kind. Its pods are alike, and form a pod set.
 // It is a view: changing its maps changes the job.
 type Part struct {
 	// Name is the name of the pod set.
@@ -21,8 +23,19 @@ type Part struct {
 	Path *field.Path
 	// Replicas is the number of Jobs made from Job.
 	Replicas int32
-	// Job has the metadata and spec of a batch Job.
+	// Job has the metadata and spec of a batch Job. For a role it stands for one pod, and only its template is the job's.
 	Job map[string]any
+	// IndexLabel is the label in which an operator numbers a role's pods, if it does.
+	IndexLabel string
+
+	// templatePath is set for a role. added holds, by the field of a pod's spec, the containers that its operator adds.
+	templatePath *field.Path
+	added        map[string][]any
+}
+
+// TemplatePath leads from the job to the pod template.
+func (p Part) TemplatePath() *field.Path {
+	return cmp.Or(p.templatePath, p.Path.Child("spec", "template"))
 }
 
 // Spec returns the Job's spec.
@@ -50,13 +63,35 @@ func (p Part) SetPodAnnotation(key, value string) {
 	tree.Ensure(p.PodMetadata(), "annotations")[key] = value
 }
 
-// PodTemplate returns a typed copy of the pod template.
+// PodTemplate returns a typed copy of the pod template, with the containers that an operator adds.
 func (p Part) PodTemplate() (*corev1.PodTemplateSpec, error) {
-	template, _, errs := read[corev1.PodTemplateSpec](tree.Object(p.Job, "spec", "template"), p.Path.Child("spec", "template"))
+	template, errs := p.readTemplate()
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("the pod template is malformed: %w", digest(errs).ToAggregate())
 	}
 	return template, nil
+}
+
+func (p Part) readTemplate() (*corev1.PodTemplateSpec, field.ErrorList) {
+	template, _, errs := read[corev1.PodTemplateSpec](p.wholeTemplate(), p.TemplatePath())
+	return template, errs
+}
+
+// wholeTemplate is a view that must not be changed.
+func (p Part) wholeTemplate() map[string]any {
+	template := tree.Object(p.Job, "spec", "template")
+	for name, added := range p.added {
+		pod := maps.Clone(tree.Object(template, "spec"))
+		own, isList := pod[name].([]any)
+		isMalformed := pod == nil || !isList && pod[name] != nil
+		if len(added) == 0 || isMalformed {
+			continue
+		}
+		pod[name] = slices.Concat(own, added)
+		template = maps.Clone(template)
+		template["spec"] = pod
+	}
+	return template
 }
 
 // Pods returns the most pods that the part runs at once.

@@ -39,13 +39,25 @@ func Dependencies(pods ...*corev1.PodSpec) []workload.Dependency {
 			found.add("ResourceClaimTemplate", orZero(claim.ResourceClaimTemplateName), nil)
 		}
 	}
-	delete(found, reference{"ConfigMap", rootCAConfigMap})
+	return found.dependencies()
+}
 
+// MergeDependencies returns each of them once, in the order of Dependencies.
+func MergeDependencies(some, others []workload.Dependency) []workload.Dependency {
+	found := references{}
+	for _, dependency := range slices.Concat(some, others) {
+		found.add(dependency.Kind, dependency.Name, &dependency.Optional)
+	}
+	return found.dependencies()
+}
+
+func (r references) dependencies() []workload.Dependency {
+	delete(r, reference{"ConfigMap", rootCAConfigMap})
 	var dependencies []workload.Dependency
-	for _, ref := range slices.SortedFunc(maps.Keys(found), func(a, b reference) int {
+	for _, ref := range slices.SortedFunc(maps.Keys(r), func(a, b reference) int {
 		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
 	}) {
-		dependencies = append(dependencies, workload.Dependency{Kind: ref.kind, Name: ref.name, Optional: found[ref]})
+		dependencies = append(dependencies, workload.Dependency{Kind: ref.kind, Name: ref.name, Optional: r[ref]})
 	}
 	return dependencies
 }

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -42,33 +43,48 @@ func typedParts(job *unstructured.Unstructured, set *jobset.JobSet) []typedPart 
 }
 
 func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
-	metadata := field.NewPath("metadata")
-	errs := append(refuseQueueSettings(job, metadata), refusePlacementSettings(job.Annotations, metadata.Child("annotations"))...)
-	errs = append(errs, refuseLongAnnotations(job, metadata)...)
-
+	errs := refuseJobSettings(job)
 	var pods int64
 	var podSpecs []*corev1.PodSpec
 	for _, part := range parts {
 		spec, template := part.path.Child("spec"), &part.spec.Template
 		errs = append(errs, refuseSelector(part.spec, spec)...)
 		errs = append(errs, refuseManager(part.spec.ManagedBy, batchv1.JobControllerName, spec)...)
-		errs = append(errs, refuseOwnLabels(template.Labels, spec.Child("template", "metadata", "labels"))...)
-		errs = append(errs, refuseLongAnnotations(&template.ObjectMeta, spec.Child("template", "metadata"))...)
-		errs = append(errs, refusePod(&template.Spec, spec.Child("template", "spec"))...)
+		errs = append(errs, refuseTemplate(template, spec.Child("template"))...)
 		if part.path != nil {
 			errs = append(errs, refuseOwnLabels(part.meta.Labels, part.path.Child("metadata", "labels"))...)
 			errs = append(errs, refuseSpread(part.meta.Annotations, job.Annotations, int64(part.pods), part.path.Child("metadata", "annotations"))...)
 		}
 		pods, podSpecs = pods+int64(part.pods), append(podSpecs, &template.Spec)
 	}
-	errs = append(errs, refuseSpread(job.Annotations, nil, pods, metadata.Child("annotations"))...)
+	errs = append(errs, refuseSpread(job.Annotations, nil, pods, field.NewPath("metadata", "annotations"))...)
+	return append(errs, refuseDependencies(Dependencies(podSpecs...))...)
+}
 
-	if dependencies := len(Dependencies(podSpecs...)); dependencies > maxDependencies {
-		errs = append(errs, field.Forbidden(field.NewPath("spec"), fmt.Sprintf(
-			"the job names %d ConfigMaps, Secrets, ServiceAccounts and ResourceClaimTemplates, and the limit is %d; put more keys in fewer of them",
-			dependencies, maxDependencies)))
+func refuseJobSettings(job *metav1.ObjectMeta) field.ErrorList {
+	metadata := field.NewPath("metadata")
+	return slices.Concat(
+		refuseQueueSettings(job, metadata),
+		refusePlacementSettings(job.Annotations, metadata.Child("annotations")),
+		refuseLongAnnotations(job, metadata),
+	)
+}
+
+func refuseTemplate(template *corev1.PodTemplateSpec, path *field.Path) field.ErrorList {
+	return slices.Concat(
+		refuseOwnLabels(template.Labels, path.Child("metadata", "labels")),
+		refuseLongAnnotations(&template.ObjectMeta, path.Child("metadata")),
+		refusePod(&template.Spec, path.Child("spec")),
+	)
+}
+
+func refuseDependencies(dependencies []workload.Dependency) field.ErrorList {
+	if len(dependencies) <= maxDependencies {
+		return nil
 	}
-	return errs
+	return field.ErrorList{field.Forbidden(field.NewPath("spec"), fmt.Sprintf(
+		"the job names %d ConfigMaps, Secrets, ServiceAccounts and ResourceClaimTemplates, and the limit is %d; put more keys in fewer of them",
+		len(dependencies), maxDependencies))}
 }
 
 // refuseLongAnnotations leaves to a cluster's own rule those that it would refuse as they are.

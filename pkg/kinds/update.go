@@ -22,11 +22,11 @@ import (
 )
 
 func (k jobKind) ValidateUpdate(job, old *unstructured.Unstructured) field.ErrorList {
-	return validateUpdate(job, old, k.check, jobChanges)
+	return validateUpdate(k, job, old, k.check, jobChanges)
 }
 
 func (k jobSetKind) ValidateUpdate(job, old *unstructured.Unstructured) field.ErrorList {
-	return validateUpdate(job, old, k.check, jobSetChanges)
+	return validateUpdate(k, job, old, k.check, jobSetChanges)
 }
 
 // change is an update of a job, read into Go types, by which zero and absent are the same exactly
@@ -37,28 +37,33 @@ type change[T any] struct {
 	novelAfter, novelBefore novelties
 }
 
-// validateUpdate returns the errors that an update brings in, and its forbidden changes. What was
-// wrong already blocks nothing: the job may have been stored while the webhook was down.
-func validateUpdate[T any](job, old *unstructured.Unstructured,
+// newErrors returns the errors that an update brings in. What was wrong already blocks nothing: the job may have
+// been stored while the webhook was down.
+func newErrors(kind Kind, job, old *unstructured.Unstructured, check func(*unstructured.Unstructured) field.ErrorList) (errs field.ErrorList, specChanged bool) {
+	sameSpec := reflect.DeepEqual(kind.WrittenSpec(job), kind.WrittenSpec(old))
+	if sameSpec && reflect.DeepEqual(writtenByUser(job)["metadata"], writtenByUser(old)["metadata"]) {
+		return nil, false
+	}
+	errs = append(check(job), refuseQueueChange(kind, job, old)...)
+	if len(errs) == 0 {
+		return nil, !sameSpec
+	}
+	known := sets.New[string]()
+	for _, err := range check(old) {
+		known.Insert(err.Error())
+	}
+	if sameSpec && len(known) > 0 {
+		return nil, false
+	}
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return known.Has(err.Error()) }), !sameSpec
+}
+
+// validateUpdate adds to those the update's forbidden changes.
+func validateUpdate[T any](kind Kind, job, old *unstructured.Unstructured,
 	check func(*unstructured.Unstructured) field.ErrorList, forbidden func(change[T]) field.ErrorList,
 ) field.ErrorList {
-	written, oldWritten := writtenByUser(job), writtenByUser(old)
-	sameSpec := reflect.DeepEqual(written["spec"], oldWritten["spec"])
-	if sameSpec && reflect.DeepEqual(written["metadata"], oldWritten["metadata"]) {
-		return nil
-	}
-	errs := append(check(job), refuseQueueChange(job, old)...)
-	if len(errs) > 0 {
-		known := sets.New[string]()
-		for _, err := range check(old) {
-			known.Insert(err.Error())
-		}
-		if sameSpec && len(known) > 0 {
-			return nil
-		}
-		errs = slices.DeleteFunc(errs, func(err *field.Error) bool { return known.Has(err.Error()) })
-	}
-	if sameSpec {
+	errs, specChanged := newErrors(kind, job, old, check)
+	if !specChanged {
 		return digest(errs)
 	}
 
@@ -74,9 +79,9 @@ func validateUpdate[T any](job, old *unstructured.Unstructured,
 	return digest(errs)
 }
 
-func refuseQueueChange(job, old *unstructured.Unstructured) field.ErrorList {
+func refuseQueueChange(kind Kind, job, old *unstructured.Unstructured) field.ErrorList {
 	target, placed := old.GetAnnotations()[workload.TargetAnnotation]
-	if !placed || Suspended(old) || QueueName(job) == QueueName(old) {
+	if !placed || kind.Suspended(old) || QueueName(job) == QueueName(old) {
 		return nil
 	}
 	where := "annotations"

@@ -94,11 +94,6 @@ func readJob[T any](job *unstructured.Unstructured) (*T, novelties, field.ErrorL
 // cannot change a verdict.
 func writtenByUser(job *unstructured.Unstructured) map[string]any {
 	metadata := tree.Object(job.Object, "metadata")
-	name := metadata["name"]
-	if prefix, _ := metadata["generateName"].(string); prefix != "" && (name == nil || name == "") {
-		const maxPrefix = 58
-		name = prefix[:min(len(prefix), maxPrefix)] + "xxxxx"
-	}
 	annotations := metadata["annotations"]
 	if all, ok := annotations.(map[string]any); ok || annotations == nil {
 		own := map[string]any{}
@@ -115,14 +110,28 @@ func writtenByUser(job *unstructured.Unstructured) map[string]any {
 		spec = own
 	}
 	return map[string]any{
-		"metadata": map[string]any{"name": name, "labels": metadata["labels"], "annotations": annotations},
+		"metadata": map[string]any{"name": nameOf(job), "labels": metadata["labels"], "annotations": annotations},
 		"spec":     spec,
 	}
 }
 
+// nameOf returns a name like the one that the job will get, if that is yet to be generated.
+func nameOf(job *unstructured.Unstructured) any {
+	metadata := tree.Object(job.Object, "metadata")
+	name := metadata["name"]
+	if prefix, _ := metadata["generateName"].(string); prefix != "" && (name == nil || name == "") {
+		const maxPrefix = 58
+		return prefix[:min(len(prefix), maxPrefix)] + "xxxxx"
+	}
+	return name
+}
+
 // HubAnnotations returns the keys of the annotations that only the hub sets on a job.
 func HubAnnotations() []string {
-	return []string{workload.QueuedAnnotation, workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.LastStopAnnotation}
+	return []string{
+		workload.QueuedAnnotation, workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.LastStopAnnotation,
+		workload.StateAnnotation, workload.ReasonAnnotation, workload.EndedAnnotation,
+	}
 }
 
 // ClearHubAnnotations removes the annotations that only the hub may set, which a new job may have

@@ -24,7 +24,7 @@ const kueuePrefix = "kueue.x-k8s.io/"
 // job as it was submitted, before Default.
 func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 	var warnings []string
-	if tree.Object(submitted.Object, "spec")["managedBy"] == multiKueueController {
+	if kind.Declared() == nil && tree.Object(submitted.Object, "spec")["managedBy"] == multiKueueController {
 		warnings = append(warnings, "spec.managedBy: removed, because jobferry and not MultiKueue sends the job to a cluster")
 	}
 	warnings = append(warnings, idleKeys(tree.Object(submitted.Object, "metadata"), field.NewPath("metadata"),
@@ -36,7 +36,7 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 			warnings = append(warnings, idleKeys(tree.Object(part.Job, "metadata"), part.Path.Child("metadata"),
 				nil, []string{workload.OnePodPerAnnotation, workload.ColocateOnAnnotation})...)
 		}
-		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.Path.Child("spec", "template", "metadata"), nil, nil)...)
+		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.TemplatePath().Child("metadata"), nil, nil)...)
 	}
 	warnings = append(warnings, kind.warnings(submitted)...)
 	return warnings[:min(len(warnings), maxErrors)]

@@ -79,7 +79,7 @@ func (r *router) queueOf(name string) *controller.Queue[string] {
 	if a == nil {
 		return r.orphans
 	}
-	if _, isJob := r.jobs.KindOf(a); isJob {
+	if r.jobs.Kinds.IsJob(a) {
 		return r.jobs.Queue
 	}
 	return r.objects.Queue

@@ -24,6 +24,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/sync/internal/capacity"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
@@ -44,6 +45,8 @@ type Options struct {
 	PermissionCheckInterval time.Duration
 	// NamespaceCleanDelay is how long a namespace that no Assignment uses is kept.
 	NamespaceCleanDelay time.Duration
+	// KindResources, if set, gets the names of the JobKinds' resources whenever they change. It is for an importer.
+	KindResources chan<- []string
 }
 
 // Setup adds the controllers to the manager of the physical cluster. They run while it leads.
@@ -63,9 +66,15 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	permissions := &permission.Check{
 		Target: options.Target, Namespace: options.Namespace, Interval: options.PermissionCheckInterval, KCP: compute.live, Cluster: physical.Live,
 	}
+	described, err := jobkinds.NewWatch(options.KCP, mgr.GetScheme())
+	if err != nil {
+		return err
+	}
+	declared := &permission.Kinds{Check: permissions, Described: described, Imports: options.KindResources}
 	ready := &readiness{kcp: compute.live, target: options.Target}
 	return errors.Join(
-		mgr.Add(newSyncer(options, compute, physical, versions)),
+		mgr.Add(newSyncer(options, compute, physical, versions, declared)),
+		mgr.Add(described),
 		mgr.Add(permissions),
 		mgr.AddReadyzCheck("kcp", ready.check),
 	)
@@ -92,10 +101,11 @@ type syncer struct {
 	namespaces   *namespace.Controller
 	dependencies *dependency.Controller
 	capacity     *capacity.Reporter
+	declared     *permission.Kinds
 }
 
-func newSyncer(options Options, compute *compute, physical *cluster.Cluster, versions discovery.ServerVersionInterface) *syncer {
-	s := &syncer{name: options.Target, compute: compute, cluster: physical}
+func newSyncer(options Options, compute *compute, physical *cluster.Cluster, versions discovery.ServerVersionInterface, declared *permission.Kinds) *syncer {
+	s := &syncer{name: options.Target, compute: compute, cluster: physical, declared: declared}
 	s.router = newRouter(ports{
 		Owner: options.TargetUID, Namespace: compute.namespace, KCP: compute.live, Terms: newTerms(compute.live),
 		Cluster: physical, Provide: s.provide, Undelivered: func(a *workload.Assignment, namespace string) string { return s.dependencies.Undelivered(a, namespace) },
@@ -118,8 +128,9 @@ func newSyncer(options Options, compute *compute, physical *cluster.Cluster, ver
 
 	s.capacity = &capacity.Reporter{
 		Cluster: physical, Versions: versions, Assignments: s.assignments, Target: s.target.Load,
-		Status: compute.live.Status(), Stale: make(chan struct{}, 1),
+		Status: compute.live.Status(), Stale: make(chan struct{}, 1), JobKinds: declared.Support,
 	}
+	declared.Changed = s.capacity.MarkStale
 	return s
 }
 
@@ -168,7 +179,7 @@ func (s *syncer) Start(ctx context.Context) error {
 	log.Info("Syncing")
 	for _, run := range []func(context.Context){
 		s.jobs.Queue.Run, s.objects.Queue.Run, s.orphans.Run, s.namespaces.Queue.Run, s.dependencies.Queue.Run,
-		s.capacity.Run, s.compute.beat, s.watchEvents, s.findCopies,
+		s.capacity.Run, s.compute.beat, s.watchEvents, s.findCopies, s.declared.Run,
 	} {
 		running.Go(func() { run(ctx) })
 	}
@@ -203,6 +214,16 @@ func (s *syncer) watch(ctx context.Context) error {
 func (s *syncer) podChanged(old, current *corev1.Pod) {
 	s.capacity.PodChanged(old, current)
 	s.PodChanged(cmp.Or(current, old))
+	if current == nil {
+		return
+	}
+	belongsTo := s.cluster.AssignmentOfOwner(current)
+	if belongsTo == "" && old != nil {
+		belongsTo = cluster.AssignmentOf(old)
+	}
+	if belongsTo != "" && belongsTo != cluster.AssignmentOf(current) {
+		s.jobs.PodStrayed(belongsTo, current)
+	}
 }
 
 func (s *syncer) namespaceChanged(old, current *corev1.Namespace) {

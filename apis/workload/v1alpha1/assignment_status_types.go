@@ -51,6 +51,11 @@ type AssignmentStatus struct {
 	// +optional
 	PodRequests map[string]corev1.ResourceList `json:"podRequests,omitempty"`
 
+	// Templates is set for a kind that may be autoscaled. It holds, by the UID of the job and of its child, what
+	// their pod templates were before any pod could edit them.
+	// +optional
+	Templates map[types.UID]TemplateDigests `json:"templates,omitempty"`
+
 	// ObjectStatus is the status of the object on the cluster.
 	// +optional
 	// +kubebuilder:pruning:PreserveUnknownFields
@@ -64,6 +69,9 @@ type AssignmentStatus struct {
 	// +kubebuilder:validation:MaxItems=16
 	Events []Event `json:"events,omitempty"`
 }
+
+// TemplateDigests holds a hash of each pod set's template.
+type TemplateDigests map[string]string
 
 // Phase is where an Assignment stands on its cluster.
 // +kubebuilder:validation:Enum=Pending;Running;Stopping;Stopped;Removed
@@ -99,7 +107,8 @@ const (
 type Refusal struct {
 	// Run is the run that was refused.
 	Run int32 `json:"run"`
-	// Reason is empty, or SuspendedOnCluster if someone else has suspended the job there.
+	// Reason is empty, SuspendedOnCluster if someone else has suspended the job there, or ChangedOnCluster if
+	// the job or its pods are no longer what was admitted.
 	// +optional
 	Reason string `json:"reason,omitempty"`
 	// Message is in the cluster's own words.
@@ -113,6 +122,9 @@ type Refusal struct {
 
 // RefusalSuspended is the reason of a Refusal for a job that someone has suspended on its cluster.
 const RefusalSuspended = "SuspendedOnCluster"
+
+// RefusalChanged is the reason of a Refusal for a run that has outgrown what was admitted, or departed from it.
+const RefusalChanged = "ChangedOnCluster"
 
 // PendingPod says why a pod has not started.
 type PendingPod struct {

@@ -65,6 +65,11 @@ type AssignmentSpec struct {
 	// +listType=atomic
 	PodSets []PlacedPodSet `json:"podSets,omitempty"`
 
+	// JobKind is the spec of the JobKind under which this attempt runs. It is set for a job of a declared
+	// kind, and never changes.
+	// +optional
+	// +kubebuilder:pruning:PreserveUnknownFields
+	JobKind *runtime.RawExtension `json:"jobKind,omitempty"`
 	// Manifest is the object to create, complete but for its namespace.
 	// +kubebuilder:pruning:PreserveUnknownFields
 	Manifest runtime.RawExtension `json:"manifest"`

@@ -49,6 +49,14 @@ const (
 	LastFailureAnnotation = KeyPrefix + "last-failure"
 	// LastStopAnnotation says why the job's latest run was stopped, as "Reason: message".
 	LastStopAnnotation = KeyPrefix + "last-stop"
+	// StateAnnotation is on a job of a declared kind, whose status is its operator's. It holds the state that list shows.
+	StateAnnotation = KeyPrefix + "state"
+	// ReasonAnnotation says why such a job is in that state, as "Reason: message".
+	ReasonAnnotation = KeyPrefix + "reason"
+	// EndedAnnotation holds the time at which such a job ended and, so that it does not hold for a copy, the job's UID.
+	EndedAnnotation = KeyPrefix + "ended"
+	// IndexLabelAnnotation, on a pod of such a job, names the label in which its operator numbers it.
+	IndexLabelAnnotation = KeyPrefix + "index-label"
 	// UnrecordedAnnotation keeps a CronJob's Job from starting until the CronJob's status records it.
 	UnrecordedAnnotation = KeyPrefix + "unrecorded"
 	// ShardAnnotation, on an Assignment, is the export's endpoint on the shard of its workspace. No

@@ -20,6 +20,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&SyncTarget{}, &SyncTargetList{},
 		&Assignment{}, &AssignmentList{},
 		&WorkspacePolicy{}, &WorkspacePolicyList{},
+		&JobKind{}, &JobKindList{},
 		&ShardEndpoint{}, &ShardEndpointList{},
 		&LogRequest{}, &LogRequestList{},
 		&StatusRequest{}, &StatusRequestList{},

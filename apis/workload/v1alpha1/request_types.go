@@ -57,8 +57,11 @@ type RequestSpec struct {
 
 // JobReference names a job.
 type JobReference struct {
-	// +kubebuilder:validation:Enum=Job;JobSet
+	// Kind is Job, JobSet, or that of a JobKind.
 	Kind string `json:"kind"`
+	// Group tells apart the kinds that share a name. Job and JobSet need none.
+	// +optional
+	Group string `json:"group,omitempty"`
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`

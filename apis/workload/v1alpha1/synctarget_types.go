@@ -160,6 +160,11 @@ type SyncTargetStatus struct {
 	// +listType=atomic
 	Claims []Claim `json:"claims,omitempty"`
 
+	// JobKinds has an entry for each JobKind that the syncer has read. A cluster gets no job of any other.
+	// +optional
+	// +listType=atomic
+	JobKinds []JobKindSupport `json:"jobKinds,omitempty"`
+
 	// SyncedResources has an entry for each resource that the syncer was asked to sync.
 	// +optional
 	// +listType=atomic
@@ -180,6 +185,15 @@ const (
 
 // ReportCoarse is that reason.
 const ReportCoarse = "Coarse"
+
+// JobKindSupport says whether a syncer can look after the jobs of a JobKind. Whether its cluster serves the
+// resource is in syncedResources.
+type JobKindSupport struct {
+	Name string `json:"name"`
+	// MissingRights is empty, or names the rights that the syncer lacks on its cluster.
+	// +optional
+	MissingRights string `json:"missingRights,omitempty"`
+}
 
 // SyncedResource says how far one requested resource has come.
 type SyncedResource struct {

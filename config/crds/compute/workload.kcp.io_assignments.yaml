@@ -252,6 +252,12 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              jobKind:
+                description: |-
+                  JobKind is the spec of the JobKind under which this attempt runs. It is set for a job of a declared
+                  kind, and never changes.
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               manifest:
                 description: Manifest is the object to create, complete but for its
                   namespace.
@@ -591,8 +597,9 @@ spec:
                     description: Message is in the cluster's own words.
                     type: string
                   reason:
-                    description: Reason is empty, or SuspendedOnCluster if someone
-                      else has suspended the job there.
+                    description: |-
+                      Reason is empty, SuspendedOnCluster if someone else has suspended the job there, or ChangedOnCluster if
+                      the job or its pods are no longer what was admitted.
                     type: string
                   run:
                     description: Run is the run that was refused.
@@ -607,6 +614,16 @@ spec:
                   recorded before the job is unsuspended.
                 format: int32
                 type: integer
+              templates:
+                additionalProperties:
+                  additionalProperties:
+                    type: string
+                  description: TemplateDigests holds a hash of each pod set's template.
+                  type: object
+                description: |-
+                  Templates is set for a kind that may be autoscaled. It holds, by the UID of the job and of its child, what
+                  their pod templates were before any pod could edit them.
+                type: object
               uid:
                 description: UID is the object's UID on the cluster. Once it is recorded,
                   a job is never created again.

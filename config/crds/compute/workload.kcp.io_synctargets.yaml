@@ -588,6 +588,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              jobKinds:
+                description: JobKinds has an entry for each JobKind that the syncer
+                  has read. A cluster gets no job of any other.
+                items:
+                  description: |-
+                    JobKindSupport says whether a syncer can look after the jobs of a JobKind. Whether its cluster serves the
+                    resource is in syncedResources.
+                  properties:
+                    missingRights:
+                      description: MissingRights is empty, or names the rights that
+                        the syncer lacks on its cluster.
+                      type: string
+                    name:
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               kubernetesVersion:
                 description: KubernetesVersion is the version of the cluster's API
                   server.

@@ -57,10 +57,12 @@ spec:
                 description: Job is in the request's namespace. A StatusRequest without
                   one is about all the namespace's jobs.
                 properties:
+                  group:
+                    description: Group tells apart the kinds that share a name. Job
+                      and JobSet need none.
+                    type: string
                   kind:
-                    enum:
-                    - Job
-                    - JobSet
+                    description: Kind is Job, JobSet, or that of a JobKind.
                     type: string
                   name:
                     maxLength: 253

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -39,8 +41,8 @@ func summarize(pod *corev1.Pod) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: pod.Name, UID: pod.UID, CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
-			Labels:      only(pod.Labels, jobset.ReplicatedJobNameKey, jobset.JobIndexKey),
-			Annotations: only(pod.Annotations, batchv1.JobCompletionIndexAnnotation, defaultContainerAnnotation),
+			Labels:      only(pod.Labels, jobset.ReplicatedJobNameKey, jobset.JobIndexKey, workload.PodSetLabel, pod.Annotations[workload.IndexLabelAnnotation]),
+			Annotations: only(pod.Annotations, batchv1.JobCompletionIndexAnnotation, defaultContainerAnnotation, workload.IndexLabelAnnotation),
 		},
 		Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName, InitContainers: named(pod.Spec.InitContainers), Containers: named(pod.Spec.Containers)},
 		Status: corev1.PodStatus{
@@ -67,9 +69,11 @@ func finished(pod *corev1.Pod) bool {
 
 // choosePods keeps, in place, the pods that the query asks for: by index, and oldest first.
 func choosePods(pods []*corev1.Pod, q *relay.Query) []*corev1.Pod {
-	replicatedJob := func(pod *corev1.Pod) string { return pod.Labels[jobset.ReplicatedJobNameKey] }
+	replicatedJob := func(pod *corev1.Pod) string {
+		return cmp.Or(pod.Labels[jobset.ReplicatedJobNameKey], pod.Labels[workload.PodSetLabel])
+	}
 	jobIndex := func(pod *corev1.Pod) string { return pod.Labels[jobset.JobIndexKey] }
-	index := func(pod *corev1.Pod) string { return pod.Annotations[batchv1.JobCompletionIndexAnnotation] }
+	index := protocol.PodIndex
 	differs := func(wanted, got string) bool { return wanted != "" && wanted != got }
 	byNumber := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
 

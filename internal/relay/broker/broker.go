@@ -15,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +27,6 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kcp"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // Inspector is what the broker asks of the hub's controllers.
@@ -36,7 +36,7 @@ type Inspector struct {
 	// Deleted returns the jobs that are gone from a namespace, and may still have pods.
 	Deleted func(workspace, namespace string) []relay.DeletedJob
 	// Job returns nil for a job that the hub does not know.
-	Job func(kinds.Kind, kcp.Key) Job
+	Job func(schema.GroupKind, kcp.Key) Job
 }
 
 // Job is where one job stands.

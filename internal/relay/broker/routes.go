@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/jobferry/jobferry/internal/relay"
@@ -100,16 +101,18 @@ func (t *ticket) subjects() []relay.Subject {
 
 // findJob looks only in the workspace and namespace in which kcp let the request be created.
 func (b *broker) findJob(ctx context.Context, t *ticket) (Job, error) {
-	var job Job
-	for _, kind := range kinds.All() {
-		if kind.Name() == t.spec.Job.Kind {
-			// Running out of time leaves the job nil.
-			_ = wait.PollUntilContextTimeout(ctx, jobPoll, jobPatience, true, func(context.Context) (bool, error) {
-				job = b.inspector.Job(kind, t.key.Sibling(t.spec.Job.Name))
-				return job != nil, nil
-			})
+	kind := schema.GroupKind{Group: t.spec.Job.Group, Kind: t.spec.Job.Kind}
+	for _, builtIn := range kinds.All() {
+		if kind.Group == "" && kind.Kind == builtIn.Name() {
+			kind.Group = builtIn.Resource().Group
 		}
 	}
+	var job Job
+	// Running out of time leaves the job nil.
+	_ = wait.PollUntilContextTimeout(ctx, jobPoll, jobPatience, true, func(context.Context) (bool, error) {
+		job = b.inspector.Job(kind, t.key.Sibling(t.spec.Job.Name))
+		return job != nil, nil
+	})
 	if job == nil {
 		return nil, refusalf(http.StatusNotFound, "the hub knows no %s %s in namespace %s", t.spec.Job.Kind, t.spec.Job.Name, t.key.Namespace)
 	}

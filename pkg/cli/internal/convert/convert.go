@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/jobferry/jobferry/pkg/cli/internal/manifestfile"
 )
 
 // Result is a converted file.
@@ -22,11 +24,7 @@ type Result struct {
 
 // Manifests converts a stream of YAML or JSON documents.
 func Manifests(input io.Reader) (Result, error) {
-	text, err := readText(input)
-	if err != nil {
-		return Result{}, err
-	}
-	documents, err := parse(text)
+	documents, err := manifestfile.Read(input)
 	if err != nil {
 		return Result{}, err
 	}
@@ -34,16 +32,16 @@ func Manifests(input io.Reader) (Result, error) {
 	objects := 0
 	for _, doc := range documents {
 		var c converter
-		if doc.object != nil {
+		if doc.Object != nil {
 			objects++
-			err = c.object(doc.object)
+			err = c.object(doc.Object)
 		}
 		var output []byte
 		if err == nil {
 			output, err = c.render(doc)
 		}
 		if err != nil {
-			return Result{}, fmt.Errorf("the document at line %d: %w", doc.line, err)
+			return Result{}, fmt.Errorf("the document at line %d: %w", doc.Line, err)
 		}
 		result.Documents = append(result.Documents, output)
 		result.Warnings = append(result.Warnings, c.warnings...)

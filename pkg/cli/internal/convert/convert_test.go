@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/jobferry/jobferry/pkg/cli/internal/manifestfile"
 )
 
 const (
@@ -66,8 +68,8 @@ func TestOnlyWhatChangedIsRewritten(t *testing.T) {
 		"already converted":  want,
 		"CRLF":               strings.ReplaceAll(input, "\n", "\r\n"),
 		"CR":                 strings.ReplaceAll(input, "\n", "\r"),
-		"byte order mark":    byteOrderMark + input,
-		"concatenated marks": strings.ReplaceAll(input, "---\n", "---\n"+byteOrderMark),
+		"byte order mark":    "\ufeff" + input,
+		"concatenated marks": strings.ReplaceAll(input, "---\n", "---\n"+"\ufeff"),
 		"UTF-16":             utf16,
 		"no final newline":   strings.TrimSuffix(input, "\n"),
 		"empty documents":    "---\n\n---\n" + input + "---\n",
@@ -159,7 +161,7 @@ func TestRefusals(t *testing.T) {
 		"array":              {"[" + oldJSON + "]", "or a List"},
 		"bad item":           {"apiVersion: v1\nkind: List\nitems: [7]", "items[0]"},
 		"Latin-1":            {oldQueue + "# f\xfcr", "not UTF-8"},
-		"too large":          {strings.Repeat("#", MaxInput+1), "larger than 16 MiB"},
+		"too large":          {strings.Repeat("#", manifestfile.MaxBytes+1), "larger than 16 MiB"},
 		"huge exponent":      {oldQueue + "spec: {fairSharing: {weight: '1e-999999999'}}", "exponent"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -184,15 +186,14 @@ func FuzzManifests(f *testing.F) {
 			return
 		}
 		converted := objects(t, joined(first))
-		text, _ := readText(strings.NewReader(input))
-		documents, _ := parse(text)
+		documents, _ := manifestfile.Read(strings.NewReader(input))
 		count := 0
 		for _, doc := range documents {
-			if doc.object == nil {
+			if doc.Object == nil {
 				continue
 			}
 			count++
-			before := unstructured.Unstructured{Object: doc.object}
+			before := unstructured.Unstructured{Object: doc.Object}
 			if _, served := kinds[before.GetKind()]; served && before.GetAPIVersion() == oldVersion && count <= len(converted) {
 				after := &unstructured.Unstructured{Object: converted[count-1]}
 				data, _ := json.Marshal(after.Object)

@@ -7,33 +7,35 @@ import (
 
 	yamltree "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
+
+	"github.com/jobferry/jobferry/pkg/cli/internal/manifestfile"
 )
 
 // render prints a document: as it came if it is YAML and unchanged, and else with as much of its
 // order and comments as can be kept.
-func (c *converter) render(doc document) ([]byte, error) {
-	if doc.tree != nil && !c.changed {
-		if strings.HasSuffix(doc.source, "\n") {
-			return []byte(doc.source), nil
+func (c *converter) render(doc manifestfile.Document) ([]byte, error) {
+	if doc.Tree != nil && !c.changed {
+		if strings.HasSuffix(doc.Source, "\n") {
+			return []byte(doc.Source), nil
 		}
 		// A final newline would become part of a block scalar that ends the file.
-		if ended, err := parseYAML(doc.source + "\n"); err == nil && reflect.DeepEqual(ended.object, doc.object) {
-			return []byte(ended.source), nil
+		if ended, err := manifestfile.ParseYAML(doc.Source + "\n"); err == nil && reflect.DeepEqual(ended.Object, doc.Object) {
+			return []byte(ended.Source), nil
 		}
 	}
-	output, err := yaml.Marshal(doc.object)
-	if err != nil || doc.tree == nil {
+	output, err := yaml.Marshal(doc.Object)
+	if err != nil || doc.Tree == nil {
 		return output, err
 	}
 
 	// A comment in an odd place can make the encoder print something else, so read it back.
-	plain, err := parseYAML(string(output))
+	plain, err := manifestfile.ParseYAML(string(output))
 	if err != nil {
 		return nil, err
 	}
-	imitate(plain.tree, doc.tree)
-	if styled, err := encode(plain.tree); err == nil {
-		if again, err := parseYAML(string(styled)); err == nil && reflect.DeepEqual(again.object, plain.object) {
+	imitate(plain.Tree, doc.Tree)
+	if styled, err := encode(plain.Tree); err == nil {
+		if again, err := manifestfile.ParseYAML(string(styled)); err == nil && reflect.DeepEqual(again.Object, plain.Object) {
 			output = styled
 		}
 	}
@@ -95,14 +97,14 @@ func imitateMapping(node, original *yamltree.Node) {
 	node.Content = ordered
 }
 
-func (c *converter) warnOfLostComments(doc document, output []byte) {
+func (c *converter) warnOfLostComments(doc manifestfile.Document, output []byte) {
 	kept := map[string]bool{}
-	if printed, err := parseYAML(string(output)); err == nil {
-		eachComment(printed.tree, func(comment string) { kept[comment] = true })
+	if printed, err := manifestfile.ParseYAML(string(output)); err == nil {
+		eachComment(printed.Tree, func(comment string) { kept[comment] = true })
 	}
-	eachComment(doc.tree, func(comment string) {
+	eachComment(doc.Tree, func(comment string) {
 		if !kept[comment] {
-			c.warn("the document at line %d has no place left for the comment %q.", doc.line, comment)
+			c.warn("the document at line %d has no place left for the comment %q.", doc.Line, comment)
 		}
 	})
 }

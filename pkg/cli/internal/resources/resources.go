@@ -63,6 +63,9 @@ var known = sync.OnceValue(func() map[string][]schema.GroupResource {
 	return index
 })
 
+// IsBuiltIn reports whether a name without a group is that of one of Kubernetes' own resources.
+func IsBuiltIn(name string) bool { return len(known()[strings.ToLower(name)]) > 0 }
+
 // WithDefaults returns Jobs, JobSets, CronJobs, ResourceClaimTemplates and the named resources, once each. A list
 // separates its names by commas or spaces. A resource that is named has a version only if its name had one.
 func WithDefaults(lists []string) ([]schema.GroupVersionResource, error) {

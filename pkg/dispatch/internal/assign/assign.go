@@ -60,8 +60,8 @@ type Needs struct {
 	Claims       []string
 }
 
-// NeedsOf returns the needs of pods.
-func NeedsOf(templates []*corev1.PodTemplateSpec, accounts map[string]*corev1.ServiceAccount) Needs {
+// NeedsOf returns the needs of pods, and of the references that their job has elsewhere.
+func NeedsOf(templates []*corev1.PodTemplateSpec, accounts map[string]*corev1.ServiceAccount, references ...workload.Dependency) Needs {
 	var pods []*corev1.PodSpec
 	for _, template := range templates {
 		pod := template.Spec
@@ -70,7 +70,7 @@ func NeedsOf(templates []*corev1.PodTemplateSpec, accounts map[string]*corev1.Se
 		}
 		pods = append(pods, &pod)
 	}
-	return Needs{Accounts: accounts, Dependencies: kinds.Dependencies(pods...), Claims: kinds.Claims(pods...)}
+	return Needs{Accounts: accounts, Dependencies: kinds.MergeDependencies(kinds.Dependencies(pods...), references), Claims: kinds.Claims(pods...)}
 }
 
 // InheritAccount does for a template's pod spec what Kubernetes does for a pod. The cluster's own default

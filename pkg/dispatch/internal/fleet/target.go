@@ -28,9 +28,10 @@ type Offer struct {
 	KubernetesVersion string
 	PodRules          policy.PodRules
 	// Volumes is nil if nothing is limited, and Classes if the syncer reports none.
-	Volumes *workload.VolumePolicy
-	Classes *workload.Classes
-	Storage []workload.StorageOffer
+	Volumes  *workload.VolumePolicy
+	Classes  *workload.Classes
+	Storage  []workload.StorageOffer
+	JobKinds []workload.JobKindSupport
 }
 
 // Target is what the hub knows about a SyncTarget, apart from its capacity and claims. It is never changed.
@@ -109,6 +110,7 @@ func newTarget(object *workload.SyncTarget, known *Target) *Target {
 		Volumes:           object.Spec.Volumes,
 		Classes:           object.Status.Classes,
 		Storage:           object.Spec.Storage,
+		JobKinds:          object.Status.JobKinds,
 	}}
 	t.Joined = slices.Contains(object.Finalizers, ledger.Finalizer)
 	t.Cordoned = object.Spec.Unschedulable

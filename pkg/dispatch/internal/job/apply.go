@@ -92,7 +92,7 @@ func (c *Controller) start(ctx context.Context, s *snapshot, plan *start, r *rec
 // prepareStart reports whether it has sent envelopes, which the next try need not send again.
 func (c *Controller) prepareStart(ctx context.Context, s *snapshot, plan *start) (progressed bool, err error) {
 	if plan.mayHaveRun {
-		knownUnrun := plan.justArrived && c.Epoch.Wrote(ctx, s.key.Kind.Resource(), s.trace.job)
+		knownUnrun := plan.justArrived && c.Epoch.Wrote(ctx, s.entry.Kind.Resource(), s.trace.job)
 		if !knownUnrun {
 			if err := c.confirmUnrun(ctx, s); err != nil {
 				return false, err
@@ -109,14 +109,14 @@ func (c *Controller) prepareStart(ctx context.Context, s *snapshot, plan *start)
 }
 
 func (c *Controller) confirmUnrun(ctx context.Context, s *snapshot) error {
-	resource := s.key.Kind.Resource()
+	resource := s.entry.Kind.Resource()
 	live, err := c.Tenants.Read(ctx, resource, s.key.Key)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	isGone := live == nil || live.GetUID() != s.request.metadata.UID || live.GetDeletionTimestamp() != nil
 	// The job's own status counts only when no Assignment is left to speak for it.
-	if isGone || s.current == nil && tenant.ShowsEnd(s.key.Kind, live) {
+	if isGone || s.current == nil && tenant.ShowsEnd(s.kind, live) {
 		return apierrors.NewConflict(resource.GroupResource(), s.key.Name, errors.New("the cached job is out of date"))
 	}
 	return nil

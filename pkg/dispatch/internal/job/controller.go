@@ -27,6 +27,7 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
@@ -59,6 +60,9 @@ type Controller struct {
 	Clock   clock.PassiveClock
 	Queue   *controller.Queue[tenant.JobKey]
 
+	Catalog interface {
+		Get(*controller.Reader, schema.GroupResource) catalog.Entry
+	}
 	Tenants  *tenant.Cache
 	Settings interface {
 		QueueingOn(*controller.Reader) bool
@@ -128,7 +132,7 @@ func (c *Controller) Arrived(key tenant.JobKey) {
 // Charge tells the engine what a job's Assignments hold, without reading the job. A new leader does so for all
 // before it lets the engine decide.
 func (c *Controller) Charge(key tenant.JobKey) {
-	c.Scheduler.Update(key, scheduler.Wishes{Hold: holdings(key, c.Ledger.Of(nil, key.Source()), c.Options.Term, nil)})
+	c.Scheduler.Update(key, scheduler.Wishes{Hold: holdings(key, ofJobs(c.Ledger.Of(nil, key.Source())), c.Options.Term, nil)})
 }
 
 // gather reads, in stages, what the job's state calls for. Every read goes through the job's Reader.
@@ -142,7 +146,10 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 		memory:  record.memory,
 		arrival: ptr.Deref(record.arrival.Load(), arrival{}),
 	}
-	assignments := c.Ledger.Of(r, key.Source())
+	s.entry = c.Catalog.Get(r, key.Resource)
+	s.kind = s.entry.Kind
+	all := c.Ledger.Of(r, key.Source())
+	assignments := ofJobs(all)
 	s.readErr = c.readJob(ctx, r, s, assignments)
 	for _, a := range assignments {
 		s.attempts = append(s.attempts, c.readAttempt(ctx, r, s, a))
@@ -153,13 +160,17 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 			s.current = s.attempts[i]
 		}
 	}
+	isOtherObject := !s.entry.HoldsJobs || len(all) > len(assignments)
+	if s.request != nil && s.current == nil && isOtherObject {
+		s.sight, s.request = gone, nil
+	}
 	s.orders = c.Scheduler.Orders(r, key)
 	if s.sight != seen || s.request.invalid != "" || s.hasEnded() {
 		return s
 	}
 
 	s.namespace = c.Tenants.Metadata(r, tenant.Edits, tenant.Namespaces, key.NamespaceKey())
-	s.needs = assign.NeedsOf(s.request.templates, c.Tenants.Accounts(r, key.Key, s.request.templates))
+	s.needs = assign.NeedsOf(s.request.templates, c.Tenants.Accounts(r, key.Key, s.request.templates), s.kind.References(s.request.job)...)
 	c.readQueues(r, s)
 	c.readClaimTemplates(r, s)
 	if s.hasStarted() {
@@ -171,21 +182,26 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 	if !s.current.holds() {
 		c.readPlacement(r, s)
 	} else if t := s.current.target; t != nil {
-		s.schema = c.Schemas.On(r, &t.Offer, key.Workspace, key.Kind.Resource())
+		s.schema = c.Schemas.On(r, &t.Offer, key.Workspace, s.kind.Resource())
 	}
 	return s
 }
 
-// readJob sets the sight, the request and the trace.
+// ofJobs leaves out the Assignments of objects that were synced before their kind was declared.
+func ofJobs(assignments []*workload.Assignment) []*workload.Assignment {
+	return slices.DeleteFunc(slices.Clone(assignments), func(a *workload.Assignment) bool { return !builtIn.IsJob(a) })
+}
+
+// readJob sets the sight, the kind, the request and the trace.
 func (c *Controller) readJob(ctx context.Context, r *controller.Reader, s *snapshot, assignments []*workload.Assignment) error {
-	resource, key := s.key.Kind.Resource(), s.key.Key
+	resource, key := s.entry.Kind.Resource(), s.key.Key
 	cached := c.Tenants.Metadata(r, tenant.Edits, resource, key)
 	request := c.Requests.get(s.key)
 
 	// A job whose one Assignment is live needs no trace, and so need not be read again until it is edited.
 	onlyLive := len(assignments) == 1 && !protocol.Retired(assignments[0])
 	needsTrace := !onlyLive || cached == nil || tenant.Contradicts(cached.UID, assignments)
-	if needsTrace || !request.isValidFor(cached, assignments[0]) {
+	if needsTrace || !request.isValidFor(kindFor(s.entry, assignments[0]), cached, assignments[0]) {
 		interest := tenant.Edits
 		if needsTrace {
 			interest = tenant.AnyChange
@@ -199,16 +215,17 @@ func (c *Controller) readJob(ctx context.Context, r *controller.Reader, s *snaps
 			s.sight = gone
 			return nil
 		}
-		s.trace = traceOf(s.key.Kind, job)
 		current := currentOf(assignments, job.GetUID(), c.Options.Term)
-		if !request.isValidFor(metadataOf(job), current) {
-			request = readRequest(s.key.Kind, job, current)
+		kind := kindFor(s.entry, current)
+		s.trace = traceOf(kind, job)
+		if !request.isValidFor(kind, metadataOf(job), current) {
+			request = readRequest(kind, job, current)
 			c.Requests.put(s.key, request)
 		}
 	}
 
-	s.request = request
-	s.shard = c.Tenants.ShardOf(r, key.Workspace, append(tenant.Claimed(), tenant.Published(s.key.Kind)...)...)
+	s.kind, s.request = request.kind, request
+	s.shard = c.Tenants.ShardOf(r, key.Workspace, append(tenant.Claimed(), tenant.Published(resource)...)...)
 	s.sight = seen
 	if s.shard == "" {
 		s.sight = loading
@@ -330,7 +347,7 @@ func (c *Controller) isToken(ctx context.Context, key kcp.Key, uid types.UID) (b
 func (c *Controller) readPlacement(r *controller.Reader, s *snapshot) {
 	p, key := &s.placement, s.key
 	p.offers = c.Fleet.Offers(r)
-	p.schemas = c.Schemas.OnEach(r, p.offers, key.Workspace, key.Kind.Resource())
+	p.schemas = c.Schemas.OnEach(r, p.offers, key.Workspace, s.kind.Resource())
 	p.pin = c.Pins.Of(r, key.NamespaceKey())
 	p.policy = c.Settings.Policy(r, key.Workspace)
 	if len(s.needs.Claims) > 0 {

@@ -107,7 +107,7 @@ func (d *decision) decideSeen() {
 		d.wakeBy(quietUntil)
 		return
 	}
-	d.standing = &standing.Standing{UID: s.request.metadata.UID, Assignment: s.current.assignment()}
+	d.standing = &standing.Standing{UID: s.request.metadata.UID, Kind: s.kind, Assignment: s.current.assignment()}
 	if s.current == nil && s.hasEnded() {
 		return
 	}
@@ -115,7 +115,7 @@ func (d *decision) decideSeen() {
 	if s.current != nil {
 		d.supervise(obstacle)
 	}
-	if d.standing.Invalid == "" && !s.current.isPlaced() && !d.changes(s.current) {
+	if s.fault() == "" && !s.current.isPlaced() && !d.changes(s.current) {
 		d.await()
 	}
 }
@@ -168,7 +168,7 @@ func (d *decision) supervise(queueObstacle *queue.Wait) {
 		// As in Kueue, the Workload is deactivated. The stop follows from that, so the job cannot be admitted again in between.
 		d.deactivate = s.queues.workloads
 	}
-	if d.standing.Invalid == "" && a.holds() {
+	if s.fault() == "" && a.holds() {
 		d.carryChanges(queueObstacle)
 	}
 }

@@ -27,7 +27,14 @@ const (
 // intake fills in the standing from the job and its queue. It returns what keeps the job from its queue, or nil.
 func (d *decision) intake() (queueObstacle *queue.Wait) {
 	s := d.in
-	if d.standing.Invalid = s.fault(); d.standing.Invalid != "" {
+	switch fault := s.fault(); {
+	case fault != "" && s.kind.Declared() != nil:
+		// The fault may be the description's, so it must not end the job.
+		invalid := assign.Waitf("InvalidJob", "The job cannot run as it is: %s. Correct it, and it is queued.", protocol.Shorten(fault))
+		d.standing.Obstacle = cmp.Or(s.entry.Obstacle, invalid)
+		return nil
+	case fault != "":
+		d.standing.Invalid = fault
 		return nil
 	}
 	if problem := s.request.refusedChange; problem != "" {
@@ -37,7 +44,7 @@ func (d *decision) intake() (queueObstacle *queue.Wait) {
 		queueObstacle = d.describeQueueing()
 	}
 	if !s.hasStarted() && !s.hasEnded() {
-		d.standing.Obstacle = cmp.Or(queueObstacle, s.obstacle())
+		d.standing.Obstacle = cmp.Or(s.entry.Obstacle, queueObstacle, s.obstacle())
 	}
 	return queueObstacle
 }
@@ -146,7 +153,7 @@ func (s *snapshot) obstacle() *queue.Wait {
 		return assign.Waitf("NotRecorded", "The job's CronJob has not recorded it, so it may be a second one for its time. To run it anyway, remove its annotation %s.", workload.UnrecordedAnnotation)
 	}
 	if s.localQueue() == "" && s.request.suspendedByUser {
-		return assign.Waitf(standing.ReasonSuspended, "The job is suspended. Set spec.suspend to false to run it.")
+		return assign.Waitf(standing.ReasonSuspended, "The job is suspended. Set %s to false to run it.", s.kind.SuspendField())
 	}
 	if s.namespace == nil {
 		return assign.NamespaceNotVisible(s.key.Namespace)

@@ -144,7 +144,7 @@ func (s *snapshot) place(spec *workload.AssignmentSpec, target *fleet.Offer) {
 
 // chargeObserved raises what a run holds to what its pods were seen to request. That may exceed the quota, and evicts nothing.
 func (s *snapshot) chargeObserved(a *workload.Assignment, clusterQueue *settings.Queue) {
-	accepted, _ := acceptedPods(s.key.Kind, a, s.request)
+	accepted, _ := acceptedPods(a, s.request)
 	for _, podSet := range asPlaced(accepted, &a.Spec) {
 		larger := quota.Max(podSet.Requests, a.Status.PodRequests[podSet.Name])
 		if equality.Semantic.DeepEqual(larger, podSet.Requests) {

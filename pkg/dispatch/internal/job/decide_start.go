@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
-	"strconv"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,7 +31,7 @@ const recentArrival = 10 * time.Second
 type start struct {
 	// next is a new Assignment, or a new version of the current one.
 	next *workload.Assignment
-	// closeFirst is the earlier attempt on another target, as it is to be written, or nil. It goes first and on its
+	// closeFirst is the earlier attempt, as it is to be written, or nil. It goes first and on its
 	// resourceVersion. If its job has ended after all, or a deposed leader has resumed it, that fails and no second attempt is made.
 	closeFirst *workload.Assignment
 	// mayHaveRun is true for a job with no Assignment, or a retired one. A cache that lags could show a job that has
@@ -49,7 +48,7 @@ func (d *decision) await() {
 		Spread:   queue.Spread(kinds.JobSpread(s.request.job)),
 	}
 	if slices.ContainsFunc(s.attempts, (*attempt).holds) {
-		d.standing.Obstacle = assign.Waitf("EarlierPodsRemain", "The pods of an earlier %s of this name are still stopping.", s.key.Kind.Name())
+		d.standing.Obstacle = assign.Waitf("EarlierPodsRemain", "The pods of an earlier %s of this name are still stopping.", s.kind.Name())
 	}
 	if a := s.current; a != nil && !protocol.Retired(a.Assignment) && a.Spec.Stop != nil {
 		d.weighLastRun(a, job)
@@ -91,6 +90,8 @@ func (d *decision) weighLastRun(a *attempt, job *queue.Job) {
 	case stop.Reason == workload.RefusalSuspended:
 		job.Prefer = a.Spec.Target
 		d.backOff(stop, retryAt)
+	case stop.Reason == workload.RefusalChanged:
+		d.backOff(stop, retryAt)
 	case stop.Reason == standing.ReasonRefused:
 		job.Avoid = a.Spec.Target
 		objection := "did not start it in time"
@@ -99,7 +100,7 @@ func (d *decision) weighLastRun(a *attempt, job *queue.Job) {
 			d.noteDiscard(a, refusal.DiscardedFields)
 		}
 		d.memory = d.memory.withSetback(a.Spec.Target, objection, retryAt)
-	case a.Status.StartedRun > 0:
+	case a.Status.StartedRun > 0 && keepsProgress(d.in.kind):
 		job.Prefer = a.Spec.Target
 	}
 }
@@ -117,7 +118,7 @@ func (d *decision) noteDiscard(a *attempt, fields []string) {
 	}
 }
 
-// startOn orders a new run of the current attempt if that is on the granted target, and otherwise the next attempt.
+// startOn orders a new run of the current attempt if that can resume on the granted target, and otherwise the next attempt.
 func (d *decision) startOn(grant *queue.Admitted) *start {
 	s := d.in
 	// The grant is for these very candidates, so its target is among them, and has no objection.
@@ -126,7 +127,7 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 
 	plan := &start{next: previous}
 	isLive := previous != nil && !protocol.Retired(previous)
-	if !isLive || previous.Namespace != target.Namespace {
+	if !isLive || previous.Namespace != target.Namespace || !s.canResume(previous) {
 		plan.next = d.nextAttempt(target)
 		if isLive {
 			plan.closeFirst = protocol.OrderRemoval(previous)
@@ -159,7 +160,10 @@ func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
 			number = max(number, earlier.Spec.Attempt)
 		}
 	}
-	next := assign.New(assign.Source(s.key.Kind.Resource(), s.key.Kind.Name(), s.key.Key, uid), s.shard, target, number+1)
+	next := assign.New(assign.Source(s.kind.Resource(), s.kind.Name(), s.key.Key, uid), s.shard, target, number+1)
+	if declared := s.kind.Declared(); declared != nil {
+		next.Spec.JobKind = declared.Encode()
+	}
 
 	previous := cmp.Or(s.current.assignment(), d.memory.lastAttempt)
 	if previous == nil {
@@ -168,7 +172,7 @@ func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
 	next.Spec.Stop = previous.Spec.Stop
 	next.Spec.History = previous.Spec.History
 	next.Spec.History.LastFailure = standing.LastFailure(previous)
-	if previous.Status.StartedRun > 0 {
+	if previous.Status.StartedRun > 0 && keepsProgress(s.kind) {
 		next.Spec.History.PreviousTarget = previous.Spec.Target
 	}
 	return next
@@ -177,12 +181,12 @@ func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
 // fill writes the job into an Assignment whose name, attempt, admission and pod sets are set. After an objection
 // it has changed nothing.
 func (s *snapshot) fill(a *workload.Assignment, target *fleet.Offer, schema fleet.Schema) (objection string) {
-	manifest, objection := schema.Fit(s.portable(a.Name), kinds.ImpliedDefaults(s.key.Kind))
+	manifest, objection := schema.Fit(s.portable(a.Name), kinds.ImpliedDefaults(s.kind))
 	if objection != "" {
 		return objection
 	}
-	for _, part := range s.key.Kind.Parts(manifest) {
-		part.SetPodAnnotation(workload.AttemptAnnotation, strconv.Itoa(int(a.Spec.Attempt)))
+	for _, part := range s.kind.Parts(manifest) {
+		annotatePods(part, a.Spec.Attempt)
 		steer(part, &a.Spec)
 	}
 	a.Spec.Manifest = assign.Encode(manifest.Object)
@@ -211,17 +215,10 @@ func (s *snapshot) portable(assignment string) *unstructured.Unstructured {
 	job.SetName(source.GetName())
 	job.SetLabels(source.GetLabels())
 	job.SetAnnotations(source.GetAnnotations())
-	kinds.AddSpread(s.key.Kind, job, assignment)
-
-	spec := tree.Ensure(job.Object, "spec")
-	// The syncer suspends and resumes. With managedBy set, the cluster's controller would ignore the job.
-	delete(spec, "suspend")
-	delete(spec, "managedBy")
-	// A TTL is enforced in the workspace. On the cluster it would delete the job's result and logs.
-	delete(spec, "ttlSecondsAfterFinished")
+	kinds.AddSpread(s.kind, job, assignment)
 
 	assign.TrimMetadata(tree.Object(job.Object, "metadata"))
-	for i, part := range s.key.Kind.Parts(job) {
+	for i, part := range s.kind.Parts(job) {
 		assign.TrimMetadata(tree.Object(part.Job, "metadata"))
 		assign.TrimMetadata(part.PodMetadata())
 		s.needs.InheritAccount(part.PodSpec(), s.request.templates[i])

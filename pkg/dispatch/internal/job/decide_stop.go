@@ -87,6 +87,8 @@ func refused(r run) *workload.Stop {
 		return nil
 	case refusal.Reason == workload.RefusalSuspended:
 		return stopf(refusal.Reason, "Someone suspended the job on cluster %s.", r.Spec.Target)
+	case refusal.Reason == workload.RefusalChanged:
+		return stopf(refusal.Reason, "On cluster %s the job is no longer what was admitted: %s.", r.Spec.Target, refusal.Message)
 	default:
 		return stopf(standing.ReasonRefused, "Cluster %s refused the job: %s", r.Spec.Target, refusal.Message)
 	}
@@ -172,7 +174,7 @@ func changed(r run) *workload.Stop {
 // hasGrown measures by the accepted spec, and not by the admission: what a job gave back by shrinking is gone.
 func (r run) hasGrown() bool {
 	request := r.snapshot.request
-	accepted, _ := acceptedPods(r.snapshot.key.Kind, r.Assignment, request)
+	accepted, _ := acceptedPods(r.Assignment, request)
 	for _, before := range accepted {
 		isLarger := func(now queue.PodSet) bool { return now.Name == before.Name && now.Count > before.Count }
 		if slices.ContainsFunc(request.podSets, isLarger) {

@@ -31,7 +31,7 @@ func (d *decision) candidates() ([]queue.Candidate, *queue.Wait) {
 		return nil, &wait
 	}
 	checks := slices.Concat([]check{s.checkPin}, selectors, []check{
-		s.podRulesCheck(), s.checkVolumes, s.checkClaims, s.checkDevices, s.checkClasses, s.schemaCheck(), d.checkSetbacks,
+		s.checkSyncer, s.podRulesCheck(), s.checkVolumes, s.checkClaims, s.checkDevices, s.checkClasses, s.schemaCheck(), d.checkSetbacks,
 	})
 
 	candidates := make([]queue.Candidate, len(placement.offers))
@@ -121,7 +121,7 @@ func (s *snapshot) schemaCheck() check {
 		if i := slices.IndexFunc(verdicts, func(v verdict) bool { return v.schema.Same(schema) }); i >= 0 {
 			return verdicts[i].objection
 		}
-		_, objection := schema.Fit(portable, kinds.ImpliedDefaults(s.key.Kind))
+		_, objection := schema.Fit(portable, kinds.ImpliedDefaults(s.kind))
 		verdicts = append(verdicts, verdict{schema, objection})
 		return objection
 	}

@@ -15,6 +15,7 @@ import (
 	sigsyaml "sigs.k8s.io/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/settings"
@@ -76,7 +77,9 @@ func target(name string) *fleet.Target {
 
 func newSnapshot(edits ...edit) *snapshot {
 	s := &snapshot{
-		key:       tenant.JobKey{Kind: kinds.Job(), Key: kcp.Key{Workspace: "team", Namespace: "default", Name: "job"}},
+		key:       tenant.JobKey{Resource: kinds.Job().Resource().GroupResource(), Key: kcp.Key{Workspace: "team", Namespace: "default", Name: "job"}},
+		entry:     catalog.Entry{Kind: kinds.Job(), HoldsJobs: true},
+		kind:      kinds.Job(),
 		now:       now,
 		options:   Options{Workspace: "compute", Term: term, ManageJobsWithoutQueueName: true},
 		memory:    memory{uid: uid},
@@ -97,7 +100,7 @@ func newSnapshot(edits ...edit) *snapshot {
 
 // written is the tenant's writing the job so. It must come after the edits that give the job an attempt.
 func written(patches ...string) edit {
-	return func(s *snapshot) { s.request = readRequest(s.key.Kind, tenantsJob(patches...), s.current.assignment()) }
+	return func(s *snapshot) { s.request = readRequest(s.kind, tenantsJob(patches...), s.current.assignment()) }
 }
 
 func unqueued(s *snapshot) { s.queues = queueFacts{} }

@@ -18,7 +18,6 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
-	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
@@ -29,13 +28,15 @@ import (
 
 // request is a job as it is to run. It is never changed.
 type request struct {
+	kind kinds.Kind
 	// metadata is that of the tenant's job.
 	metadata        *metav1.ObjectMeta
 	suspendedByUser bool
 	// basis is what the job was judged against.
 	basis basis
 
-	// job has defaults, no status, and no change that may not travel. spec and spread are what an Assignment keeps of it.
+	// job is prepared, and has no status and no change that may not travel. spec and spread are what an Assignment
+	// keeps of it, from before it was prepared.
 	job    *unstructured.Unstructured
 	spec   runtime.RawExtension
 	spread map[string]string
@@ -47,6 +48,8 @@ type request struct {
 
 	// invalid says why the job can never run, and refusedChange why it goes on as it was.
 	invalid, refusedChange string
+	// isRewritten is true after a change that the copy on the job's cluster cannot follow.
+	isRewritten bool
 }
 
 // basis is all that the verdict on a change depends on, of the job's Assignment. It is zero if there is none.
@@ -64,8 +67,8 @@ func basisOf(a *workload.Assignment) basis {
 }
 
 // isValidFor reports whether reading the job again would give the same request. The request may be nil.
-func (r *request) isValidFor(job *metav1.ObjectMeta, current *workload.Assignment) bool {
-	if r == nil || tenant.Edited(r.metadata, job) {
+func (r *request) isValidFor(kind kinds.Kind, job *metav1.ObjectMeta, current *workload.Assignment) bool {
+	if r == nil || !kinds.Same(r.kind, kind) || tenant.Edited(r.metadata, job) {
 		return false
 	}
 	return r.basis == basisOf(current) || r.refusedChange == "" && r.isAcceptedBy(current)
@@ -73,7 +76,7 @@ func (r *request) isValidFor(job *metav1.ObjectMeta, current *workload.Assignmen
 
 // isAcceptedBy reports whether an Assignment, which may be nil, has the job's spec as it is.
 func (r *request) isAcceptedBy(a *workload.Assignment) bool {
-	if r == nil || a == nil || a.Spec.SourceSpec == nil {
+	if r == nil || a == nil || a.Spec.SourceSpec == nil || !kinds.Same(r.kind, kindOf(a)) {
 		return false
 	}
 	return bytes.Equal(r.spec.Raw, a.Spec.SourceSpec.Raw) && maps.Equal(r.spread, a.Spec.SourceAnnotations)
@@ -82,8 +85,9 @@ func (r *request) isAcceptedBy(a *workload.Assignment) bool {
 // readRequest repeats the webhook's checks, which fail open.
 func readRequest(kind kinds.Kind, job *unstructured.Unstructured, current *workload.Assignment) *request {
 	r := &request{
+		kind:            kind,
 		metadata:        metadataOf(job),
-		suspendedByUser: tenant.SuspendedByUser(job),
+		suspendedByUser: tenant.SuspendedByUser(kind, job),
 		basis:           basisOf(current),
 	}
 	job = job.DeepCopy()
@@ -92,10 +96,13 @@ func readRequest(kind kinds.Kind, job *unstructured.Unstructured, current *workl
 	r.setJob(job)
 
 	var err error
-	if current == nil {
+	if current == nil || !kinds.Same(kind, kindOf(current)) {
 		err = kind.Validate(job).ToAggregate()
 	} else if !r.isAcceptedBy(current) {
 		err = r.screenChange(kind, current)
+	}
+	if err == nil {
+		err = kind.Prepare(r.job).ToAggregate()
 	}
 	if err == nil {
 		r.podSets, r.templates, err = readPodSets(kind, r.job)
@@ -122,10 +129,8 @@ func metadataOf(job *unstructured.Unstructured) *metav1.ObjectMeta {
 }
 
 func (r *request) setJob(job *unstructured.Unstructured) {
-	spec := maps.Clone(tree.Object(job.Object, "spec"))
-	delete(spec, "suspend")
 	r.job = job
-	r.spec = assign.Encode(spec)
+	r.spec = assign.Encode(r.kind.WrittenSpec(job))
 	r.spread = job.GetAnnotations()
 	maps.DeleteFunc(r.spread, func(key, _ string) bool { return !isSpreadAnnotation(key) })
 }
@@ -147,8 +152,8 @@ func (r *request) screenChange(kind kinds.Kind, a *workload.Assignment) error {
 	accepted.SetAnnotations(labels.Merge(annotations, a.Spec.SourceAnnotations))
 	kind.Default(accepted)
 	// Whether scheduling fields may change depends on what runs, not on what the tenant's copy shows.
-	kinds.SetSuspended(accepted, !r.basis.holds)
-	kinds.SetSuspended(proposed, !r.basis.holds)
+	kind.SetSuspended(accepted, !r.basis.holds)
+	kind.SetSuspended(proposed, !r.basis.holds)
 
 	isOnACluster := r.basis.holds || r.basis.isStored
 	switch problems := kind.ValidateUpdate(proposed, accepted); {
@@ -157,6 +162,7 @@ func (r *request) screenChange(kind kinds.Kind, a *workload.Assignment) error {
 	case isOnACluster && kinds.JobSpread(proposed) != kinds.JobSpread(accepted):
 		r.refusedChange = "one-pod-per and colocate-on set the pods' affinity, which cannot change once the job is on a cluster"
 	default:
+		r.isRewritten = kind.Declared() != nil && kind.Declared().FixedChange(proposed, accepted) != nil
 		return nil
 	}
 	r.setJob(accepted)
@@ -164,11 +170,12 @@ func (r *request) screenChange(kind kinds.Kind, a *workload.Assignment) error {
 }
 
 // acceptedJob returns the job as of the last change that was allowed to travel. It has a spec, which
-// is empty after an error, and of its metadata only the annotations that shape its pods.
+// is empty after an error, and of its metadata only its name and the annotations that shape its pods.
 func acceptedJob(a *workload.Assignment) (*unstructured.Unstructured, error) {
 	spec := map[string]any{}
 	err := json.Unmarshal(ptr.Deref(a.Spec.SourceSpec, runtime.RawExtension{}).Raw, &spec)
 	job := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	job.SetName(a.Spec.Source.Name)
 	job.SetAnnotations(a.Spec.SourceAnnotations)
 	return job, err
 }
@@ -278,13 +285,13 @@ func holdings(key tenant.JobKey, assignments []*workload.Assignment, term string
 			// It is about to be removed, and until then its pods are charged beside the job's.
 			id += "/" + a.Namespace + "/" + a.Name
 		}
-		held = append(held, holdingOf(id, key.Kind, a, r))
+		held = append(held, holdingOf(id, a, r))
 	}
 	return held
 }
 
-func holdingOf(id string, kind kinds.Kind, a *workload.Assignment, r *request) scheduler.Holding {
-	podSets, spread := acceptedPods(kind, a, r)
+func holdingOf(id string, a *workload.Assignment, r *request) scheduler.Holding {
+	podSets, spread := acceptedPods(a, r)
 	job := queue.Job{ID: id, PodSets: asPlaced(podSets, &a.Spec), Spread: spread}
 	for i, podSet := range job.PodSets {
 		job.PodSets[i].Count = standing.HeldPods(a, podSet.Name, podSet.Count)
@@ -304,7 +311,7 @@ func holdingOf(id string, kind kinds.Kind, a *workload.Assignment, r *request) s
 }
 
 // acceptedPods returns the pods of the job that an Assignment has.
-func acceptedPods(kind kinds.Kind, a *workload.Assignment, r *request) ([]queue.PodSet, queue.Spread) {
+func acceptedPods(a *workload.Assignment, r *request) ([]queue.PodSet, queue.Spread) {
 	if r.isAcceptedBy(a) {
 		return r.podSets, queue.Spread(kinds.JobSpread(r.job))
 	}
@@ -314,6 +321,8 @@ func acceptedPods(kind kinds.Kind, a *workload.Assignment, r *request) ([]queue.
 	var manifest metav1.PartialObjectMetadata
 	_ = json.Unmarshal(a.Spec.Manifest.Raw, &manifest)
 	accepted.SetAnnotations(labels.Merge(manifest.Annotations, a.Spec.SourceAnnotations))
+	kind := kindOf(a)
+	_ = kind.Prepare(accepted)
 	podSets, _, _ := readPodSets(kind, accepted)
 	return podSets, queue.Spread(kinds.JobSpread(accepted))
 }

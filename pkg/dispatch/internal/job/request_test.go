@@ -28,7 +28,7 @@ func TestWhenAJobIsReadAgain(t *testing.T) {
 		"a change stays refused":            {refused, `{}`, a, true},
 		"a refused change is judged afresh": {refused, `{}`, next, false},
 	} {
-		if got := c.known.isValidFor(metadataOf(tenantsJob(c.patch)), c.current); got != c.valid {
+		if got := c.known.isValidFor(kinds.Job(), metadataOf(tenantsJob(c.patch)), c.current); got != c.valid {
 			t.Errorf("%s: the last reading is valid: %t", name, got)
 		}
 	}

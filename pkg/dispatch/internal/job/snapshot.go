@@ -16,6 +16,7 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
@@ -34,6 +35,9 @@ type snapshot struct {
 	memory  memory
 	arrival arrival
 	orders  scheduler.Orders
+	// entry is what holds for the resource now, and kind what this job is judged under.
+	entry catalog.Entry
+	kind  kinds.Kind
 
 	// attempts are those of every job that has had the key. current is the one that speaks for this job, or nil.
 	attempts []*attempt

@@ -16,11 +16,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -39,11 +42,17 @@ type Controller struct {
 	Scheduler interface {
 		Why(r *controller.Reader, key tenant.JobKey, id string) *queue.Wait
 	}
+	Catalog Catalog
 	Tenants *tenant.Cache
 	Writer  tenant.Writer
 
 	readers   controller.Readers[tenant.JobKey]
 	announced controller.Map[tenant.JobKey, announcements]
+}
+
+// Catalog says how a resource is published.
+type Catalog interface {
+	Get(*controller.Reader, schema.GroupResource) catalog.Entry
 }
 
 // announcements is what the mirror remembers of a job's events.
@@ -58,6 +67,9 @@ type snapshot struct {
 	key tenant.JobKey
 	now time.Time
 	*standing.Standing
+	// resource is the job's, as it is published.
+	resource     schema.GroupVersionResource
+	inlineStatus bool
 	// why is the engine's reason for making the job wait, or nil.
 	why *queue.Wait
 
@@ -98,8 +110,9 @@ func (c *Controller) gather(key tenant.JobKey) *snapshot {
 		return nil
 	}
 	r := c.readers.Begin(key, c.Queue)
-	s := &snapshot{key: key, now: c.Clock.Now(), Standing: current}
-	s.job = c.Tenants.Get(r, key.Kind.Resource(), key.Key)
+	entry := c.Catalog.Get(r, key.Resource)
+	s := &snapshot{key: key, now: c.Clock.Now(), Standing: current, resource: entry.Kind.Resource(), inlineStatus: entry.InlineStatus}
+	s.job = c.Tenants.Get(r, s.resource, key.Key)
 	if s.job == nil || s.job.GetUID() != current.UID || s.job.GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -122,21 +135,31 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 	if p.wakeIn > 0 {
 		c.Queue.AddAfter(s.key, p.wakeIn)
 	}
-	resource := s.key.Kind.Resource()
-	errs := []error{
-		c.applyWorkload(ctx, s, p.workload),
-		c.Writer.Merge(ctx, resource, s.key.Key, s.UID, p.patch),
-		// Events go before the status, so a new leader need not announce the waits that jobs show already.
-		c.announce(ctx, s, p.events),
+	errs := []error{c.applyWorkload(ctx, s, p.workload)}
+	if _, recordsEnd := p.patch.Annotations[workload.EndedAnnotation]; recordsEnd && p.status != nil {
+		// Once the job says that it has ended, its Assignment may go, and the result with it.
+		if err := s.writeStatus(ctx, c.Writer, p.status); err != nil {
+			return errors.Join(append(errs, err)...)
+		}
+		p.status = nil
 	}
+	// Events go before the status, so a new leader need not announce the waits that jobs show already.
+	errs = append(errs, c.Writer.Merge(ctx, s.resource, s.key.Key, s.UID, p.patch), c.announce(ctx, s, p.events))
 	if p.status != nil {
-		errs = append(errs, c.Writer.ReplaceStatus(ctx, resource, s.key.Key, s.UID, p.status))
+		errs = append(errs, s.writeStatus(ctx, c.Writer, p.status))
 	}
 	if p.expired {
 		// The resourceVersion spares a job whose TTL was just raised.
-		errs = append(errs, c.Writer.Delete(ctx, resource, s.key.Key, metav1.Preconditions{UID: &s.UID, ResourceVersion: new(s.job.GetResourceVersion())}))
+		errs = append(errs, c.Writer.Delete(ctx, s.resource, s.key.Key, metav1.Preconditions{UID: &s.UID, ResourceVersion: new(s.job.GetResourceVersion())}))
 	}
 	return errors.Join(errs...)
+}
+
+func (s *snapshot) writeStatus(ctx context.Context, writer tenant.Writer, status map[string]any) error {
+	if s.inlineStatus {
+		return writer.ReplaceInlineStatus(ctx, s.resource, s.key.Key, s.UID, status)
+	}
+	return writer.ReplaceStatus(ctx, s.resource, s.key.Key, s.UID, status)
 }
 
 func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.Event) error {
@@ -158,7 +181,7 @@ func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.
 
 // wasDeleted tells whether a write failed only because the job had gone.
 func (c *Controller) wasDeleted(ctx context.Context, s *snapshot) bool {
-	live, err := c.Tenants.Read(ctx, s.key.Kind.Resource(), s.key.Key)
+	live, err := c.Tenants.Read(ctx, s.resource, s.key.Key)
 	return apierrors.IsNotFound(err) || err == nil && live.GetUID() != s.UID
 }
 
@@ -228,6 +251,7 @@ const CollectorsTurn = 10 * time.Second
 // Orphans deletes the Workloads of a job that is gone. That is the garbage collector's work,
 // but on kcp v0.26 it can leave hundreds behind when many jobs are deleted at once.
 type Orphans struct {
+	Catalog Catalog
 	Tenants *tenant.Cache
 	Writer  tenant.Writer
 }
@@ -238,7 +262,7 @@ func (c Orphans) Reconcile(ctx context.Context, key tenant.JobKey) error {
 	if len(orphans) == 0 || c.isCached(key) {
 		return nil
 	}
-	if _, err := c.Tenants.Read(ctx, key.Kind.Resource(), key.Key); !apierrors.IsNotFound(err) {
+	if _, err := c.Tenants.Read(ctx, c.resourceOf(key), key.Key); !apierrors.IsNotFound(err) {
 		return err
 	}
 	for _, w := range orphans {
@@ -264,5 +288,9 @@ func (c Orphans) Find() []tenant.JobKey {
 }
 
 func (c Orphans) isCached(job tenant.JobKey) bool {
-	return c.Tenants.Metadata(nil, tenant.Edits, job.Kind.Resource(), job.Key) != nil
+	return c.Tenants.Metadata(nil, tenant.Edits, c.resourceOf(job), job.Key) != nil
+}
+
+func (c Orphans) resourceOf(job tenant.JobKey) schema.GroupVersionResource {
+	return c.Catalog.Get(nil, job.Resource).Kind.Resource()
 }

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -9,14 +10,15 @@ import (
 
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/json"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
-	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -48,29 +50,33 @@ func decide(s *snapshot) (p plan, err error) {
 	p.expired, p.wakeIn = s.expiry()
 	if s.AsksEngine() && (s.why == nil || s.Assignment == nil && s.showsEnd()) {
 		// Either the engine has yet to speak, or the job has ended and its own status is all that is left of that.
+		if s.Kind.Declared() != nil && s.Assignment == nil {
+			p.patch.Annotations = tenant.AnnotationChanges(s.job.GetAnnotations(), s.lateEnding())
+		}
 		return p, nil
 	}
 	if p.workload, err = s.planWorkload(); err != nil {
 		return p, err
 	}
-	p.patch = s.metadataPatch()
+	status, err := s.status()
+	if err != nil {
+		return p, err
+	}
+	p.patch = s.metadataPatch(status)
 	p.events = s.events()
 
 	if left := s.graceLeft(); left > 0 {
 		p.wakeIn = left
-		return p, nil
-	}
-	status, err := s.status()
-	if err == nil && !tenant.SameStatus(status, s.shownStatus()) {
+	} else if !tenant.SameStatus(status, s.shownStatus()) {
 		p.status = status
 	}
-	return p, err
+	return p, nil
 }
 
 // wait is why the job has no run, or nil.
 func (s *snapshot) wait() *queue.Wait { return s.Wait(s.why) }
 
-func (s *snapshot) showsEnd() bool { return tenant.ShowsEnd(s.key.Kind, s.job) }
+func (s *snapshot) showsEnd() bool { return tenant.ShowsEnd(s.Kind, s.job) }
 
 func (s *snapshot) shownStatus() map[string]any { return tree.Object(s.job.Object, "status") }
 
@@ -85,8 +91,8 @@ func (s *snapshot) graceLeft() time.Duration {
 	return startGrace - s.now.Sub(s.Assignment.Spec.RunSince.Time)
 }
 
-// metadataPatch writes spec.suspend, if it is the queue's, and the hub's annotations.
-func (s *snapshot) metadataPatch() tenant.Patch {
+// metadataPatch suspends and resumes the job, if that is the queue's to do, and writes the hub's annotations.
+func (s *snapshot) metadataPatch(status map[string]any) tenant.Patch {
 	wanted := map[string]string{workload.TargetAnnotation: "", workload.QueuedAnnotation: ""}
 	if a := s.Assignment; a != nil {
 		wanted[workload.AttemptAnnotation] = strconv.Itoa(int(a.Spec.Attempt))
@@ -96,14 +102,23 @@ func (s *snapshot) metadataPatch() tenant.Patch {
 			wanted[workload.TargetAnnotation] = a.Spec.Target
 		}
 	}
-	suspend := tenant.SuspendedByUser(s.job)
+	if declared := s.Kind.Declared(); declared != nil {
+		maps.Copy(wanted, s.stateAnnotations(s.state(status)))
+		if declared.Unusable() != nil {
+			// The job cannot be resumed, so it must go on saying whose suspension it has.
+			delete(wanted, workload.QueuedAnnotation)
+		}
+	}
+	suspend := tenant.SuspendedByUser(s.Kind, s.job)
 	if s.Queueing != nil {
 		wanted[workload.QueuedAnnotation] = "true"
 		suspend = s.wait() != nil
 	}
 	patch := tenant.Patch{Annotations: tenant.AnnotationChanges(s.job.GetAnnotations(), wanted)}
-	if suspend != kinds.Suspended(s.job) {
-		patch.Spec = map[string]any{"suspend": suspend}
+	if suspend != s.Kind.Suspended(s.job) {
+		change := &unstructured.Unstructured{Object: map[string]any{}}
+		s.Kind.SetSuspended(change, suspend)
+		patch.Spec = tree.Object(change.Object, "spec")
 	}
 	return patch
 }
@@ -118,19 +133,19 @@ func (s *snapshot) status() (map[string]any, error) {
 			return nil, fmt.Errorf("reading the status in Assignment %s: %w", a.Name, err)
 		}
 	}
+	if s.Kind.Declared() != nil {
+		s.renumber(status)
+	}
 	switch wait := s.wait(); {
 	case s.Invalid != "":
-		s.fail(status, "InvalidJob", fmt.Sprintf("The job can never run: %s. Correct it and create it anew.", protocol.Shorten(s.Invalid)))
+		s.fail(status, assign.Waitf("InvalidJob", "The job can never run: %s. Correct it and create it anew.", protocol.Shorten(s.Invalid)))
 	case a != nil && a.Status.Outcome == workload.OutcomeLost:
-		s.fail(status, "DeletedOnCluster", fmt.Sprintf("Someone deleted the job on cluster %s. It is not run again; create it anew if you want that.", a.Spec.Target))
+		s.fail(status, deletedOnCluster(a))
 	case wait != nil:
 		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, wait.Reason, wait.Message)
 	case s.isStarting():
-		message := fmt.Sprintf("Waiting for cluster %s to start the job.", a.Spec.Target)
-		if a.Status.Message != "" {
-			message = fmt.Sprintf("Waiting for cluster %s to start the job: %s", a.Spec.Target, a.Status.Message)
-		}
-		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, "Starting", message)
+		starting := awaitingStart(a)
+		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, starting.Reason, starting.Message)
 	case protocol.Running(a) && a.Status.PendingPod != nil:
 		s.setCondition(status, conditionStarting, metav1.ConditionTrue, a.Status.PendingPod.Reason, a.Status.PendingPod.Message)
 	}
@@ -140,13 +155,29 @@ func (s *snapshot) status() (map[string]any, error) {
 	return status, nil
 }
 
-func (s *snapshot) fail(status map[string]any, reason, message string) {
-	s.key.Kind.MarkFailed(status)
-	s.setCondition(status, conditionFailed, metav1.ConditionTrue, reason, message)
+func deletedOnCluster(a *workload.Assignment) *queue.Wait {
+	return assign.Waitf("DeletedOnCluster", "Someone deleted the job on cluster %s. It is not run again; create it anew if you want that.", a.Spec.Target)
+}
+
+func awaitingStart(a *workload.Assignment) *queue.Wait {
+	if a.Status.Message != "" {
+		return assign.Waitf("Starting", "Waiting for cluster %s to start the job: %s", a.Spec.Target, a.Status.Message)
+	}
+	return assign.Waitf("Starting", "Waiting for cluster %s to start the job.", a.Spec.Target)
+}
+
+func (s *snapshot) fail(status map[string]any, why *queue.Wait) {
+	s.Kind.MarkFailed(status)
+	s.setCondition(status, conditionFailed, metav1.ConditionTrue, why.Reason, why.Message)
 }
 
 // setCondition keeps the transition time that the tenant's job shows, unless the condition flips.
 func (s *snapshot) setCondition(status map[string]any, conditionType string, state metav1.ConditionStatus, reason, message string) {
+	if s.Kind.Declared() != nil {
+		if takesConditions := s.addInOperatorsWords(status, conditionType, message); !takesConditions {
+			return
+		}
+	}
 	condition := map[string]any{
 		"type":               conditionType,
 		"status":             string(state),
@@ -163,6 +194,9 @@ func (s *snapshot) setCondition(status map[string]any, conditionType string, sta
 // removeConditions returns those that remain.
 func removeConditions(status map[string]any, types ...string) []any {
 	conditions, _ := status["conditions"].([]any)
+	if conditions == nil {
+		return nil
+	}
 	conditions = slices.DeleteFunc(conditions, func(condition any) bool {
 		fields, _ := condition.(map[string]any)
 		conditionType, _ := fields["type"].(string)
@@ -184,9 +218,12 @@ func (s *snapshot) shownCondition(conditionType string) map[string]any {
 // expiry enforces ttlSecondsAfterFinished, which nothing in kcp does. It goes by the status that
 // the tenant sees, so a job is never deleted before it has shown its result.
 func (s *snapshot) expiry() (expired bool, left time.Duration) {
-	seconds, hasTTL := tree.Object(s.job.Object, "spec")["ttlSecondsAfterFinished"].(int64)
+	seconds, hasTTL := s.Kind.TTL(s.job)
 	mayRun := s.Assignment != nil && !protocol.Ended(s.Assignment)
-	if !hasTTL || mayRun || !s.showsEnd() {
+	_, isRecorded := protocol.EndedAt(s.job)
+	// A declared kind's status may not say when it ended.
+	awaitsRecord := s.Kind.Declared() != nil && !isRecorded
+	if !hasTTL || mayRun || !s.showsEnd() || awaitsRecord {
 		return false, 0
 	}
 	ttl := time.Duration(min(seconds, math.MaxInt32)) * time.Second
@@ -196,6 +233,9 @@ func (s *snapshot) expiry() (expired bool, left time.Duration) {
 
 // endedAt returns the time of a finished job's last transition.
 func (s *snapshot) endedAt() time.Time {
+	if at, isRecorded := protocol.EndedAt(s.job); isRecorded {
+		return at
+	}
 	latest := s.job.GetCreationTimestamp().Time
 	for _, condition := range tree.Objects(s.shownStatus(), "conditions") {
 		shown, _ := condition["lastTransitionTime"].(string)

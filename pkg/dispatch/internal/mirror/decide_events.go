@@ -30,7 +30,7 @@ func (s *snapshot) events() []tenant.Event {
 		events = slices.DeleteFunc(assignmentEvents(a), func(e tenant.Event) bool { return s.now.Sub(e.Time.Time) >= eventShelfLife })
 	}
 	if wait := s.wait(); wait != nil && (a == nil || !protocol.Holds(a)) {
-		isShown := s.shownCondition(conditionSuspended)["reason"] == wait.Reason
+		isShown := s.shownReason() == wait.Reason
 		if !isShown || s.announced.failed {
 			events = append(events, tenant.NewEvent(corev1.EventTypeNormal, "Waiting", wait.Reason, s.now, wait.Message))
 		}

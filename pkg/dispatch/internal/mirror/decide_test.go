@@ -30,9 +30,9 @@ type edit func(*snapshot)
 
 func newSnapshot(edits ...edit) *snapshot {
 	s := &snapshot{
-		key:      tenant.JobKey{Kind: kinds.Job(), Key: kcp.Key{Name: "job"}},
+		key:      tenant.JobKey{Resource: kinds.Job().Resource().GroupResource(), Key: kcp.Key{Name: "job"}},
 		now:      now,
-		Standing: &standing.Standing{UID: "uid", Queueing: &standing.Queueing{LocalQueue: "default", PodSets: []byte(`[{"name": "main", "count": 2}]`)}},
+		Standing: &standing.Standing{UID: "uid", Kind: kinds.Job(), Queueing: &standing.Queueing{LocalQueue: "default", PodSets: []byte(`[{"name": "main", "count": 2}]`)}},
 		why:      &queue.Wait{Reason: "Quota", Message: "It needs more."},
 		job:      &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"suspend": true}}},
 	}
@@ -189,7 +189,7 @@ func TestWhatADeletedJobShows(t *testing.T) {
 		{workload.PhaseRemoved, "", nil},
 	} {
 		s.Assignment.Spec.State, s.Assignment.Status.Phase = workload.StateRemoved, step.phase
-		status := s.statusOfDeleted([]*workload.Assignment{s.Assignment})
+		status, _ := s.viewOfDeleted([]*workload.Assignment{s.Assignment})
 		if status != nil {
 			s.job.Object["status"] = status
 		}

@@ -40,7 +40,7 @@ type deletion struct {
 }
 
 func (s *snapshot) workloadName() string {
-	return protocol.WorkloadName(s.key.Kind.Name(), s.key.Name, s.UID)
+	return protocol.WorkloadName(s.Kind.Name(), s.key.Name, s.UID)
 }
 
 func (s *snapshot) planWorkload() (p workloadPlan, err error) {

@@ -37,8 +37,11 @@ type Controller struct {
 	Queue           *controller.Queue[tenant.SourceKey]
 
 	Resources *Resources
-	Tenants   *tenant.Cache
-	Settings  interface {
+	Catalog   interface {
+		IsDeclared(*controller.Reader, schema.GroupResource) bool
+	}
+	Tenants  *tenant.Cache
+	Settings interface {
 		QueueingOn(*controller.Reader) bool
 		Policy(r *controller.Reader, workspace string) workload.WorkspacePolicySpec
 	}
@@ -70,7 +73,7 @@ type snapshot struct {
 	workspace, term string
 	resource        Resource
 	published       bool
-	// object is nil if it is gone.
+	// object is nil if it is gone, or is a job.
 	object      *unstructured.Unstructured
 	assignments []*workload.Assignment
 	// targets holds those that the Assignments and the pin name, by the namespace of their Assignments.
@@ -137,7 +140,8 @@ func (c *Controller) Restore(assignments []*workload.Assignment) {
 func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapshot, error) {
 	r := c.readers.Begin(key, c.Queue)
 	s := &snapshot{key: key, now: c.Clock.Now(), workspace: c.Workspace, term: c.Term, targets: map[string]*fleet.Target{}}
-	s.assignments = c.Ledger.Of(r, key)
+	all := c.Ledger.Of(r, key)
+	s.assignments = slices.DeleteFunc(slices.Clone(all), func(a *workload.Assignment) bool { return a.Spec.JobKind != nil })
 	s.resource, s.published = c.Resources.Get(r, key.Resource)
 	if !s.published && len(s.assignments) > 0 {
 		s.resource.GroupVersionResource = key.Resource.WithVersion(s.assignments[0].Spec.Source.Version)
@@ -145,6 +149,11 @@ func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapsho
 	var err error
 	if s.object, err = c.Tenants.Find(ctx, r, tenant.AnyChange, s.resource.GroupVersionResource, key.Key, s.assignments); err != nil {
 		return nil, err
+	}
+	// An object that was synced before its kind was declared stays as it is.
+	isSynced := slices.ContainsFunc(s.assignments, func(a *workload.Assignment) bool { return s.isOwn(a) && !protocol.Retired(a) })
+	if len(all) > len(s.assignments) || c.Catalog.IsDeclared(r, key.Resource) && !isSynced {
+		s.object = nil
 	}
 	for _, a := range s.assignments {
 		s.targets[a.Namespace] = c.Fleet.Of(r, a)

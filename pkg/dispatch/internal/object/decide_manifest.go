@@ -113,6 +113,9 @@ func (s *snapshot) problem() string {
 		return "Cluster-scoped objects are not synced. Ask the provider to create it on the cluster."
 	case s.key.Workspace == s.workspace && protocol.IsOwnNamespace(s.key.Namespace):
 		return fmt.Sprintf("Namespace %s is jobferry's own, and nothing in it is synced. Use another.", s.key.Namespace)
+	case s.object.GetAnnotations()[workload.StateAnnotation] != "" && len(s.assignments) == 0:
+		// It may have ended, and syncing it would run it again.
+		return fmt.Sprintf("It is a job, and the provider has deleted the JobKind %s. Ask the provider to enable that again.", s.key.Resource)
 	case canSeize && seized != nil && seized != "":
 		return fmt.Sprintf("spec.%s %s. Remove it.", seizing.name, seizing.harm)
 	case s.evadesQuota():

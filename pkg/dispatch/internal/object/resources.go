@@ -12,9 +12,10 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 )
 
-// Resource is a published resource whose objects are not jobs.
+// Resource is a published resource other than those of Jobs and JobSets.
 type Resource struct {
 	schema.GroupVersionResource
+	Kind                               string
 	Namespaced, HasStatus, CreatesPods bool
 }
 
@@ -40,6 +41,7 @@ func (rs *Resources) Get(r *controller.Reader, name schema.GroupResource) (Resou
 func (rs *Resources) Update(negotiated *apiresource.NegotiatedAPIResource, exists bool) (changed bool) {
 	resource := Resource{
 		GroupVersionResource: negotiated.Spec.GroupVersionResource(),
+		Kind:                 negotiated.Spec.Kind,
 		Namespaced:           negotiated.Spec.Scope == apiextensionsv1.NamespaceScoped,
 		HasStatus:            negotiated.Spec.Subresources.Status != nil,
 		CreatesPods:          negotiated.Annotations[workload.CreatesPodsAnnotation] == "true",

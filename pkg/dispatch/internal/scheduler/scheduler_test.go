@@ -41,7 +41,7 @@ func newScheduler() (*Scheduler, *steppingClock) {
 }
 
 func keyOf(name string) tenant.JobKey {
-	return tenant.JobKey{Kind: kinds.Job(), Key: kcp.Key{Name: name}}
+	return tenant.JobKey{Resource: kinds.Job().Resource().GroupResource(), Key: kcp.Key{Name: name}}
 }
 
 func submit(s *Scheduler, name string, priority, cpus int32) {

@@ -2,7 +2,6 @@ package standing
 
 import (
 	"maps"
-	"reflect"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,7 +70,7 @@ func (b *Board) Publish(key tenant.JobKey, after *Standing) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	before := b.byJob[key]
-	if after != nil && reflect.DeepEqual(before, after) {
+	if after != nil && same(before, after) {
 		return
 	}
 	b.count(key, before, -1)

@@ -5,6 +5,7 @@ package standing
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
+	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -32,6 +34,8 @@ const (
 // Standing is where one job stands. It is not changed once it is published.
 type Standing struct {
 	UID types.UID
+	// Kind is the one under which the job was judged.
+	Kind kinds.Kind
 	// Assignment is nil until the job is first placed.
 	Assignment *workload.Assignment
 	// Queueing is nil if the job is not queued.
@@ -42,6 +46,16 @@ type Standing struct {
 	Invalid string
 	// Notice says why a placed job's view may differ from what runs.
 	Notice *queue.Wait
+}
+
+// same takes nil for either. It does not look into a kind, which holds compiled programs.
+func same(a, b *Standing) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	plainA, plainB := *a, *b
+	plainA.Kind, plainB.Kind = nil, nil
+	return kinds.Same(a.Kind, b.Kind) && reflect.DeepEqual(plainA, plainB)
 }
 
 // Queueing is where and how a job queues.
@@ -105,7 +119,7 @@ const (
 
 // IsSetback reports whether running the job again at once would probably end the same way.
 func IsSetback(stop *workload.Stop) bool {
-	return stop != nil && slices.Contains([]string{ReasonRefused, workload.RefusalSuspended, kueue.WorkloadEvictedByPodsReadyTimeout}, stop.Reason)
+	return stop != nil && slices.Contains([]string{ReasonRefused, workload.RefusalSuspended, workload.RefusalChanged, kueue.WorkloadEvictedByPodsReadyTimeout}, stop.Reason)
 }
 
 // RetryAt returns when the pause after an Assignment's last stop ends.

@@ -41,7 +41,7 @@ func TestTotalsDoNotDrift(t *testing.T) {
 		return fmt.Sprint(totals.Pending, totals.Admitted, len(totals.Usage), cpu.MilliValue())
 	}
 	for range 500 {
-		key := tenant.JobKey{Kind: kinds.Job(), Key: localQueue.Sibling(fmt.Sprint(random.IntN(5)))}
+		key := tenant.JobKey{Resource: kinds.Job().Resource().GroupResource(), Key: localQueue.Sibling(fmt.Sprint(random.IntN(5)))}
 		queueing := &Queueing{LocalQueue: qt.Pick(random, "default", "default", "other"), Inactive: random.OneIn(5)}
 		assignment := qt.Pick(random, nil, admitted("100m", 3), admitted("2", 1))
 		last[key] = qt.Pick(random, nil, &Standing{}, &Standing{Queueing: queueing, Assignment: assignment}, &Standing{Queueing: queueing, Assignment: assignment})
@@ -59,7 +59,7 @@ func TestTotalsDoNotDrift(t *testing.T) {
 
 func TestOnlyAChangedStandingReachesTheMirror(t *testing.T) {
 	var told []bool
-	board, key := NewBoard(func(_ tenant.JobKey, isGone bool) { told = append(told, isGone) }), tenant.JobKey{Kind: kinds.Job()}
+	board, key := NewBoard(func(_ tenant.JobKey, isGone bool) { told = append(told, isGone) }), tenant.JobKey{Resource: kinds.Job().Resource().GroupResource()}
 	for _, s := range []*Standing{{UID: "a"}, {UID: "a"}, {UID: "a", Invalid: "it is"}, nil} {
 		board.Publish(key, s)
 	}

@@ -50,7 +50,8 @@ const (
 // Cache reads tenants' objects, and wakes each reader when what it read changes.
 type Cache struct {
 	source Source
-	kinds  kinds.Registry
+	// resourceOf finds the resource of a kind of job.
+	resourceOf func(schema.GroupKind) (schema.GroupResource, bool)
 
 	objects controller.Topics[reference]
 	// workloads is keyed by the job that controls them.
@@ -69,8 +70,8 @@ type reference struct {
 }
 
 // NewCache returns a Cache that must be told of every change and listing of its source.
-func NewCache(source Source, registry kinds.Registry) *Cache {
-	return &Cache{source: source, kinds: registry}
+func NewCache(source Source, resourceOf func(schema.GroupKind) (schema.GroupResource, bool)) *Cache {
+	return &Cache{source: source, resourceOf: resourceOf}
 }
 
 // Changed wakes the readers of an object.
@@ -87,7 +88,7 @@ func (c *Cache) Changed(change kcp.Change) {
 		}
 		for _, version := range []*metav1.ObjectMeta{change.Old, change.New} {
 			if job, owned := c.OwnerOf(change.Key, version); owned {
-				c.workloads.Changed(reference{job.Source().Resource, job.Key, interest})
+				c.workloads.Changed(reference{job.Resource, job.Key, interest})
 			}
 		}
 	}
@@ -227,17 +228,13 @@ func (c *Cache) OwnerOf(key kcp.Key, metadata *metav1.ObjectMeta) (JobKey, bool)
 	if owner == nil {
 		return JobKey{}, false
 	}
-	for _, kind := range c.kinds {
-		if owner.Kind == kind.Name() && owner.APIVersion == kind.Resource().GroupVersion().String() {
-			return JobKey{kind, key.Sibling(owner.Name)}, true
-		}
-	}
-	return JobKey{}, false
+	resource, isJob := c.resourceOf(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind())
+	return JobKey{resource, key.Sibling(owner.Name)}, isJob
 }
 
 // Workloads returns the cached Workloads of the jobs that have had a key.
 func (c *Cache) Workloads(r *controller.Reader, interest Interest, job JobKey) []*kueue.Workload {
-	c.workloads.Subscribe(r, reference{job.Source().Resource, job.Key, interest})
+	c.workloads.Subscribe(r, reference{job.Resource, job.Key, interest})
 	var workloads []*kueue.Workload
 	for _, key := range c.source.Controlled(Workloads, job.Key) {
 		metadata := c.source.Metadata(Workloads, key)

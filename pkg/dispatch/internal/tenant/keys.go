@@ -12,6 +12,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -32,24 +33,15 @@ func Claimed() []schema.GroupVersionResource {
 	return []schema.GroupVersionResource{Namespaces, ConfigMaps, Secrets, ServiceAccounts}
 }
 
-// Published returns the resources of the export that the reconciles of these kinds of job read.
-func Published(jobs ...kinds.Kind) []schema.GroupVersionResource {
-	resources := []schema.GroupVersionResource{Workloads, LocalQueues}
-	for _, kind := range jobs {
-		resources = append(resources, kind.Resource())
-	}
-	return resources
+// Published returns the resources of the export that the reconciles of these resources' jobs read.
+func Published(jobs ...schema.GroupVersionResource) []schema.GroupVersionResource {
+	return append([]schema.GroupVersionResource{Workloads, LocalQueues}, jobs...)
 }
 
 // JobKey locates a job. Jobs that take the same name in turn share it.
-type JobKey struct {
-	Kind kinds.Kind
-	kcp.Key
-}
+type JobKey SourceKey
 
-func (k JobKey) String() string {
-	return k.Kind.Name() + " " + k.Key.String()
-}
+func (k JobKey) String() string { return k.Source().String() }
 
 // ID names one job to the engine, which breaks ties by it.
 func (k JobKey) ID(uid types.UID) string {
@@ -58,7 +50,7 @@ func (k JobKey) ID(uid types.UID) string {
 
 // Source returns the key under which the job's Assignments are found.
 func (k JobKey) Source() SourceKey {
-	return SourceKey{k.Kind.Resource().GroupResource(), k.Key}
+	return SourceKey(k)
 }
 
 // SourceKey locates any object that can have Assignments.
@@ -80,21 +72,19 @@ func SourceOf(a *workload.Assignment) SourceKey {
 	}
 }
 
-// Job returns the key as a job's, if it is one.
-func (k SourceKey) Job(registry kinds.Registry) (JobKey, bool) {
-	kind, isJob := registry.For(k.Resource)
-	return JobKey{kind, k.Key}, isJob
+// SuspendedByUser is false for a suspension that the queue made. The two share a field, and an annotation tells them apart.
+func SuspendedByUser(kind kinds.Kind, job *unstructured.Unstructured) bool {
+	return kind.Suspended(job) && tree.Object(job.Object, "metadata", "annotations")[workload.QueuedAnnotation] == nil
 }
 
-// SuspendedByUser is false for a suspension that the queue made. The two share spec.suspend, and an annotation tells them apart.
-func SuspendedByUser(job *unstructured.Unstructured) bool {
-	return kinds.Suspended(job) && tree.Object(job.Object, "metadata", "annotations")[workload.QueuedAnnotation] == nil
-}
-
-// ShowsEnd reports whether a job's status in its workspace says that it has ended.
+// ShowsEnd reports whether a job in its workspace says that it has ended.
 func ShowsEnd(kind kinds.Kind, job *unstructured.Unstructured) bool {
-	progress, _ := kind.Progress(job)
-	return progress.Outcome != ""
+	if progress, _ := kind.Progress(job); progress.Outcome != "" || kind.Declared() == nil {
+		return progress.Outcome != ""
+	}
+	// Its status may have no way to say so, and the description may have changed since.
+	_, hasEnded := protocol.EndedAt(job)
+	return hasEnded
 }
 
 // Edited reports whether an object has come, gone, or changed in more than its status and the annotations that
@@ -114,7 +104,7 @@ func hasSettings(some, others map[string]string) bool {
 	for key, value := range others {
 		switch key {
 		case workload.TargetAnnotation, workload.AttemptAnnotation, workload.LastFailureAnnotation, workload.LastStopAnnotation,
-			workload.ProblemAnnotation, corev1.LastAppliedConfigAnnotation:
+			workload.StateAnnotation, workload.ReasonAnnotation, workload.EndedAnnotation, workload.ProblemAnnotation, corev1.LastAppliedConfigAnnotation:
 			continue
 		}
 		if have, present := some[key]; !present || have != value {

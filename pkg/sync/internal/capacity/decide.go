@@ -40,6 +40,7 @@ type snapshot struct {
 	priorityClasses []*schedulingv1.PriorityClass
 	deviceClasses   []*resourcev1.DeviceClass
 	devices         map[string]capacity.Devices
+	jobKinds        []workload.JobKindSupport
 }
 
 type plan struct {
@@ -64,6 +65,7 @@ func decide(s snapshot) plan {
 	sources := sourcesOf(s)
 	return plan{size: size, loss: loss, status: workload.SyncTargetStatus{
 		KubernetesVersion: s.version, Capacity: &report, Classes: classes, OtherPods: otherPods(s, sources), Claims: claimsOf(s, sources),
+		JobKinds: s.jobKinds,
 	}}
 }
 

@@ -48,6 +48,8 @@ type Reporter struct {
 	Assignments *assignment.Store
 	// Target returns the cached SyncTarget.
 	Target func() *workload.SyncTarget
+	// JobKinds returns what the syncer can do for each, once that is known.
+	JobKinds func() (support []workload.JobKindSupport, isKnown bool)
 	// Status writes the SyncTarget's.
 	Status client.SubResourceWriter
 
@@ -128,9 +130,11 @@ func (r *Reporter) Run(ctx context.Context) {
 	}
 }
 
-// isSettled keeps a syncer that has just started from reporting that the cluster has no classes.
+// isSettled keeps a syncer that has just started from reporting that the cluster has no classes or kinds.
 func (r *Reporter) isSettled() bool {
-	return r.runtimeClasses.Settled() && r.priorityClasses.Settled() && r.deviceClasses.Settled() && r.deviceSlices.Settled() && r.deviceClaims.Settled()
+	_, knowsKinds := r.JobKinds()
+	knowsDevices := r.deviceClasses.Settled() && r.deviceSlices.Settled() && r.deviceClaims.Settled()
+	return knowsKinds && knowsDevices && r.runtimeClasses.Settled() && r.priorityClasses.Settled()
 }
 
 // reconcile returns the size of the report.
@@ -164,6 +168,9 @@ func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
 			s.assignments.Insert(name)
 		}
 	}
+
+	// They are part of this report because a syncer of an earlier release writes it too, and so takes them back.
+	s.jobKinds, _ = r.JobKinds()
 
 	var knowsRuntimes, knowsPriorities bool
 	s.runtimeClasses, knowsRuntimes = r.runtimeClasses.List()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,6 +34,11 @@ func trimPod(object any) (any, error) {
 			Overhead: resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: true}),
 		},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase},
+	}
+	// Only a custom resource's group has a dot, and only such an owner can be a job of a declared kind.
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && strings.Contains(owner.APIVersion, ".") {
+		trimmed.OwnerReferences = []metav1.OwnerReference{{Name: owner.Name, UID: owner.UID}}
+		trimmed.DeletionTimestamp = pod.DeletionTimestamp
 	}
 	if AssignmentOf(pod) != "" {
 		trimmed.CreationTimestamp = pod.CreationTimestamp

@@ -9,9 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -21,11 +23,17 @@ import (
 // byAssignment indexes pods and synced objects by the name of their Assignment.
 const byAssignment = "assignment"
 
+// maxDeleted is more than a cluster deletes between a change and its reconcile.
+const maxDeleted = 128
+
 // syncedObjects caches what this syncer created, and the children of those objects.
 type syncedObjects struct {
 	// lifetime and changed are for the watches that start on demand.
 	lifetime context.Context
 	changed  toolscache.ResourceEventHandler
+
+	// deleted holds, by UID, the last version of the objects that were deleted most recently.
+	deleted *lru.Cache
 
 	mu       sync.Mutex
 	indexers map[schema.GroupVersionResource]toolscache.Indexer
@@ -35,7 +43,11 @@ type syncedObjects struct {
 func (c *Cluster) Follow(ctx context.Context, changed func(assignment string)) error {
 	c.synced.lifetime = ctx
 	c.synced.indexers = map[schema.GroupVersionResource]toolscache.Indexer{}
+	c.synced.deleted = lru.New(maxDeleted)
 	c.synced.changed = controller.ChangeHandler(func(old, current *packed) {
+		if current == nil {
+			c.synced.deleted.Add(old.UID, old)
+		}
 		for _, name := range indexValues(cmp.Or(current, old)) {
 			changed(name)
 		}
@@ -80,6 +92,14 @@ func (c *Cluster) Cached(resource schema.GroupVersionResource, namespace, name s
 	return object.(*packed).unpack()
 }
 
+// LastVersion returns a copy of a synced object that has just been deleted, or nil.
+func (c *Cluster) LastVersion(uid types.UID) *unstructured.Unstructured {
+	if object, found := c.synced.deleted.Get(uid); found {
+		return object.(*packed).unpack()
+	}
+	return nil
+}
+
 // CachedFor returns, by resource, the objects that were created for an Assignment or by its job.
 func (c *Cluster) CachedFor(assignment string) map[schema.GroupVersionResource][]metav1.Object {
 	c.synced.mu.Lock()
@@ -108,10 +128,23 @@ func (c *Cluster) AssignmentAbout(ctx context.Context, about corev1.ObjectRefere
 	if about.Kind == "Pod" && c.Cache.Get(ctx, key, &pod) == nil && pod.UID == about.UID {
 		return AssignmentOf(&pod)
 	}
+	return c.assignmentOfSynced(key, about.UID)
+}
+
+// AssignmentOfOwner returns the Assignment of the custom resource that controls a trimmed pod, or "".
+func (c *Cluster) AssignmentOfOwner(pod *corev1.Pod) string {
+	if len(pod.OwnerReferences) == 0 {
+		return ""
+	}
+	owner := pod.OwnerReferences[0]
+	return c.assignmentOfSynced(client.ObjectKey{Namespace: pod.Namespace, Name: owner.Name}, owner.UID)
+}
+
+func (c *Cluster) assignmentOfSynced(key client.ObjectKey, uid types.UID) string {
 	c.synced.mu.Lock()
 	defer c.synced.mu.Unlock()
 	for _, indexer := range c.synced.indexers {
-		if object, found, _ := indexer.GetByKey(key.String()); found && object.(*packed).UID == about.UID {
+		if object, found, _ := indexer.GetByKey(key.String()); found && object.(*packed).UID == uid {
 			return AssignmentOf(object.(*packed))
 		}
 	}

@@ -72,6 +72,8 @@ func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) 
 		return c.tryDue(ctx, s, p.due)
 	case deleteRemains:
 		return c.deleteRemains(ctx, s)
+	case deleteStrays:
+		return c.deleteStrays(ctx, s)
 	default:
 		return p.err
 	}
@@ -84,7 +86,11 @@ func (c *Controller) finish(ctx context.Context, s *snapshot, p plan, r *record)
 		c.Queue.AddAfter(s.assignment.Name, p.wakeIn)
 	}
 	p.status.ObservedGeneration = s.assignment.Generation
-	return c.report(ctx, s, s.notes.addedTo(p.status))
+	if err := c.report(ctx, s, s.notes.addedTo(p.status)); err != nil {
+		return err
+	}
+	r.note(func(n *notes) { n.dropStrays(s.notes.strays) })
+	return nil
 }
 
 // reportError tells the job's owner of an error. The phase stays as it was, and answers no newer generation.
@@ -154,6 +160,7 @@ func (c *Controller) tryDue(ctx context.Context, s *snapshot, due []kinds.Creati
 		switch {
 		case err == nil || cluster.LacksRight(err):
 			// That the syncer may not create it says nothing about the job's controller.
+		case creation.IsPartial && apierrors.IsInvalid(err):
 		case cluster.Refused(err) || apierrors.IsInternalError(err):
 			message := withoutRandomName(err.Error(), creation.Object)
 			s.denial = denial{fmt.Sprintf("the cluster does not create its %s: %s", creation.Resource.Resource, message), !cluster.Refused(err)}
@@ -223,8 +230,8 @@ func (c *Controller) suspend(ctx context.Context, s *snapshot, job *unstructured
 	// What was read before this write proves nothing about the time after it.
 	s.done &^= steps(readRemains)
 	err := c.update(ctx, s, job)
-	if cluster.Refused(err) && kinds.Suspended(s.job) {
-		// A cluster that refuses to update a suspended job refuses a late unsuspend too.
+	if cluster.Refused(err) && (s.kind.Suspended(s.job) || s.status.Outcome != "") {
+		// A cluster that refuses to update a suspended job refuses a late unsuspend too. One that has ended is left to its operator.
 		return nil
 	}
 	return err
@@ -257,7 +264,7 @@ func (c *Controller) readRemains(ctx context.Context, s *snapshot) (err error) {
 	if err := c.readChildren(ctx, s); err != nil {
 		return err
 	}
-	if s.job == nil || s.status.Outcome != "" {
+	if s.job == nil || s.status.Outcome != "" && s.kind.Declared() == nil {
 		return nil
 	}
 	return c.readJob(ctx, s)
@@ -278,6 +285,16 @@ func (c *Controller) deleteRemains(ctx context.Context, s *snapshot) error {
 		}
 		if err := c.Cluster.Delete(ctx, cluster.Pods, pod); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (c *Controller) deleteStrays(ctx context.Context, s *snapshot) error {
+	for _, pod := range s.notes.strays {
+		// A conflict says that another pod has taken the name.
+		if err := c.Cluster.Delete(ctx, cluster.Pods, pod); err != nil && !apierrors.IsConflict(err) {
+			return fmt.Errorf("deleting pod %s, which lacks the job's labels: %w", pod.Name, err)
 		}
 	}
 	return nil

@@ -37,7 +37,9 @@ func sections(kind kinds.Kind, job *unstructured.Unstructured) map[string]sectio
 	found := map[string]section{
 		"labels":      {fields: tree.Ensure(job.Object, "metadata", "labels"), open: true},
 		"annotations": {fields: tree.Ensure(job.Object, "metadata", "annotations"), open: true},
-		"spec":        {fields: tree.Ensure(job.Object, "spec"), mutable: kind.MutableFields()},
+	}
+	for name, mutable := range kind.Mutable(job) {
+		found[name] = section{fields: mutable.Object, mutable: mutable.Names}
 	}
 	for _, part := range kind.Parts(job) {
 		found[part.Name+"/job"] = section{fields: part.Spec(), mutable: []string{

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -34,6 +35,7 @@ const StatusDelay = 200 * time.Millisecond
 type Cluster interface {
 	Cached(resource schema.GroupVersionResource, namespace, name string) *unstructured.Unstructured
 	CachedPods(ctx context.Context, namespace, assignment string) ([]corev1.Pod, error)
+	LastVersion(types.UID) *unstructured.Unstructured
 
 	Read(ctx context.Context, resource schema.GroupVersionResource, namespace, name string) (*unstructured.Unstructured, error)
 	List(ctx context.Context, resource schema.GroupVersionResource, namespace string, having labels.Set) ([]unstructured.Unstructured, error)
@@ -95,7 +97,7 @@ func (c *Controller) KindOf(a *workload.Assignment) (kinds.Kind, bool) {
 	if a == nil {
 		return nil, false
 	}
-	return c.Kinds.For(assignment.ResourceOf(a).GroupResource())
+	return c.Kinds.Of(a)
 }
 
 // Changed says that an Assignment's job, or one of its children or pods, has changed on the cluster.
@@ -108,6 +110,15 @@ func (c *Controller) PodChanged(pod *corev1.Pod) {
 	name := cluster.AssignmentOf(pod)
 	if _, isJob := c.KindOf(c.Assignments.Get(name)); isJob {
 		c.recordOf(name).note(func(n *notes) { n.addFailure(pod) })
+		c.Changed(name)
+	}
+}
+
+// PodStrayed notes a pod that belongs to an Assignment's job, and does not say so in its labels. No quota counts it,
+// and no stop would wait for it.
+func (c *Controller) PodStrayed(name string, pod *corev1.Pod) {
+	if a := c.Assignments.Get(name); a != nil && a.Spec.JobKind != nil && isLeftRunning(*pod) {
+		c.recordOf(name).note(func(n *notes) { n.addStray(pod) })
 		c.Changed(name)
 	}
 }
@@ -131,10 +142,16 @@ type snapshot struct {
 	namespace  string
 	// manifest is the job as it is to be created, which is suspended. It is nil unless the job has yet to follow it.
 	manifest *unstructured.Unstructured
+	// admitted is the same for a job of a declared kind, for as long as that is meant to run.
+	admitted *unstructured.Unstructured
 
 	// job is nil while the cluster has none for this Assignment. jobIsNews is true until the status has taken it in.
 	job       *unstructured.Unstructured
 	jobIsNews bool
+	// lastVersion is that of a declared kind's job which has just been deleted, or nil. An operator may delete a job as it ends.
+	lastVersion *unstructured.Unstructured
+	// child is what an autoscaler edits in the job's place, or nil.
+	child *unstructured.Unstructured
 	// cachedPods may lag. They can show that a run goes on, but never that it has stopped.
 	cachedPods []corev1.Pod
 
@@ -206,6 +223,12 @@ func (c *Controller) gather(ctx context.Context, kind kinds.Kind, a *workload.As
 	if protocol.Running(a) && (s.isBehind() || !protocol.Started(a)) {
 		s.manifest, s.obstacle = manifestOf(kind, a, s.namespace, c.Owner)
 	}
+	if protocol.Running(a) && kind.Declared() != nil {
+		s.admitted, _ = manifestOf(kind, a, s.namespace, c.Owner)
+		if err := c.findChild(ctx, s); err != nil {
+			return s, err
+		}
+	}
 	if protocol.StateOf(a) == protocol.Starting {
 		// The read begins after the Assignment was seen. So if it shows the Assignment's term, any later
 		// leader will find the Assignment when it takes stock.
@@ -244,6 +267,25 @@ func (c *Controller) readJob(ctx context.Context, s *snapshot) error {
 	s.jobIsNews = true
 	if s.isOurs(job) {
 		s.remember(job)
+	} else if s.kind.Declared() != nil {
+		s.lastVersion = c.Cluster.LastVersion(s.status.UID)
+	}
+	return nil
+}
+
+func (c *Controller) findChild(ctx context.Context, s *snapshot) (err error) {
+	if s.job == nil {
+		return nil
+	}
+	resource, name := s.kind.Declared().EditedChild(s.job)
+	if name == "" {
+		return nil
+	}
+	// Taking its labels off would hide it from the cache.
+	if s.child = c.Cluster.Cached(resource, s.namespace, name); s.child == nil {
+		if s.child, err = c.Cluster.Read(ctx, resource, s.namespace, name); err != nil {
+			return fmt.Errorf("reading the job's %s: %w", resource.Resource, err)
+		}
 	}
 	return nil
 }
@@ -268,6 +310,9 @@ func (c *Controller) checkFresh(ctx context.Context, s *snapshot) error {
 
 // manifestOf adds the labels by which the syncer finds the job's children and pods.
 func manifestOf(kind kinds.Kind, a *workload.Assignment, namespace string, owner cluster.Owner) (*unstructured.Unstructured, *cluster.Obstacle) {
+	if declared := kind.Declared(); declared != nil && declared.Unusable() != nil {
+		return nil, cluster.Refusef("%v", declared.Unusable())
+	}
 	job, obstacle := assignment.Manifest(a, namespace, owner)
 	if obstacle != nil {
 		return nil, obstacle
@@ -277,7 +322,7 @@ func manifestOf(kind kinds.Kind, a *workload.Assignment, namespace string, owner
 		part.SetPodLabel(workload.AssignmentLabel, a.Name)
 		part.SetPodLabel(workload.PodSetLabel, part.Name)
 	}
-	kinds.SetSuspended(job, true)
+	kind.SetSuspended(job, true)
 	return job, nil
 }
 
@@ -298,6 +343,8 @@ type memory struct {
 	// waitingSince is when the start first met an obstacle that will pass.
 	waitingSince time.Time
 	shortage     shortage
+	// excessSince is when the run was first seen with too many pods, and endingSince when its stop first waited for a result.
+	excessSince, endingSince time.Time
 }
 
 // note changes the notes, and returns them as they then are.

@@ -17,7 +17,7 @@ import (
 )
 
 // step is one request, or a few that belong together.
-type step uint16
+type step uint32
 
 const (
 	// nothing ends the reconcile, by reporting the status.
@@ -36,6 +36,7 @@ const (
 	readRemains
 	tryDue
 	deleteRemains
+	deleteStrays
 	// fail ends the reconcile with the plan's error.
 	fail
 )
@@ -75,6 +76,9 @@ func decide(s *snapshot) plan {
 		d.remove()
 	default:
 		d.follow()
+	}
+	if d.step == nothing && len(s.notes.strays) > 0 && !s.done.has(deleteStrays) {
+		d.step = deleteStrays
 	}
 	return d.plan
 }
@@ -123,8 +127,8 @@ func (d *decision) observe() error {
 	if d.status.UID == "" || !d.in.jobIsNews {
 		return nil
 	}
-	if job != nil {
-		if err := d.observeProgress(job); err != nil {
+	if latest := cmp.Or(job, d.in.lastVersion); latest != nil {
+		if err := d.observeProgress(latest); err != nil {
 			return err
 		}
 	}
@@ -140,12 +144,20 @@ func (d *decision) observeProgress(job *unstructured.Unstructured) error {
 	if err != nil {
 		return err
 	}
-	// A cache that lags, such as a deposed syncer's, must not take back a result that has been reported.
-	if d.status.Outcome != "" && progress.Outcome == "" {
+	// Neither a cache that lags, such as a deposed syncer's, nor an operator may take back a result that has been reported.
+	if d.status.Outcome != "" && progress.Outcome != d.status.Outcome {
 		return nil
 	}
+	if progress.Problem != "" {
+		d.status.Message = protocol.Shorten(progress.Problem)
+	}
+	if d.in.admitted != nil {
+		// The job on the cluster could be shrunk to give quota back, and then grown again.
+		admitted, _ := d.in.kind.Progress(d.in.admitted)
+		progress.NeededPods = admitted.NeededPods
+	}
 	// Once the job has ended, only live reads lower what it needs.
-	running := !kinds.Suspended(job) && d.status.Outcome == ""
+	running := !d.in.kind.Suspended(job) && d.status.Outcome == ""
 	d.status.Outcome = cmp.Or(d.status.Outcome, progress.Outcome)
 	if running {
 		d.observePods(progress)
@@ -175,19 +187,24 @@ func (d *decision) keepRunning() {
 	s := d.in
 	d.status.Phase = workload.PhaseRunning
 	d.memory.haltedAt = time.Time{}
+	d.memory.endingSince = time.Time{}
+	// A job that has yet to follow its Assignment is judged as it will be.
+	if !s.isBehind() && d.stopIfDeparted(s.job) {
+		return
+	}
 	switch {
-	case s.obstacle != nil && kinds.Suspended(s.job):
+	case s.obstacle != nil && s.kind.Suspended(s.job):
 		d.obstructed(s.obstacle)
 	case s.obstacle != nil:
 		d.status.Message = protocol.Shorten("the job runs on without its latest change: " + s.obstacle.Message)
 		d.checkCreations()
 	case s.isBehind() && !s.done.has(resume):
 		d.update()
-	case kinds.Suspended(s.job):
+	case s.kind.Suspended(s.job):
 		d.status.Refusal = &workload.Refusal{Run: s.assignment.Spec.Run, Reason: workload.RefusalSuspended, Message: "someone has suspended the job on the cluster"}
 		d.stop()
 	default:
-		d.status.Message = protocol.Shorten(s.undelivered)
+		d.status.Message = cmp.Or(d.status.Message, protocol.Shorten(s.undelivered))
 		d.checkCreations()
 	}
 }
@@ -196,8 +213,11 @@ func (d *decision) update() {
 	s := d.in
 	job := s.job.DeepCopy()
 	rescheduled := applyChanges(s.kind, job, s.manifest.DeepCopy())
+	if d.stopIfDeparted(job) {
+		return
+	}
 	mayHaveRun := s.assignment.Spec.Run > 1
-	needsReset := (rescheduled || mayHaveRun) && kinds.Suspended(s.job) && !s.done.has(reset)
+	needsReset := (rescheduled || mayHaveRun) && s.kind.Suspended(s.job) && !s.done.has(reset)
 	switch {
 	case needsReset && !s.done.has(readChildren):
 		d.step = readChildren
@@ -212,7 +232,7 @@ func (d *decision) update() {
 
 // following marks a copy of the job as having followed the Assignment.
 func (d *decision) following(job *unstructured.Unstructured, suspended bool) *unstructured.Unstructured {
-	kinds.SetSuspended(job, suspended)
+	d.in.kind.SetSuspended(job, suspended)
 	assignment.Follow(job, max(d.in.assignment.Generation, assignment.FollowedGeneration(job)))
 	return job
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
@@ -98,10 +99,14 @@ func (d *decision) record() {
 	if d.status.UID == "" {
 		progress, _ := s.kind.Progress(s.job)
 		d.status.NeededPods = progress.NeededPods
+		if declared := s.kind.Declared(); declared != nil && declared.MayBeEdited() {
+			d.status.Templates = map[types.UID]workload.TemplateDigests{s.job.GetUID(): declared.TemplateDigests(s.job)}
+		}
 	}
 	protocol.RecordStart(&d.status, s.assignment.Spec.Run, s.job)
 	d.status.ObservedGeneration = s.assignment.Generation
 	d.memory.waitingSince = time.Time{}
 	d.memory.shortage = shortage{}
+	d.memory.excessSince = time.Time{}
 	d.step = recordStart
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
-	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
 )
 
@@ -26,14 +25,22 @@ func (d *decision) stop() {
 		}
 		return
 	}
+	if d.status.Outcome != "" && d.outlivesResult() {
+		d.step = suspend
+		d.job = d.following(s.job.DeepCopy(), true)
+		return
+	}
 	if d.status.Outcome != "" || s.done.has(suspend) {
 		d.awaitQuiet(workload.PhaseStopped)
 		return
 	}
-	running := !kinds.Suspended(s.job)
+	running := !s.kind.Suspended(s.job)
 	if running {
 		d.status.Phase = workload.PhaseStopping
 		d.memory.haltedAt = time.Time{}
+		if d.awaitsResult() {
+			return
+		}
 	}
 	// The write happens even if the job is suspended: it fails an unsuspend that is still in flight.
 	if running || s.isBehind() {
@@ -88,7 +95,7 @@ func (d *decision) awaitQuiet(phase workload.Phase) {
 
 	switch {
 	case halted < settleTime && !ended:
-		d.wakeIn = settleTime - halted
+		d.wakeWithin(settleTime - halted)
 	case busy && podsAreEnding:
 		d.awaitLastPods(halted)
 	case !s.done.has(readRemains):
@@ -98,7 +105,7 @@ func (d *decision) awaitQuiet(phase workload.Phase) {
 	case d.isQuiet():
 		d.status.Phase = phase
 	default:
-		d.wakeIn = cluster.RecheckAfter(halted)
+		d.wakeWithin(cluster.RecheckAfter(halted))
 	}
 }
 
@@ -116,5 +123,7 @@ func (d *decision) createsNoMore() bool {
 	if slices.ContainsFunc(s.children, mayCreatePods) {
 		return false
 	}
-	return s.job == nil || d.status.Outcome != "" || s.kind.Halted(s.job, s.children, s.livePods)
+	// An operator may go on after an outcome.
+	hasEnded := d.status.Outcome != "" && s.kind.Declared() == nil
+	return s.job == nil || hasEnded || s.kind.Halted(s.job, s.children, s.livePods)
 }

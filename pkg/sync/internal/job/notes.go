@@ -26,10 +26,23 @@ const (
 type notes struct {
 	events  []workload.Event
 	failure *workload.PodFailure
+	// strays are the job's pods that lack its labels, until they have been deleted.
+	strays []*corev1.Pod
 }
 
 func (n *notes) addFailure(pod *corev1.Pod) {
 	n.failure = laterFailure(n.failure, cluster.FailureOf(pod))
+}
+
+func (n *notes) addStray(pod *corev1.Pod) {
+	n.dropStrays([]*corev1.Pod{pod})
+	n.strays = append(n.strays, pod)
+}
+
+func (n *notes) dropStrays(pods []*corev1.Pod) {
+	n.strays = slices.DeleteFunc(slices.Clone(n.strays), func(stray *corev1.Pod) bool {
+		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.UID == stray.UID })
+	})
 }
 
 // addClusterEvent keeps every event of the job itself, and the warnings of its children and pods.

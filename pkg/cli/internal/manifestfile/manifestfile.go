@@ -1,4 +1,5 @@
-package convert
+// Package manifestfile reads the YAML and JSON files that users give to the plugin.
+package manifestfile
 
 import (
 	"bytes"
@@ -13,34 +14,62 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
+
+	"github.com/jobferry/jobferry/internal/tree"
 )
 
-// MaxInput is the size of the largest file, in bytes.
-const MaxInput = 16 << 20
+// MaxBytes is the size of the largest file, in bytes.
+const MaxBytes = 16 << 20
 
 const byteOrderMark = "\ufeff"
 
-// document is one document of a stream.
-type document struct {
-	// line is where it starts.
-	line int
-	// object is nil if it holds only comments.
-	object map[string]any
-	// source and tree are empty if it was JSON.
-	source string
-	tree   *yamltree.Node
+// Document is one document of a stream.
+type Document struct {
+	// Line is where it starts.
+	Line int
+	// Object is nil if it holds only comments.
+	Object map[string]any
+	// Source and Tree are empty if it was JSON.
+	Source string
+	Tree   *yamltree.Node
+}
+
+// Read returns a file's documents.
+func Read(input io.Reader) ([]Document, error) {
+	text, err := readText(input)
+	if err != nil {
+		return nil, err
+	}
+	return parse(text)
+}
+
+// Objects returns a file's objects, with the items of each List in its place.
+func Objects(input io.Reader) ([]*unstructured.Unstructured, error) {
+	documents, err := Read(input)
+	var objects []*unstructured.Unstructured
+	for _, doc := range documents {
+		if doc.Object["kind"] == "List" {
+			for _, item := range tree.Objects(doc.Object, "items") {
+				objects = append(objects, &unstructured.Unstructured{Object: item})
+			}
+		} else if doc.Object != nil {
+			objects = append(objects, &unstructured.Unstructured{Object: doc.Object})
+		}
+	}
+	return objects, err
 }
 
 // readText returns UTF-8 with Unix line ends. PowerShell writes UTF-16 with a byte order mark.
 func readText(input io.Reader) (string, error) {
-	data, err := io.ReadAll(io.LimitReader(input, MaxInput+1))
+	data, err := io.ReadAll(io.LimitReader(input, MaxBytes+1))
 	if err != nil {
 		return "", err
 	}
-	if len(data) > MaxInput {
-		return "", fmt.Errorf("it is larger than %d MiB: split it into several files", MaxInput>>20)
+	if len(data) > MaxBytes {
+		return "", fmt.Errorf("it is larger than %d MiB: split it into several files", MaxBytes>>20)
 	}
 	if data, _, err = transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data); err != nil {
 		return "", err
@@ -54,8 +83,8 @@ func readText(input io.Reader) (string, error) {
 }
 
 // parse splits the text as kubectl does, at lines that start with "---".
-func parse(text string) ([]document, error) {
-	var documents []document
+func parse(text string) ([]Document, error) {
+	var documents []Document
 	var source strings.Builder
 	start, number := 1, 0
 	flush := func() error {
@@ -86,7 +115,7 @@ func parse(text string) ([]document, error) {
 	return documents, err
 }
 
-func parseSection(source string, line int) ([]document, error) {
+func parseSection(source string, line int) ([]Document, error) {
 	if strings.TrimSpace(source) == "" {
 		return nil, nil
 	}
@@ -95,24 +124,24 @@ func parseSection(source string, line int) ([]document, error) {
 	if jsonErr == nil {
 		return documents, nil
 	}
-	doc, err := parseYAML(source)
+	doc, err := ParseYAML(source)
 	if err == nil {
-		doc.line = line
-		return []document{doc}, nil
+		doc.Line = line
+		return []Document{doc}, nil
 	}
 	if strings.HasPrefix(strings.TrimSpace(source), "{") {
 		return nil, jsonErr
 	}
 	// With the lines before it in place, the parser counts as the user's editor does.
-	if _, located := parseYAML(strings.Repeat("\n", line-1) + source); located != nil {
+	if _, located := ParseYAML(strings.Repeat("\n", line-1) + source); located != nil {
 		err = located
 	}
 	return nil, fmt.Errorf("the document at line %d: %w", line, err)
 }
 
 // parseJSON takes objects that follow one another, as jq prints them.
-func parseJSON(source string, line int) ([]document, error) {
-	var documents []document
+func parseJSON(source string, line int) ([]Document, error) {
+	var documents []Document
 	decoder := json.NewDecoder(strings.NewReader(source))
 	for {
 		var raw json.RawMessage
@@ -133,29 +162,29 @@ func parseJSON(source string, line int) ([]document, error) {
 			return nil, fmt.Errorf("the document at line %d: %w", line, err)
 		}
 		if object != nil {
-			documents = append(documents, document{line: line, object: object})
+			documents = append(documents, Document{Line: line, Object: object})
 		}
 		line += bytes.Count(raw, []byte("\n"))
 	}
 }
 
-// parseYAML reads the source twice: kubectl's parser gives the values, and the other one gives the
+// ParseYAML takes one document. It reads the source twice: kubectl's parser gives the values, and the other one gives the
 // comments and finds what the first would pass over.
-func parseYAML(source string) (document, error) {
-	doc := document{source: source, tree: &yamltree.Node{}}
+func ParseYAML(source string) (Document, error) {
+	doc := Document{Source: source, Tree: &yamltree.Node{}}
 	decoder := yamltree.NewDecoder(strings.NewReader(source))
-	if err := decoder.Decode(doc.tree); err != nil && !errors.Is(err, io.EOF) {
+	if err := decoder.Decode(doc.Tree); err != nil && !errors.Is(err, io.EOF) {
 		return doc, err
 	}
 	if err := decoder.Decode(&yamltree.Node{}); !errors.Is(err, io.EOF) {
 		return doc, errors.New("text follows its end: put --- between documents")
 	}
-	if err := refuseRepeatedKeys(doc.tree); err != nil {
+	if err := refuseRepeatedKeys(doc.Tree); err != nil {
 		return doc, err
 	}
 	data, err := yaml.YAMLToJSON([]byte(source))
 	if err == nil {
-		doc.object, err = decodeObject(data)
+		doc.Object, err = decodeObject(data)
 	}
 	return doc, err
 }
