@@ -14,7 +14,6 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // checker sees every change on the servers as it happens, and keeps the first that breaks a promise of docs/promises.md.
@@ -80,8 +79,7 @@ func (c *checker) shown(job *jobRecord) *unstructured.Unstructured {
 }
 
 func (c *checker) finished(cluster *Cluster, key clusterKey, object *unstructured.Unstructured) {
-	kind, _ := kinds.For(key.resource.GroupResource())
-	id := annotation(tree.Object(kind.Parts(object)[0].Job, "spec", "template"), jobAnnotation)
+	id := annotation(tree.Object(kindAt(key).Parts(object)[0].Job, "spec", "template"), jobAnnotation)
 	if job := c.jobs[id]; job != nil {
 		job.finishedIn = append(job.finishedIn, attemptKey{cluster.Name, assignmentOf(object)})
 	}
@@ -126,7 +124,7 @@ func (c *checker) podCreated(cluster *Cluster, pod *corev1.Pod) {
 // syncerStops checks the syncer's part of promise 3: it stops no job whose Assignment says that it is to run.
 func (c *checker) syncerStops(cluster *Cluster, key clusterKey, object *unstructured.Unstructured) {
 	a := c.world.KCP.assignments.get(client.ObjectKey{Namespace: cluster.Namespace, Name: assignmentOf(object)})
-	runs := !kinds.Suspended(object) && outcomeOf(object) == ""
+	runs := !kindAt(key).Suspended(object) && outcomeOf(object) == ""
 	if runs && a != nil && protocol.StateOf(a) == protocol.Active && a.Status.UID == object.GetUID() {
 		c.failf("promise 3: a syncer stops %s on %s, whose Assignment is Active", key.name, cluster.Name)
 	}

@@ -65,6 +65,7 @@ func newCluster(w *World, name string) *Cluster {
 		target.ObjectMeta = metav1.ObjectMeta{Name: name, UID: uid, Finalizers: []string{workload.KeyPrefix + "hub"}}
 		target.Spec.PodSecurity = workload.PodSecurityPrivileged
 		target.Status.Capacity = room()
+		target.Status.JobKinds = []workload.JobKindSupport{{Name: declaredName}}
 		target.Status.Conditions = []metav1.Condition{{Type: workload.SyncTargetReady, Reason: "HeartbeatReceived"}}
 	})
 	return c
@@ -95,7 +96,7 @@ func (c *Cluster) set(key clusterKey, object *unstructured.Unstructured) {
 		if object == nil {
 			return fmt.Sprintf("%s: %s %s is gone", c.Name, key.resource.Resource, key.name)
 		}
-		return fmt.Sprintf("%s: %s %s has suspend %t and the status %v", c.Name, key.resource.Resource, key.name, kinds.Suspended(object), object.Object["status"])
+		return fmt.Sprintf("%s: %s %s has suspend %t and the status %v", c.Name, key.resource.Resource, key.name, kindAt(key).Suspended(object), object.Object["status"])
 	})
 	for _, notify := range c.objectWatchers {
 		notify(key, object)
@@ -129,7 +130,7 @@ func (c *Cluster) update(key clusterKey, object *unstructured.Unstructured, only
 		updated, status = shallowCopy(stored), object.Object["status"]
 	}
 	updated.Object["status"] = status
-	if kinds.Suspended(updated) {
+	if kindAt(key).Suspended(updated) {
 		c.world.checker.syncerStops(c, key, stored)
 	}
 	c.set(key, updated)
@@ -177,5 +178,7 @@ func (c *Cluster) setPod(name string, pod *corev1.Pod) {
 	for _, notify := range c.podWatchers {
 		notify(name, pod)
 	}
-	c.wake(clusterKey{kinds.Job().Resource(), known.Namespace, known.OwnerReferences[0].Name})
+	for _, kind := range []kinds.Kind{kinds.Job(), Declared()} {
+		c.wake(clusterKey{kind.Resource(), known.Namespace, known.OwnerReferences[0].Name})
+	}
 }

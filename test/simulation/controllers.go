@@ -62,7 +62,10 @@ func (c *Cluster) wake(key clusterKey) {
 		switch {
 		case current == nil:
 			return
-		case current.GetUID() != seen.GetUID() || outcomeOf(current) != "":
+		case current.GetUID() != seen.GetUID():
+		case key.resource == Declared().Resource():
+			c.syncTrial(key, current, Declared().Suspended(seen))
+		case outcomeOf(current) != "":
 		case key.resource == kinds.Job().Resource():
 			c.syncJob(key, current, kinds.Suspended(seen))
 		default:

@@ -62,6 +62,7 @@ var faults = []fault{
 	{"take kcp down", func(w *World, until time.Time) { w.KCP.down = later(w.KCP.down, until) }},
 	{"drain a cluster", func(w *World, until time.Time) { w.evict(w.checker.drained, until, false) }},
 	{"declare a cluster dead", func(w *World, until time.Time) { w.evict(w.checker.declaredDead, until, true) }},
+	{"edit or disable the JobKind", editJobKind},
 	{"delete an Assignment", func(w *World, _ time.Time) {
 		if all := w.KCP.Assignments(); len(all) > 0 {
 			a := pick(w, all...)

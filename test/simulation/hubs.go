@@ -15,9 +15,9 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/cronjob"
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kcp"
-	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // The times of leader election and of heartbeats. They are short, so that short faults have the effect of long ones.
@@ -47,6 +47,7 @@ type Hub interface {
 	AssignmentChanged(old, current *workload.Assignment)
 	ImportChanged(old, current *apiresource.APIResourceImport)
 	NegotiatedChanged(old, current *apiresource.NegotiatedAPIResource)
+	JobKindChanged(name string, current *jobkinds.Described)
 	ConfigurationChanged()
 	TenantChanged(kcp.Change)
 
@@ -88,7 +89,7 @@ func (w *World) startHubs() {
 }
 
 func (w *World) newHub() *hubProcess {
-	p := w.newProcess("hub", "synctarget", "clusterqueue", "localqueue", "namespace", "orphan")
+	p := w.newProcess("hub", "synctarget", "clusterqueue", "localqueue", "namespace", "orphan", "jobkind")
 	toKCP := link{p, true}
 	return &hubProcess{process: p, tenants: newTenants(p), assignments: &watch{link: toKCP}, targets: &watch{link: toKCP}, leases: &watch{link: toKCP}}
 }
@@ -178,13 +179,17 @@ func (w *World) takeOver(h *hubProcess) {
 
 func (h *hubProcess) watchCompute() {
 	k := h.world.KCP
-	for _, kind := range kinds.All() {
+	h.JobKindChanged(declaredName, k.jobKind)
+	k.jobKindWatchers = append(k.jobKindWatchers, func(current *jobkinds.Described) {
+		h.targets.send(func() { h.JobKindChanged(declaredName, current) })
+	})
+	for _, kind := range allKinds() {
 		h.NegotiatedChanged(nil, Negotiated(kind.Resource()))
 	}
 	h.NegotiatedChanged(nil, Negotiated(cronjob.Resource))
 	for name, target := range k.targets.all() {
 		h.TargetChanged(nil, target)
-		for _, kind := range kinds.All() {
+		for _, kind := range allKinds() {
 			h.ImportChanged(nil, Import(kind.Resource(), name))
 		}
 	}
@@ -203,6 +208,10 @@ func (h *hubProcess) watchCompute() {
 func anything(resource schema.GroupVersionResource) apiresource.Resource {
 	r := apiresource.Resource{Scope: apiextensionsv1.NamespaceScoped}
 	r.GroupVersion, r.Plural = resource.GroupVersion().String(), resource.Resource
+	if resource == Declared().Resource() {
+		r.Kind = Declared().Name()
+		r.Subresources.Status = &apiextensionsv1.CustomResourceSubresourceStatus{}
+	}
 	r.OpenAPIV3Schema.Raw = []byte(`{"type": "object", "x-kubernetes-preserve-unknown-fields": true}`)
 	return r
 }

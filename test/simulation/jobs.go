@@ -54,12 +54,12 @@ func (j Job) Manifest(id string) map[string]any {
 		replicated := map[string]any{"name": "workers", "replicas": j.Pods, "template": map[string]any{"spec": jobSpec(1)}}
 		spec = map[string]any{"replicatedJobs": []any{replicated}}
 	}
-	spec["suspend"] = true
 	if j.ExpiresAtOnce {
 		spec["ttlSecondsAfterFinished"] = int64(0)
 	}
 
 	job := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	j.Kind.SetSuspended(job, true)
 	job.SetGroupVersionKind(j.Kind.Resource().GroupVersion().WithKind(j.Kind.Name()))
 	if j.HighPriority {
 		job.SetLabels(map[string]string{kinds.PriorityClassLabel: highPriority})

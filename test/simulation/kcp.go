@@ -15,6 +15,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	qt "github.com/jobferry/jobferry/internal/queuetest"
@@ -33,7 +34,8 @@ type KCP struct {
 	targets     store[string, workload.SyncTarget]
 	objects     store[objectKey, tenantObject]
 	// Queues is the provider's configuration. After a change, call Reconfigure.
-	Queues queue.Config
+	Queues  queue.Config
+	jobKind *jobkinds.Described
 	// term is what the hub's Lease shows.
 	term string
 
@@ -41,6 +43,7 @@ type KCP struct {
 	assignmentWatchers []func(old, current *workload.Assignment)
 	targetWatchers     []func(old, current *workload.SyncTarget)
 	objectWatchers     []func(objectKey, *tenantObject)
+	jobKindWatchers    []func(*jobkinds.Described)
 }
 
 // The tenants' workspaces. Each has a ClusterQueue of that name, and they borrow from each other.
@@ -50,7 +53,7 @@ var teams = []string{"team-a", "team-b"}
 const quota = 2
 
 func newKCP(w *World) *KCP {
-	k := &KCP{world: w, Queues: queues()}
+	k := &KCP{world: w, Queues: queues(), jobKind: revisions()[0]}
 	for _, team := range teams {
 		k.Put(corev1.SchemeGroupVersion.WithResource("namespaces"), kcp.Key{Workspace: team, Name: metav1.NamespaceDefault}, map[string]any{})
 		k.Put(kueue.SchemeGroupVersion.WithResource("localqueues"), InDefault(team, protocol.DefaultLocalQueue), map[string]any{

@@ -74,7 +74,7 @@ func (w *World) every(interval time.Duration, condition func() bool) func() bool
 
 func (w *World) planJob(name string) {
 	job := Job{
-		Kind:          pick(w, kinds.Job(), kinds.Job(), kinds.Job(), kinds.JobSet()),
+		Kind:          pick(w, kinds.Job(), kinds.Job(), kinds.Job(), kinds.JobSet(), Declared()),
 		Key:           InDefault(pick(w, teams...), name),
 		Pods:          pick[int64](w, 1, 2, 2, 3),
 		RunFor:        w.upTo(busyTime).Round(time.Millisecond),

@@ -176,6 +176,8 @@ func (cc *ClusterClient) Cached(resource schema.GroupVersionResource, namespace,
 	return cc.objects.get(clusterKey{resource, namespace, name})
 }
 
+func (*ClusterClient) LastVersion(types.UID) *unstructured.Unstructured { return nil }
+
 func (cc *ClusterClient) CachedPods(_ context.Context, _, assignment string) ([]corev1.Pod, error) {
 	return podsOf(&cc.pods, assignment), nil
 }

@@ -189,7 +189,7 @@ func (o *tenantObject) meta() *metav1.ObjectMeta {
 // forget drops the jobs from the cache for a while, as when their shard leaves an endpoint slice.
 func (t *Tenants) forget(duration time.Duration) {
 	for key, object := range t.cache.all() {
-		if _, isJob := kinds.For(key.resource.GroupResource()); isJob {
+		if _, isJob := allKinds().For(key.resource.GroupResource()); isJob {
 			t.put(key, nil)
 			t.forgotten.set(key, object)
 		}
