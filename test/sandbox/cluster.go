@@ -232,7 +232,9 @@ func (c *Cluster) kubeconfigFile(user string) string {
 // Stop ends the cluster's processes. StartCluster with the same name brings it back with its data.
 func (c *Cluster) Stop() error {
 	var parts []*Process
-	for _, part := range []string{"jobset", "kwok", "scheduler", "controller-manager", "apiserver", "etcd"} {
+	for _, part := range []string{
+		"kuberay", "kuberay-dashboard", "training-operator", "mpi-operator", "jobset", "kwok", "scheduler", "controller-manager", "apiserver", "etcd",
+	} {
 		parts = append(parts, c.sandbox.Process(c.Name+"-"+part))
 	}
 	return kill(parts)

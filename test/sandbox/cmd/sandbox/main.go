@@ -46,9 +46,9 @@ KCP=<binary>, EAST_KUBE=<dir> and WEST_KUBE=<dir> swap in other server versions.
 	}
 	root.PersistentFlags().StringVar(&a.dir, "dir", "", "the sandbox's directory (default: .sandbox in the checkout)")
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.up(), a.demo(), a.status(), a.down())
+	root.AddCommand(a.up(), a.demo(), a.install(), a.status(), a.down())
 	root.AddCommand(a.controls()...)
-	root.AddCommand(a.cut(), a.heal(), a.supervise(), proxyCommand(), nodeCommand(), registryCommand())
+	root.AddCommand(a.cut(), a.heal(), a.supervise(), proxyCommand(), nodeCommand(), registryCommand(), isolateCommand(), rayDashboardCommand())
 	return root
 }
 
