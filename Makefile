@@ -3,7 +3,7 @@ SHELL := bash
 
 SANDBOX_TOOLS := kcp etcd kubernetes jobset kwok
 OLD_KUBERNETES := kubernetes-1.24.3 kubernetes-1.29.4 kubernetes-1.30.3
-UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos|/node|/upgrade)?$$')
+UNIT_PACKAGES = $$(go list ./... | grep -Ev '/test/e2e(/chaos|/node|/operators|/ray|/upgrade)?$$')
 
 # make lint runs go vet. Within go test it would analyse every dependency again, for each set of flags.
 GO_TEST := go test -vet=off
@@ -104,9 +104,19 @@ test-simulation: ## Check the promises in 10,000 simulated schedules, and that p
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
 	$(GO_TEST) -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos ./test/e2e/upgrade
 
+.PHONY: test-operators
+test-operators: tools build ## Run the shipped kinds, and their operators' examples, on the real operators
+	@hack/install-tools.sh kuberay training-operator mpi-operator
+	$(GO_TEST) -count=1 -timeout 40m -run '$(value RUN)' -v ./test/e2e/operators
+
 .PHONY: test-node
 test-node: node-tools tools build ## Follow the docs on a real node, with the real image, chart and manifest
 	$(GO_TEST) -count=1 -timeout 20m -v ./test/e2e/node
+
+.PHONY: test-ray
+test-ray: node-tools tools build ## Run a RayJob on real Ray, on a real node
+	@hack/install-tools.sh kuberay ray
+	$(GO_TEST) -count=1 -timeout 20m -v ./test/e2e/ray
 
 .PHONY: test-alerts
 test-alerts: ## Test the example alert rules, which needs Prometheus's promtool on PATH

@@ -4,7 +4,7 @@
 # Usage: hack/install-tools.sh TOOL...
 #
 # TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
-# conda-forge, with micromamba: helm, or kubernetes-<version> for an older API server.
+# conda-forge, with micromamba: helm, ray, or kubernetes-<version> for an older API server.
 # The tool node is the programs of a real node, from conda-forge and Debian.
 set -euo pipefail
 
@@ -16,6 +16,7 @@ bin=$root/bin
 conda_kubernetes=1.34.3
 conda_helm=4.2.0
 conda_coredns=1.8.4
+conda_ray=2.54.0
 
 # pinned_version TOOL MODULE
 pinned_version() {
@@ -149,6 +150,10 @@ install() {
     link golangci-lint
     ;;
   node) install_node ;;
+  ray)
+    from_conda ray "$conda_ray" ray-default || { echo "Ray comes from conda-forge, with micromamba on PATH." >&2; exit 1; }
+    ln -sfn "${installed%/bin}" "$bin/ray"
+    ;;
   helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
   kubernetes)
     from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
@@ -163,7 +168,7 @@ install() {
     fi
     ;;
   *)
-    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node kubernetes-<version>" >&2
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node ray kubernetes-<version>" >&2
     exit 2
     ;;
   esac

@@ -11,9 +11,9 @@ spec:
     template: template
     nameFrom: key
     count: |-
-      cel.bind(elastic, object.spec.?elasticPolicy, math.greatest(
-        self.?replicas.orValue(1),
-        key == 'Worker' && elastic.?metrics.hasValue() ? elastic.?maxReplicas.or(elastic.?minReplicas).orValue(0) : 0))
+      cel.bind(elastic, object.spec.?elasticPolicy, cel.bind(replicas, self.?replicas.orValue(1),
+        key != 'Worker' || replicas < 0 || !elastic.?metrics.hasValue() ? replicas :
+        math.greatest(replicas, elastic.?maxReplicas.or(elastic.?minReplicas).orValue(0))))
     addedInitContainers: |-
       key != 'Worker' || !has(object.spec.pytorchReplicaSpecs.Master) ? [] : [{
         'name': 'init-pytorch',

@@ -37,7 +37,7 @@ func TestAdmissionOfAHub(t *testing.T) {
 	t.Run("own namespaces", func(t *testing.T) {
 		self := compute.Self(t)
 		for _, namespace := range []string{protocol.HubNamespace, protocol.TargetNamespace("east", compute.Target(t, "east").UID)} {
-			requireMentions(t, fmt.Sprint(dryRun(t, self.In(namespace), harness.Job("spy"))), "metadata.namespace", "use another namespace")
+			harness.RequireMentions(t, fmt.Sprint(dryRun(t, self.In(namespace), harness.Job("spy"))), "metadata.namespace", "use another namespace")
 		}
 		tenant.Create(t, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: protocol.HubNamespace}})
 		harness.Must(t, dryRun(t, tenant.In(protocol.HubNamespace), harness.Job("namesake")))
@@ -63,7 +63,7 @@ func checkPodSecurity(t *testing.T, compute *harness.Compute, tenant *harness.Te
 			return nil
 		})
 	}
-	requireMentions(t, fmt.Sprint(hostile()), "spec.replicatedJobs[1].template.spec.template: Forbidden", `"baseline"`, "hostPID=true", tenant.Workspace.Cluster)
+	harness.RequireMentions(t, fmt.Sprint(hostile()), "spec.replicatedJobs[1].template.spec.template: Forbidden", `"baseline"`, "hostPID=true", tenant.Workspace.Cluster)
 
 	// One permissive target is enough, unless the workspace's own level is stricter.
 	lab := &workload.SyncTarget{ObjectMeta: metav1.ObjectMeta{Name: "lab"}, Spec: workload.SyncTargetSpec{PodSecurity: workload.PodSecurityPrivileged}}

@@ -20,22 +20,13 @@ import (
 //go:embed testdata/selector-jobset.yaml
 var selectorJobSet string
 
-func requireMentions(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("want %q in:\n%s", part, text)
-		}
-	}
-}
-
 func TestSelectors(t *testing.T) {
 	t.Parallel()
 	tenant := harness.Team(t, "cpu=2")
 	waysOut := []string{"Remove it", "manualSelector: true", workload.OnePodPerAnnotation}
 
 	t.Run("in a JobSet", func(t *testing.T) {
-		requireMentions(t, tenant.TryApply(t, selectorJobSet).Stderr, append(waysOut, `The JobSet "training" is invalid`,
+		harness.RequireMentions(t, tenant.TryApply(t, selectorJobSet).Stderr, append(waysOut, `The JobSet "training" is invalid`,
 			"spec.replicatedJobs[0].template.spec.selector", "spec.replicatedJobs[1].template.spec.selector")...)
 
 		tenant.Apply(t, regexp.MustCompile(`(?m)^ *selector:.*\n`).ReplaceAllString(selectorJobSet, ""))
@@ -55,7 +46,7 @@ func TestSelectors(t *testing.T) {
 		cluster := harness.As(harness.East(t).Admin).NewNamespace(t)
 		cluster.Create(t, harness.Job("copied", harness.Pods(0)))
 		exported := strings.ReplaceAll(cluster.Kubectl(t, "get", "job", "copied", "-o", "yaml"), cluster.Namespace, tenant.Namespace)
-		requireMentions(t, tenant.TryApply(t, exported).Stderr, append(waysOut, "spec.selector", "labels[batch.kubernetes.io/controller-uid]")...)
+		harness.RequireMentions(t, tenant.TryApply(t, exported).Stderr, append(waysOut, "spec.selector", "labels[batch.kubernetes.io/controller-uid]")...)
 	})
 
 	t.Run("manual", func(t *testing.T) {
@@ -143,7 +134,7 @@ spec:
 
 	created := tenant.TryKubectl(t, manifest, "create", "-f", "-", "-o", "jsonpath={.spec.suspend}")
 	harness.Must(t, created.Err)
-	requireMentions(t, created.Stderr, `LocalQueue "later" does not exist`, `ConfigMap "settings" does not exist`,
+	harness.RequireMentions(t, created.Stderr, `LocalQueue "later" does not exist`, `ConfigMap "settings" does not exist`,
 		`Secret "token" does not exist`, `ServiceAccount "runner" does not exist`, "admits a job whole")
 	if strings.Contains(created.Stderr, "extras") || created.Stdout != "true" {
 		t.Errorf("want a suspended job, and no word of the optional ConfigMap: %+v", created)
@@ -169,6 +160,6 @@ func TestQueueOfARunningJobIsFixed(t *testing.T) {
 	job := harness.Job("running", harness.UntilFinished)
 	tenant.Create(t, job)
 	tenant.WaitForTarget(t, job)
-	requireMentions(t, tenant.TryKubectl(t, "", "label", "job", job.Name, "kueue.x-k8s.io/queue-name=other").Stderr, "while the job is admitted")
+	harness.RequireMentions(t, tenant.TryKubectl(t, "", "label", "job", job.Name, "kueue.x-k8s.io/queue-name=other").Stderr, "while the job is admitted")
 	tenant.Delete(t, job)
 }

@@ -193,7 +193,7 @@ func (c *cloud) countsExclusiveDomains(t *testing.T) {
 	other.WaitForRunningPods(t, second, 4)
 	other.Create(t, third)
 	waitUntilSays(t, other.Session, third, "Suspended", "main is too full", "second is too full")
-	requireMentions(t, other.Plugin(t, "explain", "jobset/third"), "exclusive placement")
+	harness.RequireMentions(t, other.Plugin(t, "explain", "jobset/third"), "exclusive placement")
 }
 
 func (c *cloud) excludesResources(t *testing.T) {

@@ -30,8 +30,8 @@ func TestStatusAndEventsArrive(t *testing.T) {
 		t.Errorf("the status (-cluster +workspace):\n%s", diff)
 	}
 	tenant.WaitForEvent(t, job, "Completed", "")
-	requireMentions(t, tenant.Kubectl(t, "describe", "job/job"), "2 Succeeded", "Completed Indexes", "SuccessfulCreate", "Started")
-	requireMentions(t, tenant.Kubectl(t, "get", "job/job"), "Complete", "2/2")
+	harness.RequireMentions(t, tenant.Kubectl(t, "describe", "job/job"), "2 Succeeded", "Completed Indexes", "SuccessfulCreate", "Started")
+	harness.RequireMentions(t, tenant.Kubectl(t, "get", "job/job"), "Complete", "2/2")
 
 	// Three pods warn twice each, and the job gets one event.
 	stuck := harness.JobSet("stuck", harness.Stuck("ImagePullBackOff"))
@@ -80,7 +80,7 @@ func TestLastFailureOutlastsARestart(t *testing.T) {
 	tenant.WaitFor(t, set, "restart", func() bool { return set.Status.Restarts == 1 })
 	tenant.On(tenant.WaitForTarget(t, set)).WaitUntilGone(t, failed.Pod.DeepCopy())
 	tenant.WaitFor(t, set, "describe the failure", func() bool { return set.Annotations[workload.LastFailureAnnotation] != "" })
-	requireMentions(t, set.Annotations[workload.LastFailureAnnotation], failed.Name, failed.Spec.NodeName, "exit code 137", "OOMKilled", "out of memory")
+	harness.RequireMentions(t, set.Annotations[workload.LastFailureAnnotation], failed.Name, failed.Spec.NodeName, "exit code 137", "OOMKilled", "out of memory")
 	tenant.WaitForEvent(t, set, "PodFailed", "OOMKilled")
 }
 

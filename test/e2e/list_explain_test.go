@@ -51,15 +51,15 @@ jobset/next Waiting default 6 <none> 0/3 InsufficientQuota
 job/nowhere Waiting missing <none> <none> 0/1 LocalQueueNotFound
 `, target), cellsOf(list))
 	everywhere := tenant.Plugin(t, "list", "-A", "-l", "team=vision", "-o", "wide")
-	requireMentions(t, cellsOf(everywhere), "NAMESPACE NAME", tenant.Namespace+" jobset/next Waiting default 6 <none> 0/3 InsufficientQuota ClusterQueue")
+	harness.RequireMentions(t, cellsOf(everywhere), "NAMESPACE NAME", tenant.Namespace+" jobset/next Waiting default 6 <none> 0/3 InsufficientQuota ClusterQueue")
 
 	explained := tenant.Plugin(t, "explain", "jobset/next")
-	requireMentions(t, cellsOf(explained),
+	harness.RequireMentions(t, cellsOf(explained),
 		"State: Waiting\n", "ClusterQueue: "+tenant.ClusterQueue+"\n", "Position: 6\n", "Reason: InsufficientQuota\n",
 		"leader default cpu 400m 0\nworkers default cpu 800m 700m\n",
 		"east has room\nwest does not match the target-selector of the job (region=east)\n")
-	requireMentions(t, tenant.Plugin(t, "explain", "job/nowhere"), "LocalQueue missing does not exist")
-	requireMentions(t, cellsOf(tenant.Plugin(t, "explain", "jobset/done")), "State: Complete\n", "Target: "+target)
+	harness.RequireMentions(t, tenant.Plugin(t, "explain", "job/nowhere"), "LocalQueue missing does not exist")
+	harness.RequireMentions(t, cellsOf(tenant.Plugin(t, "explain", "jobset/done")), "State: Complete\n", "Target: "+target)
 	if result := tenant.TryPlugin(t, "pods", "jobset/next"); result.Err != nil || !strings.Contains(result.Stderr, "has no pods on any cluster") {
 		t.Errorf("pods of a waiting job gave %+v", result)
 	}

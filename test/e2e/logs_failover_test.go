@@ -67,7 +67,7 @@ func TestLogsThroughFailover(t *testing.T) {
 	live.waitFor(t, "first\n")
 
 	requireFailure(t, tenant.Session, "logs job/long", "1 streams of logs open", "--logs-max-streams")
-	requireMentions(t, tenant.Plugin(t, "pods", "job/long"), pod.Name)
+	harness.RequireMentions(t, tenant.Plugin(t, "pods", "job/long"), pod.Name)
 
 	unused, pass := requestLogs(t, tenant.Session, "long")
 	harness.Must(t, compute.Hub.Stop())
@@ -86,11 +86,11 @@ func TestLogsThroughFailover(t *testing.T) {
 	tenant.WaitForCondition(t, job, "Complete")
 	harness.Must(t, second.Stop())
 	list := tenant.TryPlugin(t, "list")
-	requireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits\n")
+	harness.RequireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits\n")
 	explained := tenant.TryPlugin(t, "explain", "job/waiting")
-	requireMentions(t, explained.Stdout, "east does not match the target-selector")
+	harness.RequireMentions(t, explained.Stdout, "east does not match the target-selector")
 	for _, result := range []harness.Result{list, explained} {
-		requireMentions(t, result.Stderr, "Warning:", "waiting for the hub to answer")
+		harness.RequireMentions(t, result.Stderr, "Warning:", "waiting for the hub to answer")
 		harness.Must(t, result.Err)
 	}
 }

@@ -130,7 +130,7 @@ func requireFailure(t *testing.T, session harness.Session, command string, texts
 	if result.Err == nil || result.Stdout != "" {
 		t.Errorf("%s ended with %v, and printed:\n%s", command, result.Err, result.Stdout)
 	}
-	requireMentions(t, result.Stderr, texts...)
+	harness.RequireMentions(t, result.Stderr, texts...)
 }
 
 // cellsOf returns a table with single spaces between its cells, and without the column AGE.

@@ -72,7 +72,7 @@ func TestLogsOfAJob(t *testing.T) {
 	requireFailure(t, tenant.Session, "logs job/third", "there is no job/third")
 
 	requireOutput(t, sandbox.DefaultLog+sandbox.DefaultLog, waiting.waitForEnd(t))
-	requireMentions(t, waiting.describe(), "Continuing with pod second-")
+	harness.RequireMentions(t, waiting.describe(), "Continuing with pod second-")
 }
 
 func TestLogsOfAJobSet(t *testing.T) {
@@ -138,8 +138,8 @@ func TestLogsOfJobsInTrouble(t *testing.T) {
 
 	tenant.WaitForEvent(t, stuck, "Failed", "cannot start")
 	requireFailure(t, tenant.Session, "logs job/stuck", "has not started: ImagePullBackOff")
-	requireMentions(t, cellsOf(tenant.Plugin(t, "pods", "job/stuck")), "0/1 ImagePullBackOff")
-	requireMentions(t, cellsOf(tenant.Plugin(t, "explain", "job/stuck")), "Warning: Failed:", "cannot start")
+	harness.RequireMentions(t, cellsOf(tenant.Plugin(t, "pods", "job/stuck")), "0/1 ImagePullBackOff")
+	harness.RequireMentions(t, cellsOf(tenant.Plugin(t, "explain", "job/stuck")), "Warning: Failed:", "cannot start")
 
 	pods := tenant.WaitForRunningPods(t, crashing, 2)
 	pod := pods[slices.IndexFunc(pods, func(pod harness.Pod) bool { return pod.Annotations[batchv1.JobCompletionIndexAnnotation] == "1" })]
@@ -161,7 +161,7 @@ func TestLogsOfJobsInTrouble(t *testing.T) {
 	live.waitFor(t, prefixed(next.Name, "main", sandbox.DefaultLog))
 	tenant.Delete(t, crashing)
 	requireOutput(t, prefixed(pod.Name, "main", sandbox.DefaultLog)+prefixed(next.Name, "main", sandbox.DefaultLog), live.waitForEnd(t))
-	requireMentions(t, live.describe(), "job/crashing was deleted")
+	harness.RequireMentions(t, live.describe(), "job/crashing was deleted")
 }
 
 func TestLogsAreGuarded(t *testing.T) {

@@ -129,7 +129,7 @@ func TestOtherResourcesAreSyncedToAPinnedTarget(t *testing.T) {
 	tenant.Create(t, job)
 	tenant.WaitForRunningPods(t, job, 1)
 	requirePluginFails(t, compute.TryPlugin(t, "drain", "west"), "pinned namespaces still have 1 pod on west", "--leave-pinned")
-	requireMentions(t, compute.Plugin(t, "drain", "west", "--leave-pinned"), "namespace "+tenant.Namespace, "stays pinned", "and 1 pod", "drained")
+	harness.RequireMentions(t, compute.Plugin(t, "drain", "west", "--leave-pinned"), "namespace "+tenant.Namespace, "stays pinned", "and 1 pod", "drained")
 	waitUntilSays(t, tenant.Session, job, "Suspended", "is pinned to west", "west is being drained")
 	west.Get(t, &corev1.PersistentVolumeClaim{ObjectMeta: named("scratch")})
 	west.Get(t, &appsv1.Deployment{ObjectMeta: named("store")})

@@ -157,7 +157,7 @@ func TestListSaysWhyAJobIsNotRunning(t *testing.T) {
 	limited := harness.Job("limited", harness.UntilFinished, harness.Label("kueue.x-k8s.io/max-exec-time-seconds", "1"))
 	tenant.Create(t, limited)
 	waitForRow(t, tenant.Session, "list", "job/limited", "Waiting", "MaximumExecutionTimeExceeded")
-	requireMentions(t, tenant.Plugin(t, "explain", "job/limited"), "longer than its limit of 1 seconds")
+	harness.RequireMentions(t, tenant.Plugin(t, "explain", "job/limited"), "longer than its limit of 1 seconds")
 
 	low := harness.Job("low", harness.UntilFinished)
 	tenant.Create(t, low)
@@ -195,7 +195,7 @@ func TestWhatCannotTravelIsTold(t *testing.T) {
 		harness.Must(t, err)
 		return tenant.TryKubectl(t, string(manifest), "create", "--dry-run=server", "--filename=-")
 	}
-	requireMentions(t, submit(mountsLogin).Stderr, `Secret "login" cannot travel`)
-	requireMentions(t, submit(harness.PodSpec(func(pod *corev1.PodSpec) { pod.ServiceAccountName = "robot" })).Stderr, `ServiceAccount "robot" travels without its Roles`)
+	harness.RequireMentions(t, submit(mountsLogin).Stderr, `Secret "login" cannot travel`)
+	harness.RequireMentions(t, submit(harness.PodSpec(func(pod *corev1.PodSpec) { pod.ServiceAccountName = "robot" })).Stderr, `ServiceAccount "robot" travels without its Roles`)
 	requirePluginFails(t, submit(harness.Annotation("notes", strings.Repeat("x", 255<<10))), "the limit is 248 KiB because jobferry adds its own")
 }

@@ -190,7 +190,7 @@ func checkVolumePolicy(t *testing.T, tenant *harness.Tenant) {
 		mounting("csi", corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: "files.example.com"}}): "files.example.com in spec.volumes.csiDrivers",
 		grabbing: "spec.volumes.chooseVolume",
 	} {
-		requireMentions(t, fmt.Sprint(tenant.TryCreate(t, job)), remedy)
+		harness.RequireMentions(t, fmt.Sprint(tenant.TryCreate(t, job)), remedy)
 	}
 
 	editTarget(t, tenant.Compute, "west", func(spec *workload.SyncTargetSpec) { spec.Volumes.Types = []string{"nfs"} })
@@ -224,7 +224,7 @@ func checkNetworkIsolation(t *testing.T, tenant *harness.Tenant) {
 	editTarget(t, tenant.Compute, "east", func(spec *workload.SyncTargetSpec) { spec.Volumes, spec.NetworkIsolation = nil, false })
 	east.WaitUntilGone(t, policy)
 	tenant.Compute.Plugin(t, "sync", "east", "--syncer-image=unused", "--output-file=-")
-	requireMentions(t, tenant.Compute.TryPlugin(t, "doctor").Stdout, "east lets any tenant's pod mount NFS", "east lets one tenant's pods connect to another's")
+	harness.RequireMentions(t, tenant.Compute.TryPlugin(t, "doctor").Stdout, "east lets any tenant's pod mount NFS", "east lets one tenant's pods connect to another's")
 }
 
 func checkAllowedCapabilities(t *testing.T, tenant *harness.Tenant) {
@@ -234,11 +234,11 @@ func checkAllowedCapabilities(t *testing.T, tenant *harness.Tenant) {
 		}))
 	}
 	rdma := adding("rdma", "IPC_LOCK")
-	requireMentions(t, fmt.Sprint(tenant.TryCreate(t, rdma)), "IPC_LOCK", "spec.allowedCapabilities")
+	harness.RequireMentions(t, fmt.Sprint(tenant.TryCreate(t, rdma)), "IPC_LOCK", "spec.allowedCapabilities")
 	policy := &workload.WorkspacePolicy{ObjectMeta: named(tenant.Workspace.Cluster), Spec: workload.WorkspacePolicySpec{AllowedCapabilities: []corev1.Capability{"IPC_LOCK"}}}
 	tenant.Compute.Create(t, policy)
 	tenant.Create(t, rdma)
 	tenant.WaitForCondition(t, rdma, "Complete")
-	requireMentions(t, fmt.Sprint(tenant.TryCreate(t, adding("more", "IPC_LOCK", "SYS_ADMIN"))), `must not include "SYS_ADMIN"`)
+	harness.RequireMentions(t, fmt.Sprint(tenant.TryCreate(t, adding("more", "IPC_LOCK", "SYS_ADMIN"))), `must not include "SYS_ADMIN"`)
 	tenant.Compute.Delete(t, policy)
 }

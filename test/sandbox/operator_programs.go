@@ -117,6 +117,8 @@ func (c *Cluster) startIsolated(ctx context.Context, name string, config isolate
 		// The MPI Operator prefers KUBECONFIG to its flag, and the Training Operator's webhook reads its certificate under TMPDIR.
 		Env:      []string{"KUBECONFIG=" + c.Admin.Kubeconfig, "TMPDIR=/tmp"},
 		ReadyURL: health.HTTP() + healthPath,
+		// They exit when they lose their Lease.
+		Restart: true,
 	})
 	return err
 }

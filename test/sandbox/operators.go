@@ -115,21 +115,26 @@ func (s *Sandbox) EnableKinds(ctx context.Context, provider Access, names ...str
 	return group.Wait()
 }
 
-// Install builds an operator, runs it on east and west of the fleet that is up, and returns once the teams can
-// submit its kinds.
+// Install builds an operator, runs it on each cluster of the fleet that is up, and returns once the teams can
+// submit its kinds. Beside a real node that is KubeRay, with real Ray.
 func (s *Sandbox) Install(ctx context.Context, operator Operator, progress io.Writer) error {
+	tools, clusters := []string{operator.Name}, []string{"east", "west"}
+	install := func(c *Cluster, ctx context.Context) error { return c.InstallOperator(ctx, operator) }
 	if s.hasStarted(realClusterName + "-registry") {
-		return fmt.Errorf("this sandbox has a real node, and %s is installed only beside simulated ones. make test-ray runs Ray on a real node", operator.Name)
+		if operator.Name != KubeRay.Name {
+			return fmt.Errorf("this sandbox has a real node, which has no images for the jobs of %s. Use simulated nodes: make down up", operator.Name)
+		}
+		tools, clusters, install = append(tools, "ray"), []string{realClusterName}, (*Cluster).installRealRay
 	}
-	build := exec.CommandContext(ctx, filepath.Join(s.Checkout, "hack", "install-tools.sh"), operator.Name)
+	build := exec.CommandContext(ctx, filepath.Join(s.Checkout, "hack", "install-tools.sh"), tools...)
 	build.Stdout, build.Stderr = progress, progress
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("building %s: %w", operator.Name, err)
 	}
-	for _, name := range []string{"east", "west"} {
+	for _, name := range clusters {
 		cluster, err := s.runningCluster(name)
 		if err == nil {
-			err = cluster.InstallOperator(ctx, operator)
+			err = install(cluster, ctx)
 		}
 		if err != nil {
 			return err

@@ -50,6 +50,8 @@ type Syncer struct {
 	Metrics          Address
 
 	compute *Workspace
+	// sync holds the arguments of the command that wrote the Manifest.
+	sync []string
 }
 
 // StartSyncer runs workload sync, applies its manifest to the cluster, and runs what the Deployment
@@ -69,11 +71,9 @@ func (w *Workspace) StartSyncer(ctx context.Context, cluster *Cluster, options S
 			return nil, err
 		}
 	}
-	sync := []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", kcp.HTTPS(), "--output-file", syncer.Manifest}
-	if err := s.plugin(ctx, w.Admin, append(sync, options.SyncFlags...)...); err != nil {
-		return nil, err
-	}
-	deployment, err := cluster.applySyncerManifest(ctx, syncer.Manifest)
+	syncer.sync = []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", kcp.HTTPS(), "--output-file", syncer.Manifest}
+	syncer.sync = append(syncer.sync, options.SyncFlags...)
+	deployment, err := syncer.install(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -109,6 +109,19 @@ func (w *Workspace) StartSyncer(ctx context.Context, cluster *Cluster, options S
 		Restart:  true,
 	})
 	return syncer, err
+}
+
+// SyncAgain runs sync and applies its manifest, and leaves the process running.
+func (s *Syncer) SyncAgain(ctx context.Context) error {
+	_, err := s.install(ctx)
+	return err
+}
+
+func (s *Syncer) install(ctx context.Context) (*appsv1.Deployment, error) {
+	if err := s.compute.kcp.sandbox.plugin(ctx, s.compute.Admin, s.sync...); err != nil {
+		return nil, err
+	}
+	return s.Cluster.applySyncerManifest(ctx, s.Manifest)
 }
 
 // applySyncerManifest applies the file, and returns its Deployment. That is applied with no replicas:

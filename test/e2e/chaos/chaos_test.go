@@ -16,12 +16,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/test/e2e/chaos/checker"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/e2e/internal/toy"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -170,10 +170,14 @@ func (j plannedJob) build(queue string) client.Object {
 			}
 		}))
 	}
-	if j.isSet {
+	switch {
+	case j.isSet:
 		return harness.JobSet(j.name, options...)
+	case j.isDeclared:
+		return toy.Rehearsal(j.name, append(options, harness.Pods(j.pods))...)
+	default:
+		return harness.Job(j.name, append(options, harness.Pods(j.pods))...)
 	}
-	return harness.Job(j.name, append(options, harness.Pods(j.pods))...)
 }
 
 // mark labels a job and its pods.
@@ -196,7 +200,7 @@ func (r *rig) followTenants(t *testing.T) {
 		}
 	}
 	for _, tenant := range r.tenants {
-		for _, resource := range []schema.GroupVersionResource{checker.Jobs, checker.JobSets} {
+		for _, resource := range checker.JobResources {
 			harness.Must(t, checker.Follow(t.Context(), dynamicClient(t, tenant.Access), resource, see))
 		}
 	}
@@ -232,7 +236,7 @@ func causeOf(stop string) string {
 func (r *rig) cleanUp(t *testing.T) (leftovers []checker.Violation) {
 	r.timeline.note("", "deleting all jobs")
 	for _, tenant := range r.tenants {
-		tenant.Kubectl(t, "delete", "cronjobs,jobs,jobsets", "--all", "--wait=false")
+		tenant.Kubectl(t, "delete", "cronjobs,jobs,jobsets,"+toy.Name, "--all", "--wait=false")
 	}
 	for _, replicas := range r.replicas {
 		for _, replica := range replicas {

@@ -6,16 +6,20 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/test/e2e/chaos/checker"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/e2e/internal/toy"
 )
 
 // The jobs are created straight on the clusters, as a faulty product would.
 func TestTheCheckerCatchesWhatIsPlantedOnRealClusters(t *testing.T) {
 	east, west := harness.As(harness.East(t).Admin).NewNamespace(t), harness.As(harness.West(t).Admin).NewNamespace(t)
+	toy.Install(t, harness.East(t))
+	toy.Install(t, harness.West(t))
 	clusters := map[string]dynamic.Interface{"east": dynamicClient(t, east.Access), "west": dynamicClient(t, west.Access)}
 	place, err := checker.NewPlace(t.Context(), "west", clusters["west"], checker.JobSets)
 	harness.Must(t, err)
@@ -52,6 +56,12 @@ func TestTheCheckerCatchesWhatIsPlantedOnRealClusters(t *testing.T) {
 	plant(west, again, "large")
 	expect(checker.Rerun, "again")
 	expect(checker.Lost, "again")
+
+	encore := plannedJob{name: "encore", isDeclared: true, pods: 1}
+	first := plant(east, encore, "large").(*unstructured.Unstructured)
+	east.WaitFor(t, first, "be done", func() bool { return toy.Phase(first) == toy.Done })
+	plant(west, encore, "large")
+	expect(checker.Rerun, "encore")
 
 	calm := plant(east, plannedJob{name: "calm", pods: 1, runFor: time.Hour, calm: true}, "large")
 	east.Kubectl(t, "patch", "job", calm.GetName(), `--patch={"spec":{"suspend":true}}`)

@@ -18,6 +18,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/test/e2e/chaos/checker"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/e2e/internal/toy"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -61,6 +62,10 @@ func newRig(t *testing.T) *rig {
 		r.replicas[hub] = append(r.replicas[hub], replica{Process: h.Process, metrics: h.Metrics,
 			proxies: []*harness.Proxy{harness.Intercept(t, h.Process, "--kubeconfig", h.Access)}})
 	}
+	toy.Install(t, harness.East(t))
+	toy.Install(t, harness.West(t))
+	// sync gives a syncer the rights for the kinds that are declared by then.
+	r.compute.Apply(t, toy.JobKind)
 	clusters := map[string]dynamic.Interface{}
 	for _, cluster := range []*sandbox.Cluster{harness.East(t), harness.West(t), harness.East(t)} {
 		s := r.compute.JoinWith(t, cluster, sandbox.SyncerOptions{
@@ -72,6 +77,7 @@ func newRig(t *testing.T) *rig {
 		clusters[cluster.Name] = dynamicClient(t, cluster.Admin)
 	}
 
+	harness.Must(t, toy.Declare(t, r.compute).Err)
 	r.compute.Create(t, &kueue.WorkloadPriorityClass{ObjectMeta: metav1.ObjectMeta{Name: urgentClass}, Value: 100})
 	cohort := checker.Limit{MilliCPU: 2 * nominalCPU * 1000}
 	var limits []checker.Limit
@@ -79,6 +85,7 @@ func newRig(t *testing.T) *rig {
 	for range 2 {
 		tenant := r.compute.NewTenant(t, fmt.Sprint("cpu=", nominalCPU), borrowAndPreempt)
 		tenant.Create(t, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: dependency}}, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: dependency}})
+		tenant.WaitForKind(t, toy.Name)
 		r.compute.Plugin(t, "grant", calm, tenant.Workspace.Path)
 		tenant.Create(t, harness.LocalQueue(calmQueue, calm))
 		r.tenants, cohort.Queues = append(r.tenants, tenant), append(cohort.Queues, tenant.ClusterQueue)
@@ -92,7 +99,7 @@ func newRig(t *testing.T) *rig {
 	core := corev1.SchemeGroupVersion.WithResource
 	r.mustEmpty(t, "the compute workspace", dynamicClient(t, r.compute.Access), workload.GroupVersion.WithResource("assignments"), core("secrets"))
 	for name, cluster := range clusters {
-		r.mustEmpty(t, name, cluster, checker.Pods, checker.Jobs, checker.JobSets, core("namespaces"), core("secrets"), core("configmaps"))
+		r.mustEmpty(t, name, cluster, checker.Pods, checker.Jobs, checker.JobSets, toy.Resource, core("namespaces"), core("secrets"), core("configmaps"))
 	}
 	return r
 }

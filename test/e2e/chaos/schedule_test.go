@@ -29,8 +29,9 @@ func (f fault) String() string { return fmt.Sprintf("%s %s for %s", f.action, f.
 type plannedJob struct {
 	name   string
 	tenant int
-	isSet  bool
-	// pods is for a Job. A JobSet has three.
+	// A job that is neither is a Job.
+	isSet, isDeclared bool
+	// pods is not for a JobSet, which has three.
 	pods                         int32
 	runFor, terminateFor         time.Duration
 	urgent, fails, failsOver     bool
@@ -103,7 +104,7 @@ func plan(seed uint64, jobs, faults int) []step {
 			runFor: between(100*time.Millisecond, 6*time.Second), terminateFor: between(0, 3*time.Second),
 			urgent: random.IntN(5) == 0, fails: random.IntN(12) == 0, failsOver: random.IntN(5) == 0,
 			hasDependencies: random.IntN(5) == 0, deletedSoon: random.IntN(10) == 0, deleteAfter: between(0, 10*time.Second),
-			calm: random.IntN(5) == 0,
+			calm: random.IntN(5) == 0, isDeclared: random.IntN(3) == 0,
 		}
 		// Its pods are stuck for long past their grace period.
 		if random.IntN(8) == 0 {

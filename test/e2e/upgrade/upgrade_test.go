@@ -67,7 +67,7 @@ func TestHubUpgradedBeforeItsRights(t *testing.T) {
 	in.requirePluginWorks(t)
 
 	current.install(t, plugin)
-	requireMentions(t, in.compute.Plugin(t, "doctor"), "to give it the rights of this release")
+	harness.RequireMentions(t, in.compute.Plugin(t, "doctor"), "to give it the rights of this release")
 
 	// Deleted, where the other test finishes them, as the hub then needs proof from the shard.
 	for _, j := range in.running {
@@ -122,7 +122,7 @@ func (in *installation) requirePluginWorks(t *testing.T) {
 	}
 
 	second := in.waiting[1]
-	requireMentions(t, second.lane.Plugin(t, "explain", second.argument()), "State: Waiting", "Position: 2", "InsufficientQuota")
+	harness.RequireMentions(t, second.lane.Plugin(t, "explain", second.argument()), "State: Waiting", "Position: 2", "InsufficientQuota")
 	firstLine, _, _ := strings.Cut(sandbox.DefaultLog, "\n")
 	for _, j := range in.running {
 		if logs := j.lane.Plugin(t, "logs", j.argument()); strings.Count(logs, firstLine) != j.pods {
@@ -130,7 +130,7 @@ func (in *installation) requirePluginWorks(t *testing.T) {
 		}
 	}
 	for _, l := range in.lanes {
-		requireMentions(t, in.compute.Plugin(t, "status"), l.target)
+		harness.RequireMentions(t, in.compute.Plugin(t, "status"), l.target)
 	}
 	// It fails if a link is broken.
 	team.Plugin(t, "doctor")
@@ -144,15 +144,4 @@ func (in *installation) requireTeamCanJoin(t *testing.T) {
 	first := newcomer.submitJob(t, "first")
 	first.waitUntilRunning(t)
 	first.finish(t)
-}
-
-// requireMentions ignores how the text is aligned.
-func requireMentions(t *testing.T, text string, phrases ...string) {
-	t.Helper()
-	words := strings.Join(strings.Fields(text), " ")
-	for _, phrase := range phrases {
-		if !strings.Contains(words, phrase) {
-			t.Errorf("want %q in:\n%s", phrase, text)
-		}
-	}
 }

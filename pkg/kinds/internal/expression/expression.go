@@ -68,7 +68,10 @@ func hasCondition(status, conditionType ref.Val) ref.Val {
 }
 
 // Program is a compiled expression that gives a T: a bool, an int64, a string, a list, or any.
-type Program[T any] struct{ program cel.Program }
+type Program[T any] struct {
+	// eval hides CEL's program, which is vast to whatever prints or compares the values that hold a kind.
+	eval func(variables any) (ref.Val, *cel.EvalDetails, error)
+}
 
 // Compile refuses an expression that is known to give another type.
 func Compile[T any](scope Scope, source string) (*Program[T], error) {
@@ -90,7 +93,7 @@ func Compile[T any](scope Scope, source string) (*Program[T], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program[T]{program}, nil
+	return &Program[T]{program.Eval}, nil
 }
 
 func typeOf[T any]() *cel.Type {
@@ -110,7 +113,7 @@ func typeOf[T any]() *cel.Type {
 
 // Eval returns a value that shares nothing with the variables.
 func (p *Program[T]) Eval(variables Variables) (result T, err error) {
-	value, _, err := p.program.Eval(map[string]any(variables))
+	value, _, err := p.eval(map[string]any(variables))
 	if err != nil {
 		return result, err
 	}

@@ -84,7 +84,7 @@ func recorded(s *snapshot) {
 
 func running(s *snapshot) {
 	recorded(s)
-	kinds.SetSuspended(s.job, false)
+	s.kind.SetSuspended(s.job, false)
 	assignment.Follow(s.job, 1)
 }
 

@@ -15,6 +15,8 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/jobferry/jobferry/test/e2e/internal/toy"
 )
 
 // Resources that the checker reads.
@@ -22,6 +24,8 @@ var (
 	Pods    = corev1.SchemeGroupVersion.WithResource("pods")
 	Jobs    = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 	JobSets = schema.GroupVersionResource{Group: "jobset.x-k8s.io", Version: "v1alpha2", Resource: "jobsets"}
+
+	JobResources = []schema.GroupVersionResource{Jobs, JobSets, toy.Resource}
 )
 
 // Watch returns a Checker that follows the clusters, by name, until the context ends.
@@ -40,16 +44,21 @@ func Watch(ctx context.Context, clusters map[string]dynamic.Interface, limits []
 		}
 		seeJob := func(object *unstructured.Unstructured, gone bool) {
 			suspended, _, _ := unstructured.NestedBool(object.Object, "spec", "suspend")
+			paused, _, _ := unstructured.NestedBool(object.Object, "spec", "control", "paused")
 			// A Job with a controller is part of a JobSet.
 			if metav1.GetControllerOf(object) == nil {
 				c.SeeExecution(Execution{
 					Cluster: name, UID: string(object.GetUID()), Job: object.GetLabels()[JobLabel], Failover: object.GetLabels()[FailoverLabel] != "",
 					Created: object.GetCreationTimestamp().Time, Finished: FinishedAt(object),
-					Calm: object.GetLabels()[CalmLabel] != "", Halted: suspended || gone || object.GetDeletionTimestamp() != nil,
+					Calm: object.GetLabels()[CalmLabel] != "", Halted: suspended || paused || gone || object.GetDeletionTimestamp() != nil,
 				})
 			}
 		}
-		if err := cmp.Or(Follow(ctx, cluster, Pods, seePod), Follow(ctx, cluster, Jobs, seeJob), Follow(ctx, cluster, JobSets, seeJob)); err != nil {
+		err := Follow(ctx, cluster, Pods, seePod)
+		for _, resource := range JobResources {
+			err = cmp.Or(err, Follow(ctx, cluster, resource, seeJob))
+		}
+		if err != nil {
 			return nil, fmt.Errorf("watching %s: %w", name, err)
 		}
 	}
@@ -85,7 +94,7 @@ func readPod(cluster string, object *unstructured.Unstructured) Pod {
 	}
 	seen := Pod{
 		Cluster: cluster, Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID),
-		Execution: cmp.Or(pod.Labels["jobset.sigs.k8s.io/jobset-uid"], pod.Labels["controller-uid"]),
+		Execution: cmp.Or(pod.Labels["jobset.sigs.k8s.io/jobset-uid"], pod.Labels["controller-uid"], pod.Labels[toy.OwnerLabel]),
 		Job:       pod.Labels[JobLabel], Queue: pod.Labels[QueueLabel], Failover: pod.Labels[FailoverLabel] != "",
 		Created: pod.CreationTimestamp.Time,
 		Alive:   pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
@@ -96,11 +105,13 @@ func readPod(cluster string, object *unstructured.Unstructured) Pod {
 	return seen
 }
 
-// FinishedAt returns when a Job or a JobSet succeeded or failed, or the zero time.
+// FinishedAt returns when a job succeeded or failed, or the zero time.
 func FinishedAt(job *unstructured.Unstructured) time.Time {
 	var view struct {
 		Status struct {
 			Conditions []metav1.Condition `json:"conditions"`
+			// EndedAt is a Rehearsal's.
+			EndedAt metav1.Time `json:"endedAt"`
 		} `json:"status"`
 	}
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(job.Object, &view) == nil {
@@ -110,7 +121,7 @@ func FinishedAt(job *unstructured.Unstructured) time.Time {
 			}
 		}
 	}
-	return time.Time{}
+	return view.Status.EndedAt.Time
 }
 
 // Place is somewhere that must be empty once all jobs are deleted.

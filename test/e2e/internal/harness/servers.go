@@ -63,6 +63,20 @@ func West(t testing.TB) *sandbox.Cluster {
 	return once(t, "west", Sandbox().StartWest)
 }
 
+// FleetWith is Fleet with a real operator on east, whose kinds are enabled.
+func FleetWith(t testing.TB, operator sandbox.Operator) *Compute {
+	t.Helper()
+	compute, east := Fleet(t), East(t)
+	once(t, operator.Name, func(ctx context.Context) (struct{}, error) {
+		if err := east.InstallOperator(ctx, operator); err != nil {
+			return struct{}{}, err
+		}
+		return struct{}{}, Sandbox().EnableKinds(ctx, compute.Access, operator.Kinds...)
+	})
+	ShowLogOnFailure(t, Sandbox().Process(east.Name+"-"+operator.Name))
+	return compute
+}
+
 // OldCluster returns a shared cluster of version 1.24, 1.29 or 1.30, named such as v1-24. It has
 // 4 nodes and no JobSet.
 func OldCluster(t testing.TB, version string) *sandbox.Cluster {

@@ -175,3 +175,14 @@ func (s Session) refresh(t testing.TB, object client.Object) error {
 	s.qualify(object)
 	return s.Client.Get(t.Context(), client.ObjectKeyFromObject(object), object)
 }
+
+// RequireMentions fails the test unless the text has each phrase, however it is aligned.
+func RequireMentions(t testing.TB, text string, phrases ...string) {
+	t.Helper()
+	words := strings.Join(strings.Fields(text), " ")
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) && !strings.Contains(words, phrase) {
+			t.Errorf("want %q in:\n%s", phrase, text)
+		}
+	}
+}

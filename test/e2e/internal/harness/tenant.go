@@ -98,7 +98,7 @@ type Pod struct {
 	Cluster *sandbox.Cluster
 }
 
-// Pods returns the pods of a Job or a JobSet on all joined clusters, finished and terminating ones included.
+// Pods returns a job's pods on all joined clusters, finished and terminating ones included.
 func (n *Tenant) Pods(t testing.TB, job client.Object) []Pod {
 	t.Helper()
 	var pods []Pod
@@ -120,6 +120,9 @@ func (n *Tenant) Pods(t testing.TB, job client.Object) []Pod {
 }
 
 func belongsTo(pod *corev1.Pod, job client.Object) bool {
+	if name, isCustom := pod.Labels[jobNameLabel]; isCustom {
+		return name == job.GetName()
+	}
 	if _, typed := job.(*jobset.JobSet); typed || job.GetObjectKind().GroupVersionKind().Kind == "JobSet" {
 		return pod.Labels[jobset.JobSetNameKey] == job.GetName()
 	}

@@ -18,7 +18,7 @@ import (
 func (a *app) install() *cobra.Command {
 	return &cobra.Command{
 		Use:       "install kuberay|training-operator|mpi-operator",
-		Short:     "Run a real operator on east and west, and enable its kinds",
+		Short:     "Run a real operator on the clusters, and enable its kinds",
 		Args:      oneArgument("an operator: kuberay, training-operator or mpi-operator"),
 		ValidArgs: []string{sandbox.KubeRay.Name, sandbox.TrainingOperator.Name, sandbox.MPIOperator.Name},
 		RunE: a.run(func(cmd *cobra.Command, s *sandbox.Sandbox, args []string) error {

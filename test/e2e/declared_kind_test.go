@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"errors"
+	"regexp"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/e2e/internal/toy"
+)
+
+// The steps share a compute workspace, and each leaves the JobKind as it found it. Only east has the operator.
+func TestDeclaredKind(t *testing.T) {
+	t.Parallel()
+	compute := harness.NewCompute(t)
+	toy.Install(t, harness.East(t))
+	east := compute.Join(t, harness.East(t))
+	compute.Apply(t, toy.JobKind)
+	compute.Join(t, harness.West(t))
+
+	harness.RequireMentions(t, toy.Declare(t, compute).Stderr, "west lacks the resource")
+	harness.RequireMentions(t, compute.Plugin(t, "kinds"), toy.Name+" east", "must run `sync` again", "rayjobs.ray.io RayJob v1 Available")
+	harness.Must(t, east.SyncAgain(t.Context()))
+	harness.Eventually(t, "east to be able to run the kind", func() error {
+		if report := compute.Plugin(t, "kinds"); !regexp.MustCompile(`Rehearsal +v1 +Enabled +east\n`).MatchString(report) {
+			return errors.New(report)
+		}
+		return nil
+	})
+	tenant := compute.NewTenant(t, "cpu=2")
+	tenant.WaitForKind(t, toy.Name)
+
+	t.Run("runs under quota", func(t *testing.T) { runsUnderQuota(t, tenant.WithQueue(t, "cpu=2", preemptsLowerPriority)) })
+	t.Run("is checked", func(t *testing.T) { isCheckedAtApply(t, tenant) })
+	t.Run("keeps its description", func(t *testing.T) { keepsItsDescription(t, tenant) })
+	t.Run("is stopped when it grows", func(t *testing.T) { isStoppedWhenItGrows(t, tenant) })
+}
+
+func setField(t *testing.T, job *unstructured.Unstructured, value any, path ...string) {
+	harness.Must(t, unstructured.SetNestedField(job.Object, value, path...))
+}
+
+func runsUnderQuota(t *testing.T, tenant *harness.Tenant) {
+	low := toy.Rehearsal("low", harness.Pods(2), harness.Requests("cpu=1"), harness.UntilFinished, harness.SlowToStop)
+	setField(t, low, "hamlet", "spec", "script")
+	script := &corev1.ConfigMap{ObjectMeta: named("hamlet")}
+	tenant.Create(t, script.DeepCopy(), low)
+	pods := tenant.WaitForRunningPods(t, low, 2)
+	tenant.WaitForState(t, low, protocol.JobRunning, "")
+	tenant.On("east").Get(t, script)
+	if phase := toy.Phase(low); phase != toy.Playing {
+		t.Errorf("it shows the phase %q, and not its operator's", phase)
+	}
+
+	waiting := toy.Rehearsal("waiting", harness.ExitCode(1))
+	tenant.Create(t, waiting)
+	tenant.WaitForState(t, waiting, protocol.JobWaiting, "needs 100m more cpu")
+	harness.RequireMentions(t, tenant.Kubectl(t, "get", "rehearsal/waiting", "--output=jsonpath={.status.phase} {.status.note}"), toy.Paused, "more cpu")
+	harness.RequireMentions(t, tenant.Plugin(t, "list"), "rehearsal/low", "Running", "rehearsal/waiting", "Waiting")
+	harness.RequireMentions(t, tenant.Plugin(t, "explain", "rehearsal/waiting"), "State: Waiting", "Position: 1")
+	harness.RequireMentions(t, tenant.Plugin(t, "pods", "rehearsal/low"), "ROLE", "low-actor-0", "low-actor-1")
+	scriptLog(t, pods[1], "to be\n")
+	requireOutput(t, "to be\n", tenant.Plugin(t, "logs", "rehearsal/low", "--role=actor", "--index=1"))
+
+	t.Log("A Job preempts it, once its pods are gone, and it resumes with its progress")
+	pods[0].Finish(t)
+	tenant.WaitForRunningPods(t, low, 1)
+	high := harness.Job("high", harness.Requests("cpu=2"), harness.Priority(newPriorityClass(t, tenant.Compute, 100)), harness.UntilFinished)
+	tenant.Create(t, high)
+	tenant.WaitForState(t, low, protocol.JobStopping, "")
+	tenant.WaitForRunningPods(t, low, 0)
+	requireNotPlaced(t, tenant, high)
+	tenant.Finish(t, low)
+	tenant.WaitForRunningPods(t, high, 1)
+	tenant.Finish(t, high)
+	if resumed := tenant.WaitForRunningPods(t, low, 1); resumed[0].Name != pods[1].Name {
+		t.Errorf("it resumed with %s", resumed[0].Name)
+	}
+	tenant.Finish(t, low)
+	tenant.WaitForState(t, low, protocol.JobComplete, "")
+	tenant.WaitForState(t, waiting, protocol.JobFailed, "forgot its lines")
+
+	tenant.Delete(t, low, waiting)
+	tenant.WaitForNoPods(t, low)
+	tenant.On("east").WaitUntilGone(t, script)
+}
+
+func isCheckedAtApply(t *testing.T, tenant *harness.Tenant) {
+	encore := toy.Rehearsal("encore")
+	setField(t, encore, true, "spec", "encore")
+	privileged := toy.Rehearsal("privileged", harness.PodSpec(func(pod *corev1.PodSpec) { pod.HostPID = true }))
+	for job, want := range map[*unstructured.Unstructured]string{encore: "spec.encore: Forbidden: an encore adds pods", privileged: "violates PodSecurity"} {
+		if err := tenant.TryCreate(t, job); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: want %q, got %v", job.GetName(), want, err)
+		}
+	}
+}
+
+func keepsItsDescription(t *testing.T, tenant *harness.Tenant) {
+	compute := tenant.Compute
+	running := toy.Rehearsal("running", harness.UntilFinished)
+	tenant.Create(t, running)
+	pods := tenant.WaitForRunningPods(t, running, 1)
+
+	t.Log("An invalid JobKind holds back only its own new jobs")
+	harness.RequireMentions(t, toy.Declare(t, compute, "self.phase == 'Done'", "self.phase = 'Done'").Stderr, "spec.status.succeeded", "line 1, column 12")
+	later, other := toy.Rehearsal("later"), harness.Job("other")
+	tenant.Create(t, later, other)
+	tenant.WaitForState(t, later, protocol.JobWaiting, "KindInvalid")
+	tenant.WaitForCondition(t, other, "Complete")
+
+	t.Log("A changed one is for the jobs that start from then on")
+	harness.Must(t, toy.Declare(t, compute, "'Done'", "'Never'", "'Broken'", "'Done'").Err)
+	tenant.WaitForState(t, later, protocol.JobFailed, "")
+
+	compute.Plugin(t, "kinds", "disable", "rehearsal")
+	disabled := &workload.JobKind{ObjectMeta: named(toy.Name)}
+	compute.WaitForCondition(t, disabled, workload.JobKindActive+"=False")
+	last := toy.Rehearsal("last")
+	tenant.Create(t, last)
+	tenant.WaitForState(t, last, protocol.JobWaiting, "kinds enable "+toy.Name)
+	requireSamePods(t, tenant, running, pods)
+	tenant.Finish(t, running)
+	tenant.WaitForState(t, running, protocol.JobComplete, "")
+
+	harness.Must(t, toy.Declare(t, compute).Err)
+	tenant.WaitForState(t, last, protocol.JobComplete, "")
+}
+
+func isStoppedWhenItGrows(t *testing.T, tenant *harness.Tenant) {
+	job := toy.Rehearsal("growing", harness.UntilFinished)
+	tenant.Create(t, job)
+	tenant.WaitForRunningPods(t, job, 1)
+	tenant.On("east").Kubectl(t, "patch", "rehearsal/growing", "--type=json", `--patch=[{"op": "replace", "path": "/spec/cast/0/size", "value": 3}]`)
+	tenant.WaitForEvent(t, job, "Stopped", "the role actor can now have 3 pods, and was admitted with 1")
+	tenant.Delete(t, job)
+	tenant.WaitForNoPods(t, job)
+}
