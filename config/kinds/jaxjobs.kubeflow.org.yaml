@@ -27,6 +27,11 @@ spec:
   - path: metadata.name
     when: "!self.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')"
     message: the operator takes at most 63 lowercase letters, digits and dashes, starting with a letter; choose another name
+  # The operator would run the pods, fail to create their Services, and never report a result.
+  - path: spec.jaxReplicaSpecs[*]
+    when: |-
+      size(object.metadata.name + '-' + key + '-' + string(self.?replicas.orValue(1) - 1)) > 63
+    message: the job's name, with -ROLE-N after it, must have at most 63 characters; choose a shorter name
   - path: spec.jaxReplicaSpecs[*]
     when: "key != 'Worker'"
     message: the operator knows no such role; use Worker

@@ -68,6 +68,11 @@ spec:
   - path: spec.headGroupSpec.enableIngress
     when: self
     message: the Ingress would take its annotations from the job, and steer the cluster's ingress controller; remove the field
+  - path: spec.gcsFaultToleranceOptions
+    message: KubeRay would clean up Redis with a pod that runs after the quota is given back; remove the field
+  - path: metadata.annotations[*]
+    when: key == 'ray.io/ft-enabled' && self.lowerAscii() == 'true'
+    message: KubeRay would clean up Redis with a pod that runs after the quota is given back; remove the annotation
   strip:
   - path: spec.managedBy
     when: self != 'ray.io/kuberay-operator'
@@ -78,10 +83,6 @@ spec:
   - spec.workerGroupSpecs[*].maxReplicas
   references:
   - {kind: Secret, path: spec.authOptions.secretName}
-  - {kind: Secret, path: spec.gcsFaultToleranceOptions.redisUsername.valueFrom.secretKeyRef.name}
-  - {kind: ConfigMap, path: spec.gcsFaultToleranceOptions.redisUsername.valueFrom.configMapKeyRef.name}
-  - {kind: Secret, path: spec.gcsFaultToleranceOptions.redisPassword.valueFrom.secretKeyRef.name}
-  - {kind: ConfigMap, path: spec.gcsFaultToleranceOptions.redisPassword.valueFrom.configMapKeyRef.name}
   autoscaling:
     path: spec.enableInTreeAutoscaling
     when: self

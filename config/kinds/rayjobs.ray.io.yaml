@@ -49,7 +49,8 @@ spec:
     failed: |-
       self.jobDeploymentStatus in ['Failed', 'ValidationFailed'] ||
       self.jobDeploymentStatus == 'Complete' && self.?jobStatus.orValue('') != 'SUCCEEDED'
-    ready: self.jobDeploymentStatus == 'Running'
+    # KubeRay says Running once it has created the submitter, which may never start.
+    ready: self.jobDeploymentStatus == 'Running' && self.jobStatus != ''
     stopped: self.?jobDeploymentStatus.orValue('') in ['', 'Suspended']
     # KubeRay looks at suspend before it asks Ray for the result.
     ending: |-
@@ -93,6 +94,11 @@ spec:
   - path: spec.rayClusterSpec.headGroupSpec.enableIngress
     when: self
     message: the Ingress would take its annotations from the job, and steer the cluster's ingress controller; remove the field
+  - path: spec.rayClusterSpec.gcsFaultToleranceOptions
+    message: KubeRay would clean up Redis with a pod that runs after the quota is given back; remove the field
+  - path: metadata.annotations[*]
+    when: key == 'ray.io/ft-enabled' && self.lowerAscii() == 'true'
+    message: KubeRay would clean up Redis with a pod that runs after the quota is given back; remove the annotation
   strip:
   - path: spec.managedBy
     when: self != 'ray.io/kuberay-operator'
@@ -122,10 +128,6 @@ spec:
       }]}}
   references:
   - {kind: Secret, path: spec.rayClusterSpec.authOptions.secretName}
-  - {kind: Secret, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redisUsername.valueFrom.secretKeyRef.name}
-  - {kind: ConfigMap, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redisUsername.valueFrom.configMapKeyRef.name}
-  - {kind: Secret, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redisPassword.valueFrom.secretKeyRef.name}
-  - {kind: ConfigMap, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redisPassword.valueFrom.configMapKeyRef.name}
   autoscaling:
     path: spec.rayClusterSpec.enableInTreeAutoscaling
     when: self

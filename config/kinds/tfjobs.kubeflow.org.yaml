@@ -27,12 +27,23 @@ spec:
   - path: metadata.name
     when: "!self.matches('^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$')"
     message: the operator takes at most 63 lowercase letters, digits and dashes, starting with a letter; choose another name
+  # The operator would run the pods, fail to create their Services, and never report a result.
+  - path: spec.tfReplicaSpecs[*]
+    when: |-
+      size(object.metadata.name + '-' + key + '-' + string(self.?replicas.orValue(1) - 1)) > 63
+    message: the job's name, with -ROLE-N after it, must have at most 63 characters; choose a shorter name
   - path: spec.tfReplicaSpecs[*].template.spec.containers
     when: "!self.exists(container, container.name == 'tensorflow')"
     message: the operator looks for a container named tensorflow; rename the main one
   - path: spec.tfReplicaSpecs[*].template.spec.containers[*]
     when: self.?image.orValue('') == ''
     message: the container has no image; give one
+  - path: spec.tfReplicaSpecs[*]
+    when: "!(key.lowerAscii() in ['chief', 'master', 'worker', 'ps', 'evaluator'])"
+    message: the operator knows no such role; use Chief, Master, Worker, PS or Evaluator
+  - path: spec.tfReplicaSpecs
+    when: "!self.exists(role, role.lowerAscii() in ['chief', 'master', 'worker'])"
+    message: no role could end the job; add Chief, Master or Worker
   - path: spec.tfReplicaSpecs
     when: has(self.Chief) && has(self.Master)
     message: Chief and Master are one role; remove one of them

@@ -72,6 +72,7 @@ func TestWhatShippedKindsCharge(t *testing.T) {
 }
 
 func TestWhatShippedKindsRefuse(t *testing.T) {
+	longName := "metadata: {name: " + strings.Repeat("a", 55) + "}"
 	manyGroups := strings.Repeat("{groupName: a, template: "+jobcases.Template("ray")+"},", 18)
 	for _, c := range []struct{ kind, patch, want string }{
 		{"RayJob", "spec: {clusterSelector: {ray.io/cluster: a}, rayClusterSpec: null}", "spec.clusterSelector: Forbidden"},
@@ -80,6 +81,8 @@ func TestWhatShippedKindsRefuse(t *testing.T) {
 		{"RayJob", "spec: {rayClusterSpec: {enableInTreeAutoscaling: true}}", "kinds enable rayjobs.ray.io --allow-autoscaling"},
 		{"RayJob", "metadata: {name: 1st}", "metadata.name: Forbidden"},
 		{"RayCluster", "spec: {enableInTreeAutoscaling: true, workerGroupSpecs: [{groupName: a, maxReplicas: 2147483647}]}", "set maxReplicas"},
+		{"RayJob", "spec: {rayClusterSpec: {gcsFaultToleranceOptions: {redisAddress: a}}}", "clean up Redis"},
+		{"RayCluster", "metadata: {annotations: {ray.io/ft-enabled: 'True'}}", "metadata.annotations[ray.io/ft-enabled]"},
 		{"RayCluster", rayGroup("minReplicas: 3, maxReplicas: 2"), "spec.workerGroupSpecs[0].minReplicas"},
 		{"RayCluster", rayGroup("labels: {workload.kcp.io/pod-set: head}"), "the queue sets such labels"},
 		{"RayCluster", "spec: {workerGroupSpecs: [{groupName: Head, template: " + jobcases.Template("ray") + "}]}", "each role needs a name of its own"},
@@ -92,9 +95,17 @@ func TestWhatShippedKindsRefuse(t *testing.T) {
 		{"PyTorchJob", "spec: {elasticPolicy: {maxReplicas: 4, metrics: [{}]}}", "--allow-autoscaling"},
 		{"TFJob", "spec: {tfReplicaSpecs: {Worker: {template: " + jobcases.Template("main") + "}}}", "a container named tensorflow"},
 		{"TFJob", "spec: {tfReplicaSpecs: {Worker: {template: {spec: {containers: [{name: tensorflow, image: a, resources: {requests: {cpu: -1}}}]}}}}}", "spec.tfReplicaSpecs[Worker].template.spec.containers[0].resources"},
+		{"TFJob", "spec: {tfReplicaSpecs: {Workers: {template: " + jobcases.Template("tensorflow") + "}}}", "spec.tfReplicaSpecs[Workers]: Forbidden"},
+		{"TFJob", "spec: {tfReplicaSpecs: {Chief: null, Worker: null, PS: {template: " + jobcases.Template("tensorflow") + "}}}", "no role could end the job"},
+		{"TFJob", longName, "with -ROLE-N after it"},
+		{"PyTorchJob", longName, "with -ROLE-N after it"},
+		{"PyTorchJob", "metadata: {name: " + strings.Repeat("a", 54) + "}", ""},
+		{"XGBoostJob", longName, "with -ROLE-N after it"},
+		{"PaddleJob", longName, "with -ROLE-N after it"},
+		{"JAXJob", longName, "with -ROLE-N after it"},
 		{"JAXJob", "spec: {jaxReplicaSpecs: {Worker: {replicas: 0}}}", "the job has no pods"},
 		{"MPIJob", "spec: {mpiReplicaSpecs: {Launcher: null}}", "a job has one launcher"},
-		{"MPIJob", "metadata: {name: " + strings.Repeat("a", 55) + "}", "with -worker-N after it"},
+		{"MPIJob", longName, "with -worker-N after it"},
 	} {
 		expect(t, declared(t, c.kind).Validate(jobcases.Shipped(c.kind, c.patch)), c.want)
 	}
@@ -142,6 +153,7 @@ func TestWhatShippedKindsReadFromAStatus(t *testing.T) {
 		{"RayJob", "", nil, "halted"},
 		{"RayJob", "jobDeploymentStatus: Suspending", nil, ""},
 		{"RayJob", "jobDeploymentStatus: Suspended", nil, "halted"},
+		{"RayJob", "jobDeploymentStatus: Running", nil, ""},
 		{"RayJob", "jobDeploymentStatus: Running, jobStatus: RUNNING", nil, "ready"},
 		{"RayJob", "jobDeploymentStatus: Running, jobStatus: SUCCEEDED", nil, "ready ending"},
 		{"RayJob", "jobDeploymentStatus: Running, jobStatus: RUNNING", ended("submitter", corev1.PodSucceeded), "ready ending"},

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -61,10 +62,7 @@ func (d *Declared) refusals(job *unstructured.Unstructured) (errs field.ErrorLis
 	if d.autoscaling != nil && !d.spec.Autoscaling.Allowed {
 		rules = append(slices.Clip(rules), *d.autoscaling)
 	}
-	object := d.sizing(job)
-	metadata := tree.Object(writtenByUser(job), "metadata")
-	fill(metadata, "labels", map[string]any{})
-	object["metadata"] = metadata
+	object := d.asWritten(job)
 	var failures field.ErrorList
 	for _, rule := range rules {
 		places, problems := rule.narrow(rule.path.Find(object, nil), object)
@@ -78,6 +76,33 @@ func (d *Declared) refusals(job *unstructured.Unstructured) (errs field.ErrorLis
 		return errs
 	}
 	return failures
+}
+
+// asWritten is the job that the rules of refuse see.
+func (d *Declared) asWritten(job *unstructured.Unstructured) map[string]any {
+	object := d.sizing(job)
+	metadata := tree.Object(writtenByUser(job), "metadata")
+	fill(metadata, "labels", map[string]any{})
+	object["metadata"] = metadata
+	return object
+}
+
+// DropRefusedMetadata removes the labels and annotations that the description refuses, and says why. Unlike the
+// spec they reach a job that runs, and an operator may take orders from them.
+func (d *Declared) DropRefusedMetadata(job *unstructured.Unstructured) (errs field.ErrorList) {
+	object := d.asWritten(job)
+	for _, rule := range d.refuse {
+		if len(rule.path) != 3 || rule.path[0] != "metadata" {
+			continue
+		}
+		places, _ := rule.narrow(rule.path.Find(object, nil), object)
+		for _, place := range places {
+			key, _ := place.Key.(string)
+			delete(tree.Object(job.Object, rule.path[:2]...), cmp.Or(key, rule.path[2]))
+			errs = append(errs, field.Forbidden(place.Path, rule.text))
+		}
+	}
+	return errs
 }
 
 func refuseNames(parts []Part) (errs field.ErrorList) {

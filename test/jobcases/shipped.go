@@ -51,6 +51,11 @@ func Description(kind string) *workload.JobKind {
 func Shipped(kind string, patches ...string) *unstructured.Unstructured {
 	apiVersion := Description(kind).Resource().GroupVersion().String()
 	base := "{apiVersion: " + apiVersion + ", kind: " + kind + ", metadata: {name: job, namespace: default}, spec: " + shippedSpecs[kind] + "}"
+	return Patched(base, patches...)
+}
+
+// Patched returns a manifest after merge patches, all in YAML.
+func Patched(base string, patches ...string) *unstructured.Unstructured {
 	document, err := yaml.YAMLToJSON([]byte(base))
 	utilruntime.Must(err)
 	for _, patch := range patches {

@@ -25,6 +25,7 @@ import (
 var documentedRefusals = []string{
 	"the pods of another RayCluster cannot be counted",
 	"KubeRay does not suspend a job that waits for its submission",
+	"KubeRay would clean up Redis",
 	"violates PodSecurity",
 	"in spec.volumes.",
 }

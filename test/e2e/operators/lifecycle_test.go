@@ -151,3 +151,22 @@ func (l lifecycle) deleteWhileRunning(t *testing.T, ended *unstructured.Unstruct
 	l.Create(t, last)
 	l.WaitForCondition(t, last, "Complete")
 }
+
+// Once a RayJob has failed, KubeRay neither suspends it nor ends its submitter.
+func TestSubmitterThatOutlivesItsRayJob(t *testing.T) {
+	t.Parallel()
+	l := lifecycle{rayJob, newTeam(t, rayJob.operator, quota)}
+	job := rayJob.build("late", harness.UntilFinished)
+	l.Create(t, job)
+	l.waitUntilRunning(t, job)
+	l.On("east").Kubectl(t, "patch", l.argument(job), "--type=merge", `--patch={"spec": {"activeDeadlineSeconds": 1}}`)
+	l.WaitForState(t, job, protocol.JobFailed, "activeDeadlineSeconds")
+
+	next := harness.Job("next", wholeQuota)
+	l.Create(t, next)
+	l.WaitForTarget(t, next)
+	if pods := l.Pods(t, job); len(pods) > 0 {
+		t.Errorf("its quota was given away while it had the pod %s", pods[0].Name)
+	}
+	l.WaitForState(t, job, protocol.JobFailed, "activeDeadlineSeconds")
+}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"strings"
 	"testing"
 
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -40,6 +41,16 @@ func syncersSay(support ...workload.JobKindSupport) edit {
 		for _, offer := range s.placement.offers {
 			offer.JobKinds = support
 		}
+	}
+}
+
+func TestARefusedAnnotationDoesNotReachARunningJob(t *testing.T) {
+	refusing := describedAs(func(spec *workload.JobKindSpec) {
+		spec.Refuse = append(spec.Refuse, workload.RefuseRule{Path: "metadata.annotations[*]", When: "key == 'example.com/order'", Message: "remove it"})
+	})
+	r := newSnapshot(refusing, active, writtenAsTFJob("metadata: {annotations: {example.com/order: a, note: b}}")).request
+	if annotations := r.job.GetAnnotations(); len(annotations) != 1 || annotations["note"] != "b" || !strings.Contains(r.refusedChange, "remove it") {
+		t.Errorf("it goes on with %v, and says %q", annotations, r.refusedChange)
 	}
 }
 

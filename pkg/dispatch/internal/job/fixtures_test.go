@@ -6,13 +6,10 @@ import (
 	"testing"
 	"time"
 
-	jsonpatch "github.com/evanphx/json-patch/v5"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/utils/dump"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-	sigsyaml "sigs.k8s.io/yaml"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
@@ -23,6 +20,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
+	"github.com/jobferry/jobferry/test/jobcases"
 )
 
 const (
@@ -55,17 +53,7 @@ spec:
 
 // tenantsJob returns the plain Job with merge patches, in YAML.
 func tenantsJob(patches ...string) *unstructured.Unstructured {
-	document, err := sigsyaml.YAMLToJSON([]byte(plainJob))
-	utilruntime.Must(err)
-	for _, patch := range patches {
-		encoded, err := sigsyaml.YAMLToJSON([]byte(patch))
-		utilruntime.Must(err)
-		document, err = jsonpatch.MergePatch(document, encoded)
-		utilruntime.Must(err)
-	}
-	job := &unstructured.Unstructured{}
-	utilruntime.Must(job.UnmarshalJSON(document))
-	return job
+	return jobcases.Patched(plainJob, patches...)
 }
 
 func target(name string) *fleet.Target {

@@ -98,8 +98,11 @@ func readRequest(kind kinds.Kind, job *unstructured.Unstructured, current *workl
 	var err error
 	if current == nil || !kinds.Same(kind, kindOf(current)) {
 		err = kind.Validate(job).ToAggregate()
-	} else if !r.isAcceptedBy(current) {
-		err = r.screenChange(kind, current)
+	} else {
+		r.screenMetadata(kind.Declared())
+		if !r.isAcceptedBy(current) {
+			err = r.screenChange(kind, current)
+		}
 	}
 	if err == nil {
 		err = kind.Prepare(r.job).ToAggregate()
@@ -137,6 +140,16 @@ func (r *request) setJob(job *unstructured.Unstructured) {
 
 func isSpreadAnnotation(key string) bool {
 	return key == workload.OnePodPerAnnotation || key == workload.ColocateOnAnnotation
+}
+
+// screenMetadata takes nil for a kind that is built in.
+func (r *request) screenMetadata(kind *kinds.Declared) {
+	if kind == nil {
+		return
+	}
+	if problems := kind.DropRefusedMetadata(r.job); len(problems) > 0 {
+		r.refusedChange = protocol.Shorten(problems.ToAggregate().Error())
+	}
 }
 
 // screenChange judges the job against its last accepted form. After a forbidden change, the job goes on as it was.

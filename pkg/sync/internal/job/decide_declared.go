@@ -140,3 +140,14 @@ func (d *decision) outlivesResult() bool {
 	}
 	return slices.ContainsFunc(s.cachedPods, isLeftRunning) && !d.isWithin(&d.memory.haltedAt, cleanUpTime)
 }
+
+// ignoresSuspension reports whether a job that has ended still leaves pods running after it was suspended. Only deleting
+// it ends them then, since whatever made a pod would replace it.
+func (d *decision) ignoresSuspension() bool {
+	s := d.in
+	isSuspended := s.kind.Declared() != nil && s.job != nil && s.job.GetDeletionTimestamp() == nil && s.kind.Suspended(s.job)
+	if !isSuspended || s.done.has(deleteJob) {
+		return false
+	}
+	return slices.ContainsFunc(s.cachedPods, isLeftRunning) && !d.isWithin(&d.memory.haltedAt, 2*cleanUpTime)
+}

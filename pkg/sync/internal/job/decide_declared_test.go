@@ -93,6 +93,12 @@ func TestStoppingADeclaredJob(t *testing.T) {
 
 		{name: "pods outlive the result", given: []edit{runningRayJob, succeeded, cached(head)}, want: "Stopping, Succeeded, wake in 5s"},
 		{name: "for too long", given: []edit{runningRayJob, succeeded, cached(head), func(s *snapshot) { s.memory.haltedAt = now.Add(-cleanUpTime) }}, want: "suspend"},
+		{name: "suspending has yet to end them", given: []edit{runningRayJob, succeeded, cached(head), suspended}, want: "Stopping, Succeeded, wake in 59s"},
+		{
+			name:  "it never does",
+			given: []edit{runningRayJob, succeeded, cached(head), suspended, func(s *snapshot) { s.memory.haltedAt = now.Add(-2 * cleanUpTime) }},
+			want:  "delete", says: "Succeeded",
+		},
 		{name: "they are gone", given: []edit{runningRayJob, succeeded, remains(nil)}, want: "Stopped, Succeeded"},
 		{name: "the result is taken back", given: []edit{runningRayJob, func(s *snapshot) { s.status.Outcome = workload.OutcomeFailed }}, want: "suspend", says: "Failed"},
 		{name: "it is deleted as it ends", given: []edit{runningRayJob, succeeded, func(s *snapshot) { s.lastVersion, s.job = s.job, nil }}, want: "read the remains", says: "Succeeded"},

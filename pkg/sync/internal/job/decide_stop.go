@@ -30,6 +30,10 @@ func (d *decision) stop() {
 		d.job = d.following(s.job.DeepCopy(), true)
 		return
 	}
+	if d.status.Outcome != "" && d.ignoresSuspension() {
+		d.step = deleteJob
+		return
+	}
 	if d.status.Outcome != "" || s.done.has(suspend) {
 		d.awaitQuiet(workload.PhaseStopped)
 		return
