@@ -2,7 +2,8 @@ package e2e
 
 import (
 	"errors"
-	"regexp"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -13,26 +14,22 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/e2e/internal/toy"
+	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-// The steps share a compute workspace, and each leaves the JobKind as it found it. Only east has the operator.
+// The steps share a compute workspace, and each but the last leaves the JobKind as it found it. Only east has the operator.
 func TestDeclaredKind(t *testing.T) {
 	t.Parallel()
 	compute := harness.NewCompute(t)
-	toy.Install(t, harness.East(t))
-	east := compute.Join(t, harness.East(t))
+	cluster := harness.NewCluster(t, sandbox.ClusterOptions{Nodes: sandbox.Nodes{Count: 1}})
+	toy.Install(t, cluster)
+	east := compute.JoinWith(t, cluster, sandbox.SyncerOptions{Target: "east", SyncFlags: []string{"--api-import-poll-interval=2s"}})
 	compute.Apply(t, toy.JobKind)
 	compute.Join(t, harness.West(t))
 
-	harness.RequireMentions(t, toy.Declare(t, compute).Stderr, "west lacks the resource")
-	harness.RequireMentions(t, compute.Plugin(t, "kinds"), toy.Name+" east", "must run `sync` again", "rayjobs.ray.io RayJob v1 Available")
+	waitForKinds(t, compute, "west lacks the resource", "east has a syncer that may not", "rayjobs.ray.io RayJob v1 Available")
 	harness.Must(t, east.SyncAgain(t.Context()))
-	harness.Eventually(t, "east to be able to run the kind", func() error {
-		if report := compute.Plugin(t, "kinds"); !regexp.MustCompile(`Rehearsal +v1 +Enabled +east\n`).MatchString(report) {
-			return errors.New(report)
-		}
-		return nil
-	})
+	waitForKinds(t, compute, "Rehearsal v1 Enabled east")
 	tenant := compute.NewTenant(t, "cpu=2")
 	tenant.WaitForKind(t, toy.Name)
 
@@ -40,6 +37,19 @@ func TestDeclaredKind(t *testing.T) {
 	t.Run("is checked", func(t *testing.T) { isCheckedAtApply(t, tenant) })
 	t.Run("keeps its description", func(t *testing.T) { keepsItsDescription(t, tenant) })
 	t.Run("is stopped when it grows", func(t *testing.T) { isStoppedWhenItGrows(t, tenant) })
+	t.Run("outlives its JobKind", func(t *testing.T) { outlivesItsJobKind(t, tenant) })
+}
+
+func waitForKinds(t *testing.T, compute *harness.Compute, phrases ...string) {
+	t.Helper()
+	harness.Eventually(t, fmt.Sprintf("kinds to say %q", phrases), func() error {
+		report := compute.Plugin(t, "kinds")
+		words := strings.Join(strings.Fields(report), " ")
+		if slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(words, phrase) }) {
+			return errors.New(report)
+		}
+		return nil
+	})
 }
 
 func setField(t *testing.T, job *unstructured.Unstructured, value any, path ...string) {
@@ -139,6 +149,23 @@ func isStoppedWhenItGrows(t *testing.T, tenant *harness.Tenant) {
 	tenant.WaitForRunningPods(t, job, 1)
 	tenant.On("east").Kubectl(t, "patch", "rehearsal/growing", "--type=json", `--patch=[{"op": "replace", "path": "/spec/cast/0/size", "value": 3}]`)
 	tenant.WaitForEvent(t, job, "Stopped", "the role actor can now have 3 pods, and was admitted with 1")
+	tenant.Delete(t, job)
+	tenant.WaitForNoPods(t, job)
+}
+
+func outlivesItsJobKind(t *testing.T, tenant *harness.Tenant) {
+	job := toy.Rehearsal("orphan", harness.UntilFinished)
+	tenant.Create(t, job)
+	pods := tenant.WaitForRunningPods(t, job, 1)
+	tenant.Compute.Delete(t, &workload.JobKind{ObjectMeta: named(toy.Name)})
+	target := tenant.Compute.Target(t, "east")
+	tenant.Compute.WaitFor(t, target, "forget the kind", func() bool {
+		isImported := slices.ContainsFunc(target.Status.SyncedResources, func(synced workload.SyncedResource) bool { return synced.Resource == toy.Resource.Resource })
+		return len(target.Status.JobKinds) == 0 && !isImported
+	})
+	requireSamePods(t, tenant, job, pods)
+	tenant.Finish(t, job)
+	tenant.WaitForState(t, job, protocol.JobComplete, "")
 	tenant.Delete(t, job)
 	tenant.WaitForNoPods(t, job)
 }

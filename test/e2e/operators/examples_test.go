@@ -120,16 +120,10 @@ func tryExample(t *testing.T, tenant *harness.Tenant, kind kinds.Kind, example *
 	}
 	cluster.Create(t, copied)
 	defer cluster.Delete(t, copied)
-	verdict := "its pods request what was charged"
 	harness.Eventually(t, "the pods to request what was charged", func() error {
-		isInvalid := func(event corev1.Event) bool { return event.Reason == "InvalidRayClusterSpec" }
-		if slices.ContainsFunc(cluster.Events(t, copied), isInvalid) {
-			verdict = "both accept it, and its operator does not"
-			return nil
-		}
 		return compareWithCharge(charged, bindPods(t, cluster), autoscales(job))
 	}, func() string { return cluster.Kubectl(t, "get", "events") })
-	t.Log(verdict)
+	t.Log("its pods request what was charged")
 }
 
 func copyForCluster(t *testing.T, kind kinds.Kind, job *unstructured.Unstructured) *unstructured.Unstructured {

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"maps"
 	"strings"
 	"testing"
 
@@ -47,6 +48,9 @@ func (l lifecycle) argument(job *unstructured.Unstructured) string {
 func (l lifecycle) waitUntilRunning(t *testing.T, job *unstructured.Unstructured) (pods []corev1.Pod) {
 	t.Helper()
 	for _, pod := range l.WaitForRunningPods(t, job, l.kind.pods) {
+		if !maps.Equal(pod.Spec.NodeSelector, flavorLabels) {
+			t.Errorf("%s has the node selector %v, and not its flavor's", pod.Name, pod.Spec.NodeSelector)
+		}
 		pods = append(pods, pod.Pod)
 	}
 	l.WaitForState(t, job, protocol.JobRunning, "")

@@ -9,7 +9,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -20,11 +22,15 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
+var flavorLabels = map[string]string{corev1.LabelOSStable: "linux"}
+
 // newTeam returns a namespace with a queue that preempts, in a workspace that serves the operator's kinds.
 func newTeam(t *testing.T, operator sandbox.Operator, quota string) *harness.Tenant {
 	t.Helper()
-	harness.FleetWith(t, operator)
+	flavor := &kueue.ResourceFlavor{ObjectMeta: metav1.ObjectMeta{Name: "linux"}, Spec: kueue.ResourceFlavorSpec{NodeLabels: flavorLabels}}
+	harness.Must(t, client.IgnoreAlreadyExists(harness.FleetWith(t, operator).Client.Create(t.Context(), flavor)))
 	tenant := harness.Team(t, quota, func(queue *kueue.ClusterQueue) {
+		queue.Spec.ResourceGroups[0].Flavors[0].Name = kueue.ResourceFlavorReference(flavor.Name)
 		queue.Spec.Preemption = &kueue.ClusterQueuePreemption{WithinClusterQueue: kueue.PreemptionPolicyLowerPriority}
 	})
 	for _, name := range operator.Kinds {
