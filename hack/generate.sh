@@ -17,6 +17,6 @@ rm -rf config/crds/{compute,exported}
 mkdir config/crds/{compute,exported}
 mv "$scratch"/ours/workload.kcp.io_{logrequests,statusrequests}.yaml config/crds/exported/
 cp "$scratch"/ours/*.yaml \
-  "$scratch"/kueue/kueue.x-k8s.io_{clusterqueues,cohorts,resourceflavors,workloadpriorityclasses}.yaml \
+  "$scratch"/kueue/kueue.x-k8s.io_{clusterqueues,cohorts,resourceflavors,topologies,workloadpriorityclasses}.yaml \
   config/crds/compute/
 cp "$scratch"/kueue/kueue.x-k8s.io_{localqueues,workloads}.yaml config/crds/exported/

@@ -71,6 +71,34 @@ func Flavor(name, labels string) kueue.ResourceFlavor {
 	return kueue.ResourceFlavor{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: kueue.ResourceFlavorSpec{NodeLabels: Labels(labels)}}
 }
 
+// FlavorIn is Flavor for one with a topology.
+func FlavorIn(topology, name, labels string) kueue.ResourceFlavor {
+	flavor := Flavor(name, labels)
+	flavor.Spec.TopologyName = new(kueue.TopologyReference(topology))
+	return flavor
+}
+
+// Topology returns one with the given node labels, the widest first.
+func Topology(name string, levels ...string) kueue.Topology {
+	topology := kueue.Topology{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	for _, level := range levels {
+		topology.Spec.Levels = append(topology.Spec.Levels, kueue.TopologyLevel{NodeLabel: level})
+	}
+	return topology
+}
+
+// Annotated returns a queue with one more annotation.
+func Annotated(q kueue.ClusterQueue, key, value string) kueue.ClusterQueue {
+	q = *q.DeepCopy()
+	metav1.SetMetaDataAnnotation(&q.ObjectMeta, key, value)
+	return q
+}
+
+// Reserving returns a queue whose first job gets a reservation at once.
+func Reserving(q kueue.ClusterQueue) kueue.ClusterQueue {
+	return Annotated(q, v1alpha1.ReserveAfterAnnotation, "0s")
+}
+
 // In sets the cohort.
 func In(cohort string) Option {
 	return func(s *kueue.ClusterQueueSpec) { s.CohortName = kueue.CohortReference(cohort) }
@@ -159,7 +187,7 @@ func Fungibility(whenCanBorrow, whenCanPreempt kueue.FlavorFungibilityPolicy, pr
 	}
 }
 
-// Config sorts ClusterQueues, Cohorts and ResourceFlavors into a configuration. It adds a flavor with no
+// Config sorts ClusterQueues, Cohorts, ResourceFlavors and Topologies into a configuration. It adds a flavor with no
 // labels for each that the queues use and that is not given, except for one named "missing".
 func Config(objects ...any) queue.Config {
 	var config queue.Config
@@ -171,6 +199,8 @@ func Config(objects ...any) queue.Config {
 			config.Cohorts = append(config.Cohorts, object)
 		case kueue.ResourceFlavor:
 			config.Flavors = append(config.Flavors, object)
+		case kueue.Topology:
+			config.Topologies = append(config.Topologies, object)
 		default:
 			panic(fmt.Sprintf("a %T is no part of a configuration", object))
 		}

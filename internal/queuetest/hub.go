@@ -18,6 +18,8 @@ type Hub struct {
 	Now     time.Time
 	Jobs    map[string]queue.Job
 	Running map[string]queue.Reservation
+	// Steered holds each job's latest steering.
+	Steered map[string]*queue.Steering
 	// Evicted holds the reason for each running job that was preempted.
 	Evicted    map[string]string
 	candidates []queue.Candidate
@@ -30,6 +32,7 @@ func NewHub(options queue.Options, config queue.Config, targets ...queue.Target)
 		Now:     time.Unix(1_000_000, 0),
 		Jobs:    map[string]queue.Job{},
 		Running: map[string]queue.Reservation{},
+		Steered: map[string]*queue.Steering{},
 		Evicted: map[string]string{},
 	}
 	h.Configure(config)
@@ -64,12 +67,23 @@ func (h *Hub) Decide() queue.Result {
 	byID := func(a, b queue.Admitted) int { return strings.Compare(a.ID, b.ID) }
 	for _, admitted := range slices.SortedFunc(slices.Values(result.Admitted), byID) {
 		h.Running[admitted.ID] = queue.Reservation{Target: admitted.Target, Assignment: admitted.ID, Admission: admitted.Admission, Since: h.tick()}
-		h.Hold(h.Jobs[admitted.ID], h.Running[admitted.ID])
+		h.Steered[admitted.ID] = admitted.Steering
+		h.Hold(h.AsHeld(admitted.ID), h.Running[admitted.ID])
 	}
 	for _, preempted := range result.Preempted {
 		h.Evicted[preempted.ID] = preempted.Reason
 	}
 	return result
+}
+
+// AsHeld returns a running job with its steering.
+func (h *Hub) AsHeld(id string) queue.Job {
+	job := h.Jobs[id]
+	job.PodSets = slices.Clone(job.PodSets)
+	for i, set := range job.PodSets {
+		job.PodSets[i].Steering = h.Steered[id].Of(set.Name)
+	}
+	return job
 }
 
 // schedule makes one round or, with ShortRounds, as many as it takes.
@@ -118,7 +132,7 @@ func (h *Hub) Shrink(id string, count int32) {
 		r.Admission.PodSets[0].Count = count
 	}
 	h.Jobs[id], h.Running[id] = job, r
-	h.Hold(job, r)
+	h.Hold(h.AsHeld(id), r)
 }
 
 // IDs returns a map's keys in order.

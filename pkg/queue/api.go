@@ -27,6 +27,7 @@ type Config struct {
 	ClusterQueues []kueue.ClusterQueue
 	Cohorts       []kueue.Cohort
 	Flavors       []kueue.ResourceFlavor
+	Topologies    []kueue.Topology `json:",omitempty"`
 }
 
 // Target is a cluster that jobs can be placed on.
@@ -43,6 +44,10 @@ type Target struct {
 	Declared []v1alpha1.DeclaredNodes
 	// Classes may be nil. A class that is not among them changes nothing about a pod.
 	Classes *v1alpha1.Classes
+	// Preference ranks the targets that have room, the highest first.
+	Preference int32
+	// EvictAfter is zero unless the target is to be drained. It takes only the jobs that end by then.
+	EvictAfter time.Time
 }
 
 // Job is a set of pods that is admitted whole, on one target.
@@ -61,6 +66,8 @@ type Job struct {
 	Candidates []Candidate
 	// Prefer names the target to use if it fits, and Avoid one to use only if no other does.
 	Prefer, Avoid string
+	// RunTime is the longest that the job may be held, from its admission. With 0 it is taken never to end.
+	RunTime time.Duration
 }
 
 // Candidate is the caller's own verdict on a target.
@@ -86,6 +93,20 @@ type PodSet struct {
 	Exclusion    Exclusion
 	// RuntimeClass and PriorityClass mean on each target what its Classes say. Requests must include the overhead.
 	RuntimeClass, PriorityClass string
+	Topology                    Topology
+	// Steering is what an admission gave the pods, or nil.
+	Steering *v1alpha1.Steering
+}
+
+// Topology is what pods ask of their flavor's topology, as in Kueue's annotations.
+type Topology struct {
+	// Level is the key of a node label, or empty. The pods take one of its domains or, unless IsRequired, as few as they can.
+	Level      string
+	IsRequired bool
+	// IsUnconstrained asks for no level, and lets the pods fill any gaps.
+	IsUnconstrained bool
+	// Group is empty, or the same for the pod sets that share their domain.
+	Group string
 }
 
 func (s *PodSet) charged() corev1.ResourceList {
@@ -147,6 +168,21 @@ type Admitted struct {
 	// Admission is nil for an unqueued job. The caller may set its fields, but shares its maps of
 	// requests and node labels with the engine.
 	Admission *v1alpha1.Admission
+	// Steering is nil if the pods may run on any nodes that suit them and their flavors.
+	Steering *Steering
+}
+
+// Steering is what the caller must add to a job's pods, and to the pod sets that it passes to Hold.
+type Steering struct {
+	PodSets map[string]*v1alpha1.Steering
+}
+
+// Of returns nil for a pod set that needs none. The Steering may be nil.
+func (s *Steering) Of(podSet string) *v1alpha1.Steering {
+	if s == nil {
+		return nil
+	}
+	return s.PodSets[podSet]
 }
 
 // Preempted is a job that must stop. It holds its quota and room until it is submitted again or removed.
@@ -179,6 +215,8 @@ const (
 	ReasonBehind = "BehindOtherJobs"
 	// ReasonPreempting means that the job waits for other jobs' pods to stop.
 	ReasonPreempting = "WaitingForPreemption"
+	// ReasonReserved means that the quota or room is free, and reserved for another job.
+	ReasonReserved = "ReservedForAnotherJob"
 )
 
 // QueueStatus is the state of a ClusterQueue.

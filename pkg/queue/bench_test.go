@@ -30,6 +30,8 @@ type setting struct {
 	unique bool
 	// shortOfRoom makes the backlog wait for nodes instead of for quota.
 	shortOfRoom bool
+	// reserves gives every queue reserve-after, and every job one of a few time limits.
+	reserves bool
 }
 
 var settings = []setting{
@@ -38,6 +40,8 @@ var settings = []setting{
 	{name: "one cohort", cohortSize: benchQueues},
 	{name: "all jobs differ", cohortSize: 10, unique: true},
 	{name: "short of room", cohortSize: 10, shortOfRoom: true},
+	{name: "reservations", cohortSize: 10, reserves: true},
+	{name: "reservations of room", cohortSize: 10, shortOfRoom: true, reserves: true},
 }
 
 type bench struct {
@@ -55,8 +59,13 @@ func newBench(s setting, cpuPerQueue int, node string) *bench {
 	objects := []any{qt.Flavor("reserved", "pool=reserved"), qt.Flavor("spot", "pool=spot")}
 	quota := fmt.Sprintf("cpu=%d memory=%dGi", cpuPerQueue/2, cpuPerQueue*4)
 	for i := range benchQueues {
-		objects = append(objects, qt.Queue(fmt.Sprint("queue-", i), qt.In(fmt.Sprint("cohort-", i/s.cohortSize)),
-			qt.Quota("reserved", quota), qt.Quota("spot", quota), qt.Reclaim(kueue.PreemptionPolicyAny), qt.Within(kueue.PreemptionPolicyLowerPriority)))
+		q := qt.Queue(fmt.Sprint("queue-", i), qt.In(fmt.Sprint("cohort-", i/s.cohortSize)),
+			qt.Quota("reserved", quota), qt.Quota("spot", quota), qt.Quota("licence", "example.com/licence=8,borrow=0"),
+			qt.Reclaim(kueue.PreemptionPolicyAny), qt.Within(kueue.PreemptionPolicyLowerPriority))
+		if s.reserves {
+			q = qt.Reserving(q)
+		}
+		objects = append(objects, q)
 	}
 	b.Configure(qt.Config(objects...))
 	for i := range benchTargets {
@@ -90,6 +99,9 @@ func (b *bench) newJobs(n int) []queue.Job {
 			PodSets:      podSets,
 			Candidates:   b.candidates,
 		}
+		if b.reserves {
+			jobs[i].RunTime = qt.Pick(b.random, time.Hour, 4*time.Hour, 24*time.Hour)
+		}
 	}
 	return jobs
 }
@@ -120,6 +132,28 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
+// reserveInEveryQueue gives each queue a running job that ends in two hours, and a first job that waits for it,
+// and keeps eight whole nodes meanwhile.
+func (b *bench) reserveInEveryQueue(t *testing.B) {
+	for i := range 2 * benchQueues {
+		// Only one of the two can have the queue's licence.
+		cpu := "cpu=1"
+		if i >= benchQueues {
+			cpu = "cpu=16"
+		}
+		job := qt.Job(fmt.Sprint("licensed-", i), fmt.Sprint("queue-", i%benchQueues), 3, qt.Pods(8, cpu))
+		job.PodSets[0].Charged = qt.Resources(cpu + " example.com/licence=1")
+		job.QueuedAt, job.RunTime, job.Candidates = b.now.Add(time.Duration(i)), 2*time.Hour, b.candidates
+		b.Submit(job)
+	}
+	b.now = b.now.Add(benchJobs * time.Second)
+	b.Schedule(b.now)
+	b.now = b.now.Add(-benchJobs * time.Second)
+	if booked := b.Bookings(); booked != benchQueues {
+		t.Fatalf("%d of %d queues have a reservation", booked, benchQueues)
+	}
+}
+
 // BenchmarkAdmit times the one Schedule that admits 100,000 waiting jobs. Run it with -cpu 1.
 func BenchmarkAdmit(b *testing.B) {
 	for _, s := range settings {
@@ -130,7 +164,10 @@ func BenchmarkAdmit(b *testing.B) {
 			var submitting, admitting time.Duration
 			for range b.N {
 				b.StopTimer()
-				fleet := newBench(s, 1000, "cpu=16 memory=64Gi pods=110")
+				fleet := newBench(s, 1200, "cpu=16 memory=64Gi pods=110")
+				if s.reserves {
+					fleet.reserveInEveryQueue(b)
+				}
 				jobs := fleet.newJobs(benchJobs)
 				start := cpuTime(b)
 				for _, job := range jobs {
@@ -149,50 +186,86 @@ func BenchmarkAdmit(b *testing.B) {
 	}
 }
 
+// fullFleet has 100,000 jobs waiting.
+type fullFleet struct {
+	*bench
+	jobs    map[string]queue.Job
+	running roster
+}
+
+func newFullFleet(s setting) *fullFleet {
+	b := &fullFleet{bench: newBench(s, 200, "cpu=16 memory=64Gi pods=110"), jobs: map[string]queue.Job{}, running: roster{at: map[string]int{}}}
+	if s.shortOfRoom {
+		b.bench = newBench(s, 10_000, "cpu=4 memory=16Gi pods=110")
+	}
+	b.topUp()
+	return b
+}
+
+func (b *fullFleet) topUp() (added int) {
+	fresh := b.newJobs(max(benchJobs-len(b.jobs)+len(b.running.ids), 0))
+	for _, job := range fresh {
+		if len(b.running.ids) > 0 {
+			job.Priority = 0 // A later job of higher priority would time preemption instead.
+		}
+		b.jobs[job.ID] = job
+		b.Submit(job)
+	}
+	return len(fresh)
+}
+
+// settle lets victims go and tops the backlog up, as the hub and its tenants would. It counts the victims.
+func (b *fullFleet) settle(result queue.Result) (victims int) {
+	for {
+		for _, admitted := range result.Admitted {
+			b.running.add(admitted.ID)
+		}
+		for _, preempted := range result.Preempted {
+			b.running.remove(preempted.ID)
+			b.Submit(b.jobs[preempted.ID])
+		}
+		victims += len(result.Preempted)
+		if b.topUp()+len(result.Preempted) == 0 {
+			return victims
+		}
+		result = b.Schedule(b.now)
+	}
+}
+
+// BenchmarkSettle times the first Schedule after 100,000 jobs have come at once to a fleet that is too small for them,
+// and all the rounds until nothing more is admitted or preempted. Run it with -cpu 1.
+func BenchmarkSettle(b *testing.B) {
+	for _, s := range settings {
+		b.Run(s.name, func(b *testing.B) {
+			var first, all time.Duration
+			var victims int
+			for b.Loop() {
+				fleet := newFullFleet(s)
+				start := cpuTime(b)
+				result := fleet.Schedule(fleet.now)
+				first += cpuTime(b) - start
+				victims += fleet.settle(result)
+				all += cpuTime(b) - start
+			}
+			b.ReportMetric(first.Seconds()/float64(b.N), "cpu-s/first-pass")
+			b.ReportMetric(all.Seconds()/float64(b.N), "cpu-s/settled")
+			b.ReportMetric(float64(victims)/float64(b.N), "victims/op")
+		})
+	}
+}
+
 // BenchmarkFinish times the reaction to one finished job, with the fleet full and 100,000 jobs waiting:
 // Remove, and the Schedule that follows. Run it with -cpu 1.
 func BenchmarkFinish(b *testing.B) {
 	for _, s := range settings {
 		b.Run(s.name, func(b *testing.B) {
-			if s.cohortSize == benchQueues {
-				b.Skip("each search for victims visits every queue of the cohort, so filling this one takes too long")
-			}
-			fleet := newBench(s, 200, "cpu=16 memory=64Gi pods=110")
-			if s.shortOfRoom {
-				fleet = newBench(s, 10_000, "cpu=4 memory=16Gi pods=110")
-			}
-			jobs := map[string]queue.Job{}
-			running := roster{at: map[string]int{}}
-			var times []time.Duration
-			// settle lets victims go and tops the backlog up, as the hub and its tenants would.
-			settle := func(result queue.Result) {
-				for {
-					for _, admitted := range result.Admitted {
-						running.add(admitted.ID)
-					}
-					for _, preempted := range result.Preempted {
-						running.remove(preempted.ID)
-						fleet.Submit(jobs[preempted.ID])
-					}
-					fresh := fleet.newJobs(max(benchJobs-len(jobs)+len(running.ids), 0))
-					for _, job := range fresh {
-						if len(running.ids) > 0 {
-							job.Priority = 0 // A later job of higher priority would time preemption instead.
-						}
-						jobs[job.ID] = job
-						fleet.Submit(job)
-					}
-					if len(fresh)+len(result.Preempted) == 0 {
-						return
-					}
-					result = fleet.Schedule(fleet.now)
-				}
-			}
-			settle(queue.Result{})
+			fleet := newFullFleet(s)
+			fleet.settle(fleet.Schedule(fleet.now))
 
+			var times []time.Duration
 			var admitted, explained int
 			for b.Loop() {
-				finished := qt.Pick(fleet.random, running.ids...)
+				finished := qt.Pick(fleet.random, fleet.running.ids...)
 				start := cpuTime(b)
 				fleet.Remove(finished)
 				result := fleet.Schedule(fleet.now)
@@ -200,9 +273,9 @@ func BenchmarkFinish(b *testing.B) {
 
 				b.StopTimer()
 				admitted, explained = admitted+len(result.Admitted), explained+len(result.Explained)
-				delete(jobs, finished)
-				running.remove(finished)
-				settle(result)
+				delete(fleet.jobs, finished)
+				fleet.running.remove(finished)
+				fleet.settle(result)
 				b.StartTimer()
 			}
 			slices.Sort(times)

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/pkg/queue/internal/nodes"
 )
 
 // claim sets quota and room aside for a preemptor while its victims stop. It is entered in the ledger
@@ -74,14 +76,18 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 	p.victims = nil
 	j.claim.plan = p
 	j.claim.enter(where)
+	where.target.arriving.Insert(j.id)
+	e.doubtBookings(j.class.queue.tree.bookings)
+	e.doubtBookings(where.target.bookings)
 	return true
 }
 
 func (e *Engine) wouldFit(j *job, p *plan) (spot, bool) {
-	if !j.class.queue.account.affords(p.charges) {
+	a := applicant{job: j, now: e.now, charges: p.charges, preempts: true}
+	if !a.hasQuota() {
 		return spot{}, false
 	}
-	return e.fleet.placeWhere(j, p.layout, anyTarget)
+	return e.fleet.placeWhere(a, p.layout, func(t *target) ([]nodes.Seat, bool) { return t.roomFor(a, p.layout) })
 }
 
 // message names neither the preemptor nor its queue, which may be another tenant's.
@@ -177,8 +183,8 @@ func (e *Engine) settleClaims(round *round) {
 		}
 		round.budget()
 		e.withdraw(c)
+		j.letdowns++
 		if j.class.obstructed() || !e.carryOut(e.nominate(j), round) {
-			j.letdowns++
 			e.dropClaim(c)
 			e.enterLine(j)
 			e.reordered.Insert(j.class.queue)

@@ -1,12 +1,17 @@
 package queue
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 type classKey struct {
 	shape, namespace digest
 	priority         int32
+	runTime          time.Duration
 }
 
 // class is the waiting jobs of one queue that differ only in age. If the oldest cannot be admitted,
@@ -28,8 +33,9 @@ type class struct {
 	outsider bool
 
 	asleep bool
-	// lacks is why it last fell asleep.
-	lacks shortfall
+	// lacks is why it last fell asleep, and triedAt the fleet's clock then.
+	lacks   shortfall
+	triedAt int64
 }
 
 // shortfall is what kept a class from being admitted, and so what wakes it.
@@ -41,6 +47,8 @@ type shortfall struct {
 	roomAfterPreemption bool
 	// turn means that the quota it needs is kept for the head of a StrictFIFO queue.
 	turn bool
+	// bookedQuota and bookedRoom mean that it would have had enough but for other jobs' bookings.
+	bookedQuota, bookedRoom bool
 }
 
 func (c *class) head() *job { return c.jobs[0] }
@@ -84,6 +92,9 @@ func (e *Engine) enterLine(j *job) {
 
 func (e *Engine) leaveLine(j *job) {
 	c := j.class
+	if b := c.queue.bid; b != nil && b.job == j {
+		e.dropBid(b)
+	}
 	if c.head() != j {
 		c.jobs.remove(j)
 		return
@@ -97,22 +108,73 @@ func (e *Engine) changeHead(c *class, change func()) {
 	e.wake(c)
 	if len(c.jobs) > 0 {
 		q.firstAwake = min(q.firstAwake, q.lineup.remove(c))
+		q.firstFiller = min(q.firstFiller, q.fillers.remove(filler{c}))
 	}
 	change()
 	if len(c.jobs) > 0 {
 		q.firstAwake = min(q.firstAwake, q.lineup.insert(c))
 	}
+	if len(c.jobs) > 0 && q.ReserveAfter != nil {
+		q.firstFiller = min(q.firstFiller, q.fillers.insert(filler{c}))
+	}
+	e.askForBid(q)
 }
+
+// filler orders the classes behind a booking: by priority, then the shortest first, then the oldest.
+type filler struct{ *class }
+
+func (f filler) Compare(other filler) int {
+	ends, otherEnds := endOf(0, f.key.runTime), endOf(0, other.key.runTime)
+	if order := cmp.Or(cmp.Compare(other.key.priority, f.key.priority), cmp.Compare(ends, otherEnds)); order != 0 {
+		return order
+	}
+	return f.class.Compare(other.class)
+}
+
+func (q *clusterQueue) sortFillers() {
+	q.fillers, q.firstFiller = nil, 0
+	if q.ReserveAfter == nil {
+		return
+	}
+	for _, c := range q.lineup {
+		q.fillers = append(q.fillers, filler{c})
+	}
+	slices.SortFunc(q.fillers, filler.Compare)
+}
+
+func (c *class) wantsTurn() bool { return !c.asleep && !c.obstructed() }
 
 // nextClass returns the class whose turn it is, or nil.
 func (q *clusterQueue) nextClass() *class {
 	if q.strict {
 		return q.strictHead()
 	}
-	for ; q.firstAwake < len(q.lineup); q.firstAwake++ {
-		if c := q.lineup[q.firstAwake]; !c.asleep && !c.obstructed() {
-			return c
+	for q.firstAwake < len(q.lineup) && !q.lineup[q.firstAwake].wantsTurn() {
+		q.firstAwake++
+	}
+	if q.firstAwake == len(q.lineup) {
+		return nil
+	}
+	first, b := q.lineup[q.firstAwake], q.booking()
+	if b == nil || first.head().Compare(b.job) <= 0 {
+		return first
+	}
+	for !q.fillers[q.firstFiller].wantsTurn() {
+		q.firstFiller++
+	}
+	return q.fillers[q.firstFiller].class
+}
+
+// firstJob returns the first job in line that could ever be admitted, or nil.
+func (q *clusterQueue) firstJob() *job {
+	if q.strict {
+		if c := q.strictHead(); c != nil {
+			return c.head()
 		}
+		return nil
+	}
+	if i := slices.IndexFunc(q.lineup, func(c *class) bool { return !c.obstructed() }); i >= 0 {
+		return q.lineup[i].head()
 	}
 	return nil
 }

@@ -21,8 +21,15 @@ type clusterQueue struct {
 	lineup ordered[*class]
 	// firstAwake is an index of lineup before which every class sleeps.
 	firstAwake int
-	claims     []*claim
-	pending    int32
+	// fillers is the lineup with the shortest first, and firstFiller its firstAwake. Only a queue with reserve-after has one.
+	fillers     ordered[filler]
+	firstFiller int
+	// bid is nil unless a job of the queue wants a booking. bidIsDue is true while the queue is in the list of those to ask.
+	bid      *bid
+	bidIsDue bool
+
+	claims  []*claim
+	pending int32
 	// holdings is the admitted jobs, in the order in which they would be preempted.
 	holdings ordered[*holding]
 	// stopping counts those of them that are.
@@ -39,6 +46,7 @@ type settings struct {
 	// spec is nil if there is no such ClusterQueue.
 	spec *kueue.ClusterQueueSpec
 	policy
+	timing
 	namespaces labels.Selector
 	flavors    map[string]*flavor
 	findings   Findings

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
 // specs is a Config by name, without the metadata and status that change all the time.
@@ -14,12 +17,45 @@ type specs struct {
 	Queues  map[string]*kueue.ClusterQueueSpec
 	Cohorts map[string]*kueue.CohortSpec
 	Flavors map[string]*kueue.ResourceFlavorSpec
+	// Timings is keyed by queue, and Levels by Topology.
+	Timings map[string]timing
+	Levels  map[string][]string
+}
+
+// timing is a queue's annotations.
+type timing struct {
+	// ReserveAfter is nil unless it is set.
+	ReserveAfter *time.Duration
+	MinRunTime   time.Duration
+}
+
+// timingOf takes an annotation that is malformed for one that is not set.
+func timingOf(annotations map[string]string) (t timing) {
+	if after, err := time.ParseDuration(annotations[v1alpha1.ReserveAfterAnnotation]); err == nil && after >= 0 {
+		t.ReserveAfter = &after
+	}
+	if least, err := time.ParseDuration(annotations[v1alpha1.MinRunTimeAnnotation]); err == nil && least >= 0 {
+		t.MinRunTime = least
+	}
+	return t
 }
 
 func specsOf(config Config) specs {
-	s := specs{map[string]*kueue.ClusterQueueSpec{}, map[string]*kueue.CohortSpec{}, map[string]*kueue.ResourceFlavorSpec{}}
+	s := specs{
+		Queues:  map[string]*kueue.ClusterQueueSpec{},
+		Cohorts: map[string]*kueue.CohortSpec{},
+		Flavors: map[string]*kueue.ResourceFlavorSpec{},
+		Timings: map[string]timing{},
+		Levels:  map[string][]string{},
+	}
 	for _, queue := range config.ClusterQueues {
 		s.Queues[queue.Name] = &queue.Spec
+		s.Timings[queue.Name] = timingOf(queue.Annotations)
+	}
+	for _, topology := range config.Topologies {
+		for _, level := range topology.Spec.Levels {
+			s.Levels[topology.Name] = append(s.Levels[topology.Name], level.NodeLabel)
+		}
 	}
 	for _, cohort := range config.Cohorts {
 		s.Cohorts[cohort.Name] = &cohort.Spec
@@ -39,6 +75,8 @@ func (e *Engine) Configure(config Config) {
 	}
 	e.specs = next
 	e.voidClaims()
+	e.voidBookings()
+	clear(e.alarms)
 	for name := range next.Queues {
 		e.queueNamed(name)
 	}
@@ -56,6 +94,10 @@ func (e *Engine) Configure(config Config) {
 			h.charge()
 			h.displaced = nil // They made way under other rules.
 		}
+		for _, c := range q.classes {
+			c.choices = nil
+		}
+		q.sortFillers()
 		q.listed = false
 		e.touch(q)
 	}

@@ -70,7 +70,7 @@ func TestFindings(t *testing.T) {
 	h := newHub(t, qt.Config(qt.Cohort("c", qt.Weight("-1")), qt.Cohort("fine", qt.In("c"))))
 	got := []queue.Findings{queue.CheckFlavor(&flavor), queue.CheckLocalQueue(local), queue.CheckLocalQueue(&kueue.LocalQueue{}), h.CheckCohort("c"), h.CheckCohort("fine")}
 	want := []queue.Findings{
-		{Invalid: `spec.nodeTaints[1]: Duplicate value: "a:NoSchedule"`, Unsupported: []string{"spec.topologyName"}},
+		{Invalid: `spec.nodeTaints[1]: Duplicate value: "a:NoSchedule"`},
 		{Unsupported: []string{"spec.fairSharing"}},
 		{Invalid: "spec.clusterQueue: Required value: name the ClusterQueue to use"},
 		{Invalid: `spec.fairSharing.weight: Invalid value: "-1": must not be negative`},

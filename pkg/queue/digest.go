@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
@@ -65,6 +66,22 @@ func (h *hasher) pods(job *Job) {
 		hashMap(h, set.NodeSelector, h.label)
 		h.tolerations(set.Tolerations)
 		h.affinity(set.NodeAffinity)
+		h.text(set.Topology.Level, set.Topology.Group, strconv.FormatBool(set.Topology.IsRequired), strconv.FormatBool(set.Topology.IsUnconstrained))
+		h.steering(set.Steering)
+	}
+}
+
+func (h *hasher) steering(steering *v1alpha1.Steering) {
+	if steering == nil {
+		h.number(-1)
+		return
+	}
+	hashMap(h, steering.Domain, h.label)
+	prefer := ptr.Deref(steering.Prefer, corev1.NodeSelectorRequirement{})
+	h.text(prefer.Key)
+	for _, list := range [][]string{prefer.Values, steering.Avoid} {
+		h.number(int64(len(list)))
+		h.text(list...)
 	}
 }
 

@@ -28,7 +28,10 @@ type Engine struct {
 	// claims is in the order in which they were made.
 	claims []*claim
 	shapes map[digest]*shape
+	// now is the time of the latest round.
+	now moment
 
+	bidding
 	agenda
 	hasher hasher
 	search search
@@ -52,6 +55,8 @@ type agenda struct {
 	// interrupted means that the last round ran out of budget, when the fleet's clock showed interruptedAt.
 	interrupted   bool
 	interruptedAt int64
+	// alarms holds, for some trees, when the mere passing of time next lets a job do something.
+	alarms map[*tree]moment
 }
 
 // job is a job that waits.
@@ -60,6 +65,7 @@ type job struct {
 	priority      int32
 	queuedAt      time.Time
 	prefer, avoid string
+	runTime       time.Duration
 
 	class *class
 	// claim is set while the job waits for its victims to stop. It is not in line then.
@@ -91,7 +97,7 @@ func New(options Options) *Engine {
 		held:     map[string]*holding{},
 		stopping: sets.New[*holding](),
 		shapes:   map[digest]*shape{},
-		agenda:   agenda{changed: sets.New[*clusterQueue](), reordered: sets.New[*clusterQueue]()},
+		agenda:   agenda{changed: sets.New[*clusterQueue](), reordered: sets.New[*clusterQueue](), alarms: map[*tree]moment{}},
 	}
 }
 
@@ -99,8 +105,8 @@ func New(options Options) *Engine {
 // Submitting the same job again changes nothing.
 func (e *Engine) Submit(spec Job) {
 	q := e.queueNamed(spec.ClusterQueue)
-	key := classKey{shape: e.hasher.shape(&spec), namespace: e.hasher.labels(spec.NamespaceLabels), priority: spec.Priority}
-	j := &job{id: spec.ID, priority: spec.Priority, queuedAt: spec.QueuedAt, prefer: spec.Prefer, avoid: spec.Avoid}
+	key := classKey{shape: e.hasher.shape(&spec), namespace: e.hasher.labels(spec.NamespaceLabels), priority: spec.Priority, runTime: spec.RunTime}
+	j := &job{id: spec.ID, priority: spec.Priority, queuedAt: spec.QueuedAt, prefer: spec.Prefer, avoid: spec.Avoid, runTime: spec.RunTime}
 	if old := e.waiting[spec.ID]; old != nil {
 		if old.class.queue == q && old.class.key == key && old.queuedAt.Equal(spec.QueuedAt) {
 			old.prefer, old.avoid = spec.Prefer, spec.Avoid

@@ -107,7 +107,10 @@ func (e *Engine) waitOf(j *job, ahead int) Wait {
 	case q.strict && ahead > 0:
 		wait = Wait{ReasonBehind, "ClusterQueue " + q.name + " admits jobs strictly in order"}
 	default:
-		wait = e.shortfallOf(c, ahead < toldFigures)
+		wait = e.shortfallOf(j, ahead < toldFigures)
+	}
+	if b := j.booking(); b != nil {
+		wait.Message += ". It has a reservation on " + b.target.Name
 	}
 	switch {
 	case ahead == 0:
@@ -130,12 +133,18 @@ const (
 	shortOfRoom
 	shortOfQuotaAndRoom
 	shortOfTurn
+	shortOfUnbookedQuota
+	shortOfUnbookedRoom
 )
 
 func (s *shortfall) kind() shortfallKind {
 	switch {
 	case s.turn:
 		return shortOfTurn
+	case s.bookedRoom:
+		return shortOfUnbookedRoom
+	case s.bookedQuota:
+		return shortOfUnbookedQuota
 	case len(s.room) > 0:
 		return shortOfRoom
 	case s.roomAfterPreemption:
@@ -145,14 +154,20 @@ func (s *shortfall) kind() shortfallKind {
 	}
 }
 
-// shortfallOf words what a class lacks, without a full stop.
-func (e *Engine) shortfallOf(c *class, figures bool) Wait {
+// shortfallOf words what a job's class lacks, without a full stop.
+func (e *Engine) shortfallOf(j *job, figures bool) Wait {
+	c := j.class
 	queue := "ClusterQueue " + c.queue.name
+	const toFillIn = "is reserved for another job. This one starts sooner only if its " + timeLimitLabel + " ends before that job is due"
 	switch c.lacks.kind() {
+	case shortOfUnbookedQuota:
+		return Wait{ReasonReserved, "The free quota of " + queue + " " + toFillIn}
+	case shortOfUnbookedRoom:
+		return Wait{ReasonReserved, "The free room that would do " + toFillIn}
 	case shortOfTurn:
 		return Wait{ReasonQuota, queue + " needs quota that its cohort keeps for a job that goes first"}
 	case shortOfRoom:
-		message := strings.TrimSuffix(e.fleet.describe("has room now", c.lacks.room), ".")
+		message := strings.TrimSuffix(e.fleet.describe("has room now", c.lacks.room, endOf(e.now, j.runTime)), ".")
 		if !c.queue.unqueued() {
 			message = queue + " has the quota. " + message
 		}

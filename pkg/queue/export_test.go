@@ -26,3 +26,13 @@ func (e *Engine) OverlookedVictims() string {
 	}
 	return ""
 }
+
+// Bookings counts the reservations.
+func (e *Engine) Bookings() (count int) {
+	for _, b := range e.bids {
+		if b.booking != nil {
+			count++
+		}
+	}
+	return count
+}

@@ -15,7 +15,7 @@ import (
 // fleet is the targets, and the classes that wait for room on them.
 type fleet struct {
 	targets map[string]*target
-	// byLoad is the targets that are set, least loaded first.
+	// byLoad is the targets that are set: the most preferred first, and then the least loaded.
 	byLoad ordered[*target]
 
 	// clock ticks whenever room is freed. Between ticks, what did not fit still does not.
@@ -34,9 +34,19 @@ type fleet struct {
 type target struct {
 	Target
 	// pool is nil unless the target is set.
-	pool   *nodes.Pool
-	load   float64
-	grewAt int64
+	pool *nodes.Pool
+	// load and preference give the target its place in byLoad.
+	load       float64
+	preference int32
+	grewAt     int64
+
+	// bookings have no node in common, and booked holds the nodes of all.
+	bookings []*booking
+	booked   map[int32]*bookedNode
+	// refused is what has found no room beside them since room was last freed.
+	refused sets.Set[attempt]
+	// arriving is the IDs of the jobs that have had a booking or a claim, and whose pods may not be on their nodes yet.
+	arriving sets.Set[string]
 
 	holdings sets.Set[*holding]
 	// unseated is the holdings with pods that found no room. They get the next room that is freed.
@@ -53,6 +63,9 @@ type credit struct {
 }
 
 func (t *target) Compare(other *target) int {
+	if t.preference != other.preference {
+		return cmp.Compare(other.preference, t.preference)
+	}
 	if t.load != other.load {
 		return cmp.Compare(t.load, other.load)
 	}
@@ -67,12 +80,13 @@ func (t *target) takesJobs() bool {
 func (e *Engine) SetTarget(spec Target) {
 	f := &e.fleet
 	t := f.targetNamed(spec.Name)
-	if t.pool != nil && t.Unavailable != spec.Unavailable || t.Silent != spec.Silent {
+	sameTerms := t.Unavailable == spec.Unavailable && t.Silent == spec.Silent && t.EvictAfter.Equal(spec.EvictAfter)
+	if !sameTerms {
 		e.nodesChanged()
 	}
 	sameNodes := reflect.DeepEqual(t.Capacity, spec.Capacity) && reflect.DeepEqual(t.Declared, spec.Declared)
 	sameReport := t.pool != nil && sameNodes && reflect.DeepEqual(t.Classes, spec.Classes)
-	if sameReport && t.Unavailable == spec.Unavailable && t.Silent == spec.Silent {
+	if sameReport && sameTerms && t.Preference == spec.Preference {
 		return
 	}
 	t.Target = spec
@@ -83,9 +97,11 @@ func (e *Engine) SetTarget(spec Target) {
 			e.nodesChanged()
 		}
 		e.withdrawClaimsOn(t)
+		earlier := t.pool
 		t.replacePool(pool)
-		f.reorder(t)
+		t.renumberBookings(earlier)
 	}
+	f.reorder(t)
 	e.roomFreed(t)
 }
 
@@ -96,6 +112,9 @@ func (e *Engine) RemoveTarget(name string) {
 		return
 	}
 	e.withdrawClaimsOn(t)
+	for len(t.bookings) > 0 {
+		e.cancel(t.bookings[0].bid)
+	}
 	e.fleet.byLoad.remove(t)
 	t.Target, t.pool, t.credited = Target{Name: name}, nil, nil
 	for h := range t.holdings {
@@ -111,19 +130,30 @@ func (e *Engine) nodesChanged() {
 }
 
 func (e *Engine) roomFreed(t *target) {
-	f := &e.fleet
+	e.fleet.grow(t)
+	e.doubtBookings(t.bookings)
+	e.reviewClaims = true
+}
+
+// grow notes that what did not fit on a target may fit now.
+func (f *fleet) grow(t *target) {
 	f.clock++
-	t.grewAt = f.clock
+	t.grewAt, t.refused = f.clock, nil
 	if !slices.Contains(f.grown, t) {
 		f.grown = append(f.grown, t)
 	}
-	e.reviewClaims = true
 }
 
 func (f *fleet) targetNamed(name string) *target {
 	t := f.targets[name]
 	if t == nil {
-		t = &target{Target: Target{Name: name}, holdings: sets.New[*holding](), unseated: sets.New[*holding]()}
+		t = &target{
+			Target:   Target{Name: name},
+			booked:   map[int32]*bookedNode{},
+			arriving: sets.New[string](),
+			holdings: sets.New[*holding](),
+			unseated: sets.New[*holding](),
+		}
 		f.targets[name] = t
 	}
 	return t
@@ -139,7 +169,7 @@ func (f *fleet) tidy(t *target) {
 func (f *fleet) reorder(t *target) {
 	if t.pool != nil {
 		f.byLoad.remove(t)
-		t.load = t.pool.Load()
+		t.load, t.preference = t.pool.Load(), t.Preference
 		f.byLoad.insert(t)
 	}
 }
@@ -160,6 +190,9 @@ func (t *target) replacePool(pool *nodes.Pool) {
 	// Pods that are bound come first, so that the others are not seated in their room.
 	for _, h := range holdings {
 		h.seats = pool.Listed(h.assignment, h.demand)
+		if t.arriving.Has(h.id) && len(h.seats) >= h.pods() {
+			t.arriving.Delete(h.id)
+		}
 		pool.Take(h.demand, h.seats)
 	}
 	for _, h := range holdings {
@@ -208,8 +241,7 @@ func (f *fleet) seatUnseated() {
 			t.reseat(h)
 		}
 		// Moving pods about can free room, too.
-		f.clock++
-		t.grewAt = f.clock
+		f.grow(t)
 		f.reorder(t)
 	}
 }

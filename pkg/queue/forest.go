@@ -30,6 +30,8 @@ type flavor struct {
 	name    string
 	spec    *kueue.ResourceFlavorSpec
 	invalid string
+	// levels is nil unless the flavor names a Topology that exists.
+	levels []string
 }
 
 // forest builds the trees of accounts from a configuration.
@@ -53,6 +55,9 @@ func newForest(s specs) *forest {
 	f := &forest{specs: s, flavors: map[string]*flavor{}, findings: map[string]Findings{}, cohorts: map[string]*account{}, sources: map[*account]quotaSource{}}
 	for name, spec := range s.Flavors {
 		f.flavors[name] = &flavor{name: name, spec: spec, invalid: CheckFlavor(&kueue.ResourceFlavor{Spec: *spec}).Invalid}
+		if spec.TopologyName != nil {
+			f.flavors[name].levels = s.Levels[string(*spec.TopologyName)]
+		}
 	}
 	for name, spec := range s.Cohorts {
 		findings := checkCohort(spec)
@@ -117,7 +122,7 @@ func (f *forest) plant(q *clusterQueue) {
 		q.unconfigure()
 		return
 	}
-	q.settings = settings{spec: spec, policy: policyOf(spec), flavors: f.flavors, findings: checkClusterQueue(spec)}
+	q.settings = settings{spec: spec, policy: policyOf(spec), timing: f.specs.Timings[q.name], flavors: f.flavors, findings: checkClusterQueue(spec)}
 	q.inactive = f.whyInactive(q)
 	q.namespaces = labels.Nothing()
 	if selector, err := metav1.LabelSelectorAsSelector(spec.NamespaceSelector); err == nil {

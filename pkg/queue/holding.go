@@ -23,6 +23,7 @@ type holding struct {
 	queue           *clusterQueue
 	priority        int32
 	queuedAt, since time.Time
+	ends            moment
 	// stopping is true if the caller says so, or if preempted is.
 	stopping, preempted bool
 	displaced           displaced
@@ -30,6 +31,10 @@ type holding struct {
 	// usage is kept by name, because a new configuration numbers the slots anew.
 	usage   []use
 	charges charges
+	// promisedTo is nil, or the booking that counts on that quota.
+	promisedTo *booking
+	// These say whether it is out of the quota and off the nodes, for a trial or for good.
+	isRefunded, isVacated bool
 
 	target *target
 	// assignment is empty from admission until the first Hold.
@@ -58,6 +63,7 @@ func (e *Engine) Hold(spec Job, r Reservation) {
 		id:         spec.ID,
 		queuedAt:   spec.QueuedAt,
 		since:      r.Since,
+		ends:       endOf(momentOf(r.Since), spec.RunTime),
 		usage:      usageOf(r.Admission),
 		assignment: r.Assignment,
 		room:       e.hasher.room(&spec, r.Admission),
@@ -82,24 +88,38 @@ func (e *Engine) Hold(spec Job, r Reservation) {
 		h.displaced = old.displaced
 	}
 	e.Remove(h.id)
-	h.demand = &nodes.Demand{Spread: nodes.Spread(spec.Spread)}
-	for _, set := range spec.PodSets {
-		demand := demandOf(&set)
-		if r.Admission != nil {
-			if i := slices.IndexFunc(r.Admission.PodSets, func(a v1alpha1.PodSetAdmission) bool { return a.Name == set.Name }); i >= 0 {
-				addFlavor(demand.Filter, r.Admission.PodSets[i].NodeSelector, r.Admission.PodSets[i].Tolerations)
-			}
-		}
-		h.demand.Sets = append(h.demand.Sets, demand)
-	}
+	h.demand = heldDemand(&spec, r.Admission)
 	h.target = e.fleet.targetNamed(r.Target)
 	h.target.reseat(h)
 	e.record(h)
 	e.reviewClaims = true
+	e.doubtBookingsNear(h)
 	if _, listed := h.target.credited[h.assignment]; listed {
 		// The report may count pods that the job no longer needs.
 		e.roomFreed(h.target)
 	}
+}
+
+// heldDemand takes nil for an unqueued job's admission.
+func heldDemand(spec *Job, admission *v1alpha1.Admission) *nodes.Demand {
+	d := &nodes.Demand{Spread: nodes.Spread(spec.Spread)}
+	for _, set := range spec.PodSets {
+		demand := demandOf(&set)
+		if admission != nil {
+			if i := slices.IndexFunc(admission.PodSets, func(a v1alpha1.PodSetAdmission) bool { return a.Name == set.Name }); i >= 0 {
+				addFlavor(demand.Filter, admission.PodSets[i].NodeSelector, admission.PodSets[i].Tolerations)
+			}
+		}
+		d.Sets = append(d.Sets, demand)
+	}
+	return d
+}
+
+func (h *holding) pods() (count int) {
+	for _, set := range h.demand.Sets {
+		count += int(set.Count)
+	}
+	return count
 }
 
 func (h *holding) holdsSameAs(other *holding) bool {
@@ -118,6 +138,11 @@ func (e *Engine) amend(h, update *holding) {
 		e.setStopping(h, update.stopping)
 		e.reviewClaims = true
 	}
+	// Since loses its fraction of a second when stored, which changes no plan.
+	if update.ends > h.ends || update.ends < h.ends-second {
+		e.doubtBookingsNear(h)
+	}
+	h.ends = update.ends
 	h.queuedAt, h.preempted = update.queuedAt, update.preempted
 	if t := h.target; h.assignment != update.assignment {
 		h.assignment = update.assignment
@@ -218,15 +243,42 @@ func (e *Engine) setStopping(h *holding, stopping bool) {
 
 // lift takes the job out of the quota and off the nodes, to see what would fit without it.
 func (h *holding) lift() {
+	h.refund()
+	h.vacate()
+}
+
+// restore undoes lift.
+func (h *holding) restore() {
+	h.spend()
+	h.occupy()
+}
+
+func (h *holding) refund() {
 	h.queue.account.refund(h.charges)
+	h.setRefunded(true)
+}
+
+func (h *holding) spend() {
+	h.queue.account.spend(h.charges)
+	h.setRefunded(false)
+}
+
+func (h *holding) setRefunded(isRefunded bool) {
+	h.isRefunded = isRefunded
+	if h.promisedTo != nil {
+		h.promisedTo.keptIsStale = true
+	}
+}
+
+func (h *holding) vacate() {
+	h.isVacated = true
 	if pool := h.target.pool; pool != nil {
 		pool.Give(h.demand, h.seats)
 	}
 }
 
-// restore undoes lift.
-func (h *holding) restore() {
-	h.queue.account.spend(h.charges)
+func (h *holding) occupy() {
+	h.isVacated = false
 	if pool := h.target.pool; pool != nil {
 		pool.Take(h.demand, h.seats)
 	}

@@ -66,7 +66,7 @@ func (e *Engine) Explain(id string) v1alpha1.Explanation {
 	explanation.Quota = quotaNeeds(q, s.podSets, choices)
 	layouts := layoutsOf(s, choices)
 	for i := range s.candidates {
-		explanation.Targets = append(explanation.Targets, e.fleet.verdictOn(i, layouts))
+		explanation.Targets = append(explanation.Targets, e.fleet.verdictOn(i, layouts, applicant{job: j, now: e.now}))
 	}
 	return explanation
 }
@@ -133,22 +133,30 @@ func layoutsOf(s *shape, choices []choice) []*layout {
 }
 
 // verdictOn tells of the layout that comes closest to running on one of its shape's candidates.
-func (f *fleet) verdictOn(candidate int, layouts []*layout) v1alpha1.TargetVerdict {
+func (f *fleet) verdictOn(candidate int, layouts []*layout, a applicant) v1alpha1.TargetVerdict {
 	verdict := v1alpha1.TargetVerdict{Name: layouts[0].shape.candidates[candidate].Target}
 	nearest, obstacle := f.nearest(candidate, layouts)
 	if obstacle.Text != "" {
 		verdict.Reason = nearest.qualify(obstacle)
 		return verdict
 	}
-	pool := f.targets[verdict.Name].pool
+	t := f.targets[verdict.Name]
 	for _, l := range layouts {
-		if _, fits := pool.Find(&l.demand); fits {
+		switch _, outcome := t.try(a, l); outcome {
+		case hasRoom:
 			verdict.HasRoom, verdict.Reason = true, "has room"+l.withFlavors()
 			return verdict
+		case roomIsBooked:
+			verdict.Reason = "has room" + l.withFlavors() + " only where it is reserved for another job"
+		case drainsTooSoon:
+			verdict.Reason = t.describeDrain()
 		}
 	}
+	if verdict.Reason != "" {
+		return verdict
+	}
 	verdict.Reason = "is too full" + nearest.withFlavors()
-	if shortage := pool.Shortage(&nearest.demand); shortage != "" {
+	if shortage := t.pool.Shortage(&nearest.demand); shortage != "" {
 		verdict.Reason += ": " + shortage
 	}
 	return verdict

@@ -49,9 +49,23 @@ func (l *lot) pop() *holding {
 }
 
 func (p *preemption) mayTake(h *holding) bool {
-	return p.job.outranks(h, p.policyFor(h.queue)) && h.charges.touchAny(p.contested) &&
-		!h.target.Silent && (p.only == nil || h.target == p.only) && !h.tookOverFrom(p.job) && !p.job.triedInVain(h)
+	isInTheWay := h.charges.touchAny(p.contested) && (p.only == nil || p.only(h))
+	if !isInTheWay || !p.job.mayPreempt(h, p.policyFor(h.queue)) {
+		return false
+	}
+	if until := h.protectedUntil(); until > p.engine.now && h.queue.MinRunTime > 0 && !h.stopping {
+		p.engine.setAlarm(p.queue.tree, until)
+		return false
+	}
+	return true
 }
+
+// mayPreempt leaves aside whose quota the other job uses, and how long it has run.
+func (j *job) mayPreempt(h *holding, policy kueue.PreemptionPolicy) bool {
+	return j.outranks(h, policy) && !h.target.Silent && !h.tookOverFrom(j) && !j.triedInVain(h)
+}
+
+func (h *holding) protectedUntil() moment { return momentOf(h.since).add(h.queue.MinRunTime) }
 
 func (p *preemption) policyFor(q *clusterQueue) kueue.PreemptionPolicy {
 	if q == p.queue {
@@ -85,4 +99,12 @@ func (j *job) outranks(h *holding, policy kueue.PreemptionPolicy) bool {
 	default:
 		return false
 	}
+}
+
+// reasonToPreempt is that of a job which stays within its queue's nominal quota.
+func (q *clusterQueue) reasonToPreempt(h *holding) string {
+	if h.queue == q {
+		return kueue.InClusterQueueReason
+	}
+	return kueue.InCohortReclamationReason
 }

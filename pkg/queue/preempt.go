@@ -19,8 +19,8 @@ type preemption struct {
 	contested []slot
 	// cramped is the job's layout if it needs the victims' room, and otherwise nil.
 	cramped *layout
-	// only, if set, confines the candidates to one target.
-	only *target
+	// only, if set, confines the candidates.
+	only func(*holding) bool
 
 	lifted []victim
 	// vacated is the targets of the jobs that were lifted, and hasRoom what is known of them.
@@ -41,23 +41,55 @@ func (e *Engine) findVictims(j *job, pl *plan, contested []slot) (victims []vict
 	if victims = p.run(); victims == nil {
 		return nil, false
 	}
-	if _, fits := e.fleet.place(j, pl.layout); fits {
+	if _, fits := e.fleet.place(p.applicant(), pl.layout); fits {
 		return victims, false
 	}
 	p.cramped, p.hasRoom = pl.layout, map[*target]bool{}
 	if victims := p.run(); victims != nil || !p.lackedRoom {
 		return victims, false
 	}
-	// A queue gives up only what it borrows, and that may have been spent on the wrong clusters.
+	// A queue gives up only what it borrows, and that may have been spent on the wrong clusters or racks.
 	for t := range e.fleet.inOrderFor(j) {
 		if pl.layout.shape.mayUse(t) && len(t.holdings) > 0 && t.pool.FitsEmpty(&pl.layout.demand) {
-			p.only = t
-			if victims := p.run(); victims != nil {
+			if victims := p.runOn(t); victims != nil {
 				return victims, false
 			}
 		}
 	}
 	return nil, true
+}
+
+// maxDomainsTried bounds the searches for victims on one target.
+const maxDomainsTried = 64
+
+// runOn takes victims only from one target and, failing that, from one of its domains.
+func (p *preemption) runOn(t *target) []victim {
+	p.only = func(h *holding) bool { return h.target == t }
+	p.lackedRoom = false
+	if victims := p.run(); victims != nil || !p.lackedRoom {
+		return victims
+	}
+	domains := t.pool.Domains(&p.cramped.demand)
+	for _, has := range domains[:min(len(domains), maxDomainsTried)] {
+		p.only = func(h *holding) bool { return h.target == t && h.sitsOnAny(has) }
+		if victims := p.run(); victims != nil {
+			return victims
+		}
+	}
+	return nil
+}
+
+func (h *holding) sitsOnAny(nodes func(int32) bool) bool {
+	for _, seat := range h.seats {
+		if nodes(seat.Node) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *preemption) applicant() applicant {
+	return applicant{job: p.job, now: p.engine.now, charges: p.charges, preempts: true}
 }
 
 // termsByPreemption says how preemption could get a job one charge, room aside.
@@ -104,7 +136,7 @@ func (p *preemption) lift(h *holding, reason string) {
 // takeOut leaves the job on its nodes unless the search is for room.
 func (p *preemption) takeOut(h *holding) {
 	if p.cramped == nil {
-		h.queue.account.refund(h.charges)
+		h.refund()
 		return
 	}
 	h.lift()
@@ -114,7 +146,7 @@ func (p *preemption) takeOut(h *holding) {
 // putBack undoes takeOut.
 func (p *preemption) putBack(h *holding) {
 	if p.cramped == nil {
-		h.queue.account.spend(h.charges)
+		h.spend()
 		return
 	}
 	h.restore()
@@ -138,8 +170,7 @@ func (p *preemption) restoreAll() {
 
 // fits reports whether the job fits without the jobs that are lifted.
 func (p *preemption) fits(mayBorrow bool) bool {
-	a := p.queue.account
-	if !a.affords(p.charges) || (!mayBorrow && slices.ContainsFunc(p.charges, a.borrowsWith)) {
+	if !p.applicant().hasQuota() || (!mayBorrow && slices.ContainsFunc(p.charges, p.queue.account.borrowsWith)) {
 		return false
 	}
 	if p.cramped == nil || slices.ContainsFunc(p.vacated, p.roomOn) {
@@ -153,7 +184,7 @@ func (p *preemption) roomOn(t *target) bool {
 	fits, known := p.hasRoom[t]
 	if !known {
 		if p.cramped.shape.mayUse(t) {
-			_, fits = t.pool.Find(&p.cramped.demand)
+			_, fits = t.roomFor(p.applicant(), p.cramped)
 		}
 		p.hasRoom[t] = fits
 	}

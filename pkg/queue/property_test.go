@@ -6,12 +6,14 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/capacity"
 	qt "github.com/jobferry/jobferry/internal/queuetest"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -34,6 +36,13 @@ func TestProperties(t *testing.T) {
 	t.Logf("%d admissions, %d preemptions", total.admitted, total.preempted)
 }
 
+// The same holds with reservations, time limits and min-run-time, except that a job may wait for a reservation.
+func TestPropertiesWithTime(t *testing.T) {
+	for seed := range *seeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { playRounds(t, seed, variant{isTimed: true}) })
+	}
+}
+
 // In this history, a preemptor's claim is spoiled each time that its victims have gone.
 func TestFruitlessPreemptionEnds(t *testing.T) {
 	play(t, 971)
@@ -53,7 +62,9 @@ func TestSameHistoryGivesSameDecisions(t *testing.T) {
 
 func TestABudgetChangesNoDecision(t *testing.T) {
 	for seed := range *seeds / 2 {
-		whole, interrupted := play(t, seed), playRounds(t, seed, true)
+		isTimed := seed%2 == 1
+		whole := playRounds(t, seed, variant{isTimed: isTimed})
+		interrupted := playRounds(t, seed, variant{isTimed: isTimed, hasShortRounds: true})
 		if diff := cmp.Diff(whole.log, interrupted.log); diff != "" {
 			t.Fatalf("seed %d: (-whole +interrupted):\n%s", seed, diff)
 		}
@@ -67,6 +78,7 @@ type world struct {
 	*testing.T
 	*qt.Hub
 	tally
+	variant
 	random  qt.Random
 	options queue.Options
 	config  queue.Config
@@ -77,11 +89,13 @@ type world struct {
 	log      []string
 }
 
-func play(t *testing.T, seed uint64) *world { return playRounds(t, seed, false) }
+type variant struct{ hasShortRounds, isTimed bool }
 
-func playRounds(t *testing.T, seed uint64, short bool) *world {
+func play(t *testing.T, seed uint64) *world { return playRounds(t, seed, variant{}) }
+
+func playRounds(t *testing.T, seed uint64, v variant) *world {
 	r := qt.NewRandom(seed)
-	w := &world{T: t, random: r, options: queue.Options{FairSharing: r.OneIn(2)}, machines: map[string]corev1.ResourceList{}, cordoned: map[string]bool{}, told: map[string]queue.Wait{}}
+	w := &world{T: t, variant: v, random: r, options: queue.Options{FairSharing: r.OneIn(2)}, machines: map[string]corev1.ResourceList{}, cordoned: map[string]bool{}, told: map[string]queue.Wait{}}
 	w.config = w.newConfig()
 	var targets []queue.Target
 	scale := qt.Pick(r, 1, 2, 100)
@@ -90,7 +104,7 @@ func playRounds(t *testing.T, seed uint64, short bool) *world {
 		targets = append(targets, queue.Target{Name: name})
 	}
 	w.Hub = qt.NewHub(w.options, w.config, targets...)
-	w.ShortRounds = short
+	w.ShortRounds = v.hasShortRounds
 	for _, name := range qt.IDs(w.machines) {
 		w.report(name)
 	}
@@ -110,7 +124,14 @@ func playRounds(t *testing.T, seed uint64, short bool) *world {
 
 func (w *world) newConfig() queue.Config {
 	someStrict := w.random.OneIn(3)
-	return w.random.Config(func() bool { return someStrict && w.random.OneIn(2) })
+	config := w.random.Config(func() bool { return someStrict && w.random.OneIn(2) })
+	for i, q := range config.ClusterQueues {
+		if w.isTimed {
+			q = qt.Annotated(q, v1alpha1.ReserveAfterAnnotation, qt.Pick(w.random, "", "0s", "0s", "10s"))
+			config.ClusterQueues[i] = qt.Annotated(q, v1alpha1.MinRunTimeAnnotation, qt.Pick(w.random, "", "", "20s"))
+		}
+	}
+	return config
 }
 
 func (w *world) note(format string, args ...any) {
@@ -139,6 +160,9 @@ func (w *world) act(newID string) {
 		job := r.Job(newID, w.config)
 		if r.OneIn(15) {
 			job.ClusterQueue = ""
+		}
+		if w.isTimed {
+			job.RunTime = qt.Pick(r, 0, 10*time.Second, time.Minute, time.Hour)
 		}
 		w.note("submit %s to %s with priority %d", newID, job.ClusterQueue, job.Priority)
 		w.Add(job)
@@ -213,7 +237,7 @@ func (w *world) resync() {
 	for _, id := range qt.IDs(w.Jobs) {
 		if r, running := w.Running[id]; running {
 			r.Stopping = w.Evicted[id] != ""
-			w.Hold(w.Jobs[id], r)
+			w.Hold(w.AsHeld(id), r)
 		} else {
 			w.Submit(w.Jobs[id])
 		}
@@ -240,6 +264,10 @@ func (w *world) decide() {
 		for len(w.decideOnce().Admitted) > 0 {
 		}
 		w.resync()
+		if w.isTimed {
+			// The passing of a few seconds is news, too.
+			return
+		}
 		if again := w.Schedule(w.Now); !cmp.Equal(again, queue.Result{}) {
 			w.fail("telling the engine what it knows gave %+v", again)
 		}
@@ -261,6 +289,7 @@ func (w *world) decideOnce() queue.Result {
 		if r, running := w.Running[preempted.ID]; !running || r.Admission == nil || wasEvicted[preempted.ID] != "" {
 			w.fail("%s is preempted, but is not running, is unqueued or is stopping already", preempted.ID)
 		}
+		w.checkMinRunTime(preempted.ID)
 	}
 	w.admitted, w.preempted = w.admitted+len(result.Admitted), w.preempted+len(result.Preempted)
 
@@ -271,6 +300,15 @@ func (w *world) decideOnce() queue.Result {
 		w.fail("the quick test is wrong: %s", problem)
 	}
 	return result
+}
+
+func (w *world) checkMinRunTime(victim string) {
+	for _, q := range w.config.ClusterQueues {
+		least, err := time.ParseDuration(q.Annotations[v1alpha1.MinRunTimeAnnotation])
+		if ran := w.Now.Sub(w.Running[victim].Since); err == nil && q.Name == w.Jobs[victim].ClusterQueue && ran < least {
+			w.fail("%s is preempted after %s", victim, ran)
+		}
+	}
 }
 
 func (w *world) waiting() []string {
@@ -349,7 +387,8 @@ func (w *world) checkNothingFits(b *books) {
 			}
 			return other.Priority > job.Priority || other.Priority == job.Priority && other.QueuedAt.Before(job.QueuedAt)
 		}
-		if !slices.ContainsFunc(waiting, yields) && b.fits(job) {
+		mayBeReserved := w.Bookings() > 0 && slices.Contains([]string{queue.ReasonReserved, queue.ReasonBehind}, w.told[id].Reason)
+		if !slices.ContainsFunc(waiting, yields) && !mayBeReserved && b.fits(job) {
 			w.fail("%s fits, and waits: %s", id, w.told[id].Message)
 		}
 	}

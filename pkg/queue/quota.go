@@ -61,6 +61,8 @@ type tree struct {
 	resources [][]slot
 	// held is the sum of all charges, by slot.
 	held []int64
+	// bookings are those of its queues' jobs.
+	bookings []*booking
 
 	treeActivity
 }
@@ -94,6 +96,8 @@ type cell struct {
 	lendingLimit   int64
 	// used is a queue's usage. For a cohort it is what the children use beyond what they keep.
 	used int64
+	// booked is what bookings keep free, on top of that.
+	booked int64
 }
 
 func (c *cell) keptFree() int64   { return max(c.kept-c.used, 0) }
@@ -120,8 +124,22 @@ func (a *account) available(s slot) int64 {
 	if a.parent == nil {
 		return max(c.quota-c.used, 0)
 	}
+	return c.availableWith(a.parent.available(s))
+}
+
+// unbooked is the part of available that no booking keeps.
+func (a *account) unbooked(s slot) int64 {
+	c := a.cells[s]
+	c.used += c.booked
+	if a.parent == nil {
+		return max(c.quota-c.used, 0)
+	}
+	return c.availableWith(a.parent.unbooked(s))
+}
+
+func (c *cell) availableWith(inParent int64) int64 {
 	withinLimit := c.quota - c.kept + c.borrowingLimit - c.fromParent()
-	return min(c.keptFree()+min(a.parent.available(s), max(withinLimit, 0)), amount.Max)
+	return min(c.keptFree()+min(inParent, max(withinLimit, 0)), amount.Max)
 }
 
 // potential is what the account could take if nothing were in use.
@@ -140,6 +158,10 @@ func (a *account) lacks(c charge) int64 {
 
 func (a *account) affords(cs charges) bool {
 	return !slices.ContainsFunc(cs, func(c charge) bool { return a.lacks(c) > 0 })
+}
+
+func (a *account) affordsBesideBookings(cs charges) bool {
+	return !slices.ContainsFunc(cs, func(c charge) bool { return c.amount > a.unbooked(c.slot) })
 }
 
 func (a *account) spend(cs charges) {

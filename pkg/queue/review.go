@@ -55,7 +55,8 @@ func (e *Engine) reviewClasses(r *round) {
 			}
 			e.wake(c)
 		}
-		q.firstAwake = 0
+		q.firstAwake, q.firstFiller = 0, 0
+		e.askForBid(q)
 		e.reordered.Insert(q)
 	}
 }
@@ -84,7 +85,7 @@ func (e *Engine) review(c *class) {
 	switch fits, misfits := e.fitsAlone(c); {
 	case fits:
 	case len(misfits) > 0:
-		c.obstacle = Wait{ReasonNoTarget, e.fleet.describe("fits", misfits)}
+		c.obstacle = Wait{ReasonNoTarget, e.fleet.describe("fits", misfits, never)}
 	default:
 		c.obstacle = Wait{ReasonInadmissible, fmt.Sprintf("ClusterQueue %s has too little quota for all the job's pods together; request less, or ask the provider for more.", q.name)}
 	}
@@ -144,7 +145,7 @@ func choiceIn(q *clusterQueue, group kueue.ResourceGroup, set *PodSet) (c choice
 	var objections []string
 	for _, quotas := range group.Flavors {
 		o := option{flavor: q.flavors[string(quotas.Name)], charges: make(charges, len(c.resources))}
-		objection := o.flavor.objectionTo(set)
+		objection := cmp.Or(o.flavor.objectionTo(set), q.objectionToTopology(o.flavor, set.Topology))
 		for i, name := range c.resources {
 			o.charges[i] = charge{q.tree.slots[flavorResource{o.flavor.name, name}], total(name, set.charged(), set.Count)}
 			if most := q.account.potential(o.charges[i].slot); o.charges[i].amount > most && objection == "" {

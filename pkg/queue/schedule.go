@@ -1,14 +1,10 @@
 package queue
 
 import (
-	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
-
-	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
 // round is one call of Schedule.
@@ -33,13 +29,19 @@ func (e *Engine) Schedule(now time.Time) Result {
 // queue one turn. The Result is then Unfinished, and the next call goes on from there.
 func (e *Engine) ScheduleWithin(now time.Time, budget Budget) Result {
 	r := &round{now: now, budget: budget}
+	e.now = momentOf(now)
+	e.ringAlarms()
 	if !e.canResume() {
 		e.prepare(r)
 	}
 	for len(e.busy) > 0 && !r.Unfinished {
 		e.cycle(r)
+		e.reviewBids(r)
 		if len(e.busy) == 0 {
 			// A class that is woken for some room may not take it, and then the next one is.
+			e.wakeForRoom()
+		}
+		if len(e.busy) == 0 && e.tightenBookings(r) {
 			e.wakeForRoom()
 		}
 		r.Unfinished = !budget() && len(e.busy) > 0
@@ -66,7 +68,7 @@ func (e *Engine) ScheduleWithin(now time.Time, budget Budget) Result {
 // canResume reports whether the last round was interrupted, and nothing has happened since. Preparing again
 // would wake the classes that it has already tried, and short rounds would never get past them.
 func (e *Engine) canResume() bool {
-	somethingHappened := len(e.changed) > 0 || e.reviewAll || e.reviewClaims || e.fleet.clock != e.interruptedAt
+	somethingHappened := len(e.changed) > 0 || e.reviewAll || e.reviewClaims || e.bidsAreStale || e.fleet.clock != e.interruptedAt
 	return e.interrupted && !somethingHappened
 }
 
@@ -76,6 +78,8 @@ func (e *Engine) prepare(r *round) {
 	if e.reviewClaims {
 		e.settleClaims(r)
 	}
+	// What has been freed is offered to the bookings first.
+	e.reviewBids(r)
 	e.wakeForQuota()
 	e.wakePreemptors()
 	for _, t := range e.busy {
@@ -93,6 +97,10 @@ func (e *Engine) cycle(r *round) {
 		nominations = e.nominateHeads(t, nominations, r)
 	}
 
+	// A job whose booking has come due goes before any other can earmark its quota.
+	nominations = slices.DeleteFunc(nominations, func(n *nomination) bool {
+		return !n.blocked && n.job.booking() != nil && e.carryOut(*n, r)
+	})
 	var kept []earmark
 	for n := range e.inTurn(nominations) {
 		r.budget()
@@ -171,7 +179,8 @@ func (e *Engine) takeTurn(n *nomination, r *round) earmark {
 	if e.carryOut(*n, r) {
 		return earmark{}
 	}
-	if q.tree.moved || q.account.affords(n.plan.charges) && n.plan.victims == nil {
+	a := applicant{job: n.job, now: e.now, charges: n.plan.charges}
+	if q.tree.moved || n.plan.victims == nil && a.hasQuota() {
 		// An earlier turn took the quota or the room. The job tries again in the next cycle.
 		q.tree.moved = true
 		return earmark{}
@@ -211,77 +220,6 @@ func (e *Engine) carryOut(n nomination, r *round) bool {
 		e.wakeYielding(t)
 	}
 	return done
-}
-
-// admit holds a job by a plan, and reports whether the plan fits.
-func (e *Engine) admit(j *job, p *plan, r *round) bool {
-	c := j.class
-	if !c.queue.account.affords(p.charges) {
-		return false
-	}
-	where, fits := e.fleet.place(j, p.layout)
-	if !fits {
-		return false
-	}
-	admission := admissionOf(j, p)
-	if p.layout.room == (digest{}) {
-		p.layout.room = e.hasher.room(&Job{PodSets: c.shape.podSets, Spread: c.shape.spread}, admission)
-	}
-	h := &holding{
-		id:        j.id,
-		queue:     c.queue,
-		queuedAt:  j.queuedAt,
-		since:     r.now,
-		displaced: j.displaced,
-		usage:     usageOf(admission),
-		target:    where.target,
-		room:      p.layout.room,
-		demand:    &p.layout.demand,
-		seats:     where.seats,
-	}
-	if admission != nil {
-		h.priority = admission.Priority
-	}
-	e.forget(j)
-	where.target.pool.Take(h.demand, h.seats)
-	e.record(h)
-	r.Admitted = append(r.Admitted, Admitted{ID: j.id, Target: where.target.Name, Admission: admission})
-	return true
-}
-
-func admissionOf(j *job, p *plan) *v1alpha1.Admission {
-	c := j.class
-	if c.queue.unqueued() {
-		return nil
-	}
-	admission := &v1alpha1.Admission{ClusterQueue: c.queue.name, Priority: j.priority, PodSets: make([]v1alpha1.PodSetAdmission, len(c.shape.podSets))}
-	for i, set := range c.shape.podSets {
-		admission.PodSets[i] = v1alpha1.PodSetAdmission{Name: set.Name, Count: set.Count, Requests: set.charged()}
-	}
-	for i, f := range p.picks {
-		if f == nil {
-			continue
-		}
-		set := &admission.PodSets[c.choices[i].podSet]
-		if set.Flavors == nil {
-			set.Flavors = map[corev1.ResourceName]string{}
-		}
-		for _, resource := range c.choices[i].resources {
-			set.Flavors[resource] = f.name
-		}
-		if labels := f.spec.NodeLabels; len(set.NodeSelector) == 0 {
-			set.NodeSelector = labels
-		} else if len(labels) > 0 {
-			set.NodeSelector = maps.Clone(set.NodeSelector)
-			maps.Copy(set.NodeSelector, labels)
-		}
-		for _, toleration := range f.spec.Tolerations {
-			if !slices.ContainsFunc(set.Tolerations, func(t corev1.Toleration) bool { return t.MatchToleration(&toleration) }) {
-				set.Tolerations = append(set.Tolerations, *toleration.DeepCopy())
-			}
-		}
-	}
-	return admission
 }
 
 // fresh returns an empty set. Clearing a map takes as long as it ever was large.

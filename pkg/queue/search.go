@@ -58,6 +58,8 @@ type search struct {
 	result nomination
 	// misfits is the layouts that no target could ever run.
 	misfits []*layout
+	// plans, if it is not nil, collects those that a search alone finds, until it is full.
+	plans []*plan
 }
 
 func (e *Engine) startSearch(c *class, j *job) *search {
@@ -78,14 +80,35 @@ func (e *Engine) fitsAlone(c *class) (fits bool, misfits []*layout) {
 	return s.run(alone), s.misfits
 }
 
+// plansAlone returns the first ways in which the class could be admitted if it were alone.
+func (e *Engine) plansAlone(c *class, most int) []*plan {
+	s := e.startSearch(c, nil)
+	s.plans = make([]*plan, 0, most)
+	s.run(alone)
+	return s.plans
+}
+
 // nominate finds the best way to admit a job now.
 func (e *Engine) nominate(j *job) nomination {
+	n := e.searchFor(j)
+	if b := j.booking(); b != nil && n.blocked {
+		if p := e.planToClear(b); p != nil {
+			return nomination{job: j, plan: p, lacks: shortfall{quota: true}}
+		}
+	}
+	return n
+}
+
+func (e *Engine) searchFor(j *job) nomination {
 	// Only a search finds what to earmark.
 	if !j.class.queue.earmarks() && e.outOfReach(j) {
 		return nomination{job: j, blocked: true, lacks: shortfall{quota: true}}
 	}
 	s := e.startSearch(j.class, j)
-	found := s.run(forQuota) || (len(s.result.lacks.room) > 0 && j.class.queue.preempts() && s.run(forRoom))
+	found := s.run(forQuota)
+	if lacks := &s.result.lacks; !found && j.class.queue.preempts() && (len(lacks.room) > 0 || lacks.bookedQuota) {
+		found = s.run(forRoom)
+	}
 	s.result.blocked = !found
 	return s.result
 }
@@ -158,7 +181,7 @@ func (s *search) promising(l *layout) bool {
 	if !s.possible(l) {
 		return false
 	}
-	return s.mode != forQuota || len(s.contested) > 0 || s.hasRoom(l)
+	return s.mode != forQuota || len(s.contested) > 0 || s.hasRoom(applicant{job: s.job, now: s.engine.now}, l)
 }
 
 func (s *search) possible(l *layout) bool {
@@ -169,23 +192,42 @@ func (s *search) possible(l *layout) bool {
 	return possible
 }
 
-func (s *search) hasRoom(l *layout) bool {
-	_, fits := s.engine.fleet.place(s.job, l)
+func (s *search) hasRoom(a applicant, l *layout) bool {
+	where, fits := s.engine.fleet.place(a, l)
 	if lacks := &s.result.lacks; !fits && !slices.Contains(lacks.room, l) {
 		lacks.room = append(lacks.room, l)
+		lacks.bookedRoom = lacks.bookedRoom || where.isBooked
 	}
 	return fits
 }
 
+// leavesBookedQuota takes charges that the queue can afford.
+func (s *search) leavesBookedQuota(a applicant) bool {
+	leaves := a.hasQuota()
+	if !leaves {
+		s.result.lacks.quota, s.result.lacks.bookedQuota = true, true
+	}
+	return leaves
+}
+
 // conclude checks a full set of picks.
 func (s *search) conclude(l *layout, borrowing int) bool {
-	if possible := s.possible(l); !possible || s.mode == alone {
-		return possible
+	if !s.possible(l) {
+		return false
+	}
+	if s.mode == alone {
+		if s.plans != nil {
+			s.plans = append(s.plans, s.plan(l, borrowing))
+		}
+		return len(s.plans) == cap(s.plans)
 	}
 	hasQuota := len(s.contested) == 0
-	if hasQuota && s.hasRoom(l) {
-		s.result.plan = s.plan(l, borrowing)
-		return true
+	if hasQuota {
+		p := s.plan(l, borrowing)
+		if a := (applicant{job: s.job, now: s.engine.now, charges: p.charges}); s.leavesBookedQuota(a) && s.hasRoom(a, l) {
+			s.result.plan = p
+			return true
+		}
 	}
 	q := s.class.queue
 	mayPreempt := q.preempts() && (!hasQuota || s.mode == forRoom)

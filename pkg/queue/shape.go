@@ -79,6 +79,7 @@ func (l *layout) extend(flavors []*flavor) *layout {
 	for _, f := range flavors {
 		addFlavor(set.Filter, f.spec.NodeLabels, f.spec.Tolerations)
 	}
+	set.Topology = topologyOf(l.shape.podSets[depth].Topology, flavors)
 	next := &layout{
 		shape:   l.shape,
 		flavors: append(slices.Clip(l.flavors), slices.Clone(flavors)),
@@ -95,7 +96,7 @@ func demandOf(set *PodSet) nodes.Set {
 	}
 	return nodes.Set{
 		Name: set.Name, Count: set.Count, Requests: nodes.Requests(set.Requests), Filter: filter,
-		Spread: nodes.Spread(set.Spread), Exclusion: nodes.Exclusion(set.Exclusion), PriorityClass: set.PriorityClass,
+		Spread: nodes.Spread(set.Spread), Exclusion: nodes.Exclusion(set.Exclusion), PriorityClass: set.PriorityClass, Steering: set.Steering,
 	}
 }
 

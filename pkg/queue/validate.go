@@ -42,7 +42,6 @@ func CheckFlavor(flavor *kueue.ResourceFlavor) Findings {
 		}
 		c.labelValue(path.Child("value"), toleration.Value)
 	}
-	c.unsupportedIf(flavor.Spec.TopologyName != nil, "spec.topologyName")
 	return c.findings()
 }
 

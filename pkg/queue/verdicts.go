@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jobferry/jobferry/pkg/queue/internal/nodes"
 )
@@ -18,9 +19,9 @@ func abridge(items []string) []string {
 	return append(items[:maxItemsShown-1:maxItemsShown-1], fmt.Sprintf("%d more are not shown", len(items)-maxItemsShown+1))
 }
 
-// describe says that no cluster does something for any of the layouts of one shape. It gives each target one reason,
-// beginning with those that are only full.
-func (f *fleet) describe(verb string, layouts []*layout) string {
+// describe says that no cluster does something for any of the layouts of a job that ends at some time. It gives each
+// target one reason, beginning with those that are only full.
+func (f *fleet) describe(verb string, layouts []*layout, ends moment) string {
 	layouts = layouts[:min(len(layouts), maxLayoutsAsked)]
 	flavors := layouts[0].withFlavors()
 	if slices.ContainsFunc(layouts, func(l *layout) bool { return l.withFlavors() != flavors }) {
@@ -29,6 +30,8 @@ func (f *fleet) describe(verb string, layouts []*layout) string {
 	var full, unfit []string
 	for i, candidate := range layouts[0].shape.candidates {
 		switch l, obstacle := f.nearest(i, layouts); {
+		case obstacle.Text == "" && f.targets[candidate.Target].drainsBefore(ends):
+			full = append(full, candidate.Target+" "+f.targets[candidate.Target].describeDrain())
 		case obstacle.Text == "":
 			full = append(full, candidate.Target+" is too full")
 		case flavors == "":
@@ -110,4 +113,9 @@ func (l *layout) withFlavors() string {
 		return ""
 	}
 	return " with flavor " + strings.Join(names, " and ")
+}
+
+// describeDrain is worded to follow the target's name.
+func (t *target) describeDrain() string {
+	return fmt.Sprintf("is drained at %s, and takes only jobs whose %s ends by then", t.EvictAfter.UTC().Format(time.RFC3339), timeLimitLabel)
 }

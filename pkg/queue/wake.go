@@ -10,6 +10,8 @@ type treeActivity struct {
 	awake []*clusterQueue
 	// yielding is the classes that sleep to let the head of a StrictFIFO queue go first.
 	yielding []*class
+	// heldBack is the classes that sleep because bookings keep the quota.
+	heldBack []*class
 	// moved is true if, in this cycle, a job was admitted, preempted others, or fell asleep.
 	moved bool
 }
@@ -24,7 +26,7 @@ func (e *Engine) wake(c *class) {
 		if c.lacks.roomAfterPreemption {
 			e.fleet.preemptors.remove(c)
 		}
-		q.firstAwake = 0
+		q.firstAwake, q.firstFiller = 0, 0
 	}
 	if !q.listed && !q.strict {
 		q.listed = true
@@ -44,7 +46,7 @@ func (e *Engine) sleep(c *class, lacks shortfall) {
 	if lacks.kind() != c.lacks.kind() {
 		e.reordered.Insert(c.queue)
 	}
-	c.asleep, c.lacks = true, lacks
+	c.asleep, c.lacks, c.triedAt = true, lacks, e.fleet.clock
 	for _, l := range lacks.room {
 		l.waiters.insert(c)
 		if !l.watched {
@@ -58,6 +60,9 @@ func (e *Engine) sleep(c *class, lacks shortfall) {
 	if lacks.turn {
 		c.queue.tree.yielding = append(c.queue.tree.yielding, c)
 	}
+	if lacks.bookedQuota {
+		c.queue.tree.heldBack = append(c.queue.tree.heldBack, c)
+	}
 }
 
 // refund notes that some of a tree's quota was freed.
@@ -66,18 +71,15 @@ func (e *Engine) refund(t *tree) {
 	if !t.refunded {
 		t.refunded = true
 		e.refunded = append(e.refunded, t)
+		e.doubtBidsOf(t)
 	}
 }
 
 func (e *Engine) wakeForQuota() {
 	for _, t := range e.refunded {
-		t.refunded = false
+		t.refunded, t.heldBack = false, nil
 		for _, q := range t.queues {
-			for _, c := range q.lineup {
-				if c.asleep && c.lacks.quota {
-					e.wake(c)
-				}
-			}
+			e.wakeWhere(q, func(c *class) bool { return c.lacks.quota })
 		}
 	}
 	e.refunded = nil
@@ -100,11 +102,44 @@ func (e *Engine) wakeForRoom() {
 	var woken []*class
 	f.watched = slices.DeleteFunc(f.watched, func(l *layout) bool {
 		l.watched = len(l.waiters) > 0
-		woken = append(woken, l.waiters[:f.copiesThatFit(l, len(l.waiters))]...)
+		woken = append(woken, e.firstWaiters(l, f.copiesThatFit(l, len(l.waiters)))...)
 		return !l.watched
 	})
 	for _, c := range woken {
+		if c.asleep && c.queue.booking() != nil {
+			// The room goes to the shortest job of the queue, which need not be the one that has waited longest for it.
+			e.wakeWhere(c.queue, func(c *class) bool { return len(c.lacks.room) > 0 })
+		}
 		e.wake(c)
+	}
+}
+
+// firstWaiters returns up to some of those that no booking or drain keeps out of the freed room.
+func (e *Engine) firstWaiters(l *layout, most int) (first []*class) {
+	for _, c := range l.waiters {
+		if len(first) == most {
+			break
+		}
+		if c.triedAt == e.fleet.clock {
+			continue
+		}
+		mayFit, isBooked := e.fleet.tryFreedRoom(applicant{job: c.head(), now: e.now}, l)
+		if mayFit {
+			first = append(first, c)
+		}
+		if isBooked && !c.lacks.bookedRoom {
+			c.lacks.bookedRoom = true
+			e.reordered.Insert(c.queue)
+		}
+	}
+	return first
+}
+
+func (e *Engine) wakeWhere(q *clusterQueue, hasCause func(*class) bool) {
+	for _, c := range q.lineup {
+		if c.asleep && hasCause(c) {
+			e.wake(c)
+		}
 	}
 }
 

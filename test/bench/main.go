@@ -20,7 +20,7 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-const usage = "usage: bench [flags] compare | jobferry | hub | syncer"
+const usage = "usage: bench [flags] compare | jobferry | hub | syncer | trace FILE"
 
 var (
 	outputDir = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
@@ -43,6 +43,8 @@ func main() {
 
 func run(ctx context.Context) error {
 	switch {
+	case flag.NArg() == 2 && flag.Arg(0) == "trace":
+		return replayTrace(ctx, flag.Arg(1))
 	case runtime.GOOS != "linux":
 		return errors.New("the benchmarks read /proc, so they need Linux")
 	case flag.NArg() != 1 || *burstJobs < 1 || *pacedJobs < 1:

@@ -43,6 +43,10 @@ type AssignmentStatus struct {
 	// +optional
 	PodsUnreadySince *metav1.Time `json:"podsUnreadySince,omitempty"`
 
+	// HasResults is true once a job was stopped after some of its pods had succeeded.
+	// +optional
+	HasResults bool `json:"hasResults,omitempty"`
+
 	// PendingPod is set while the run is held up by a pod that has not started.
 	// +optional
 	PendingPod *PendingPod `json:"pendingPod,omitempty"`

@@ -149,12 +149,29 @@ type History struct {
 	// backoff grows with it.
 	// +optional
 	Setbacks int32 `json:"setbacks,omitempty"`
-	// PreviousTarget is where the last attempt that started ran. Its progress stayed there.
+	// PreviousTarget is where the last attempt that started ran. Without Results, its progress stayed there.
 	// +optional
 	PreviousTarget string `json:"previousTarget,omitempty"`
+	// Results are those of the earlier attempts, from which this one goes on.
+	// +optional
+	Results *Results `json:"results,omitempty"`
 	// LastFailure is the last pod failure of an earlier attempt.
 	// +optional
 	LastFailure *PodFailure `json:"lastFailure,omitempty"`
+}
+
+// Results is the part of a Job's status that says which of its pods need not run again.
+type Results struct {
+	// +optional
+	Succeeded int32 `json:"succeeded,omitempty"`
+	// +optional
+	Failed int32 `json:"failed,omitempty"`
+	// CompletedIndexes is a list such as "1,3-5".
+	// +optional
+	CompletedIndexes string `json:"completedIndexes,omitempty"`
+	// FailedIndexes lists those that have failed for good.
+	// +optional
+	FailedIndexes string `json:"failedIndexes,omitempty"`
 }
 
 // Admission is a grant of quota.
@@ -200,6 +217,22 @@ type PlacedPodSet struct {
 	// +optional
 	// +listType=atomic
 	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+	// +optional
+	Steering *Steering `json:"steering,omitempty"`
+}
+
+// Steering is how the hub's choice of nodes binds the cluster's scheduler.
+type Steering struct {
+	// Domain holds the node labels of the topology domain that the pods must stay in.
+	// +optional
+	Domain map[string]string `json:"domain,omitempty"`
+	// Prefer selects the nodes onto which the pods are best packed.
+	// +optional
+	Prefer *corev1.NodeSelectorRequirement `json:"prefer,omitempty"`
+	// Avoid lists, in order, the host names of nodes that are reserved for other jobs.
+	// +optional
+	// +listType=atomic
+	Avoid []string `json:"avoid,omitempty"`
 }
 
 // Dependency is a ConfigMap, Secret, ServiceAccount or ResourceClaimTemplate in the source's namespace.

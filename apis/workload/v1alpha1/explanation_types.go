@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Explanation is what the hub knows about a job now, and does not write onto it. It answers a
@@ -14,6 +15,8 @@ type Explanation struct {
 	Priority int32 `json:"priority,omitempty"`
 	// Position counts from 1, the next in line. It is 0 for a job that is not in line.
 	Position int32 `json:"position,omitempty"`
+	// ExpectedStart is set for a job that waits for quota or room.
+	ExpectedStart *ExpectedStart `json:"expectedStart,omitempty"`
 	// Reason and Message say why the job is not running.
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
@@ -24,6 +27,25 @@ type Explanation struct {
 	// Warnings are the latest of a placed job and its pods.
 	Warnings []string `json:"warnings,omitempty"`
 }
+
+// ExpectedStart says when a waiting job is expected to be admitted.
+type ExpectedStart struct {
+	// Time and Certainty are absent if nobody can tell.
+	Time      *metav1.Time `json:"time,omitempty"`
+	Certainty Certainty    `json:"certainty,omitempty"`
+	// Message says what the time rests on, or why there is none.
+	Message string `json:"message"`
+}
+
+// Certainty says how far an expected start can be relied on.
+type Certainty string
+
+const (
+	// CertaintyBound is a time that no job which ranks lower can put off.
+	CertaintyBound Certainty = "Bound"
+	// CertaintyGuess is a time that may turn out too early or too late.
+	CertaintyGuess Certainty = "Guess"
+)
 
 // QuotaNeed is what one pod set needs of one resource, if it takes one flavor.
 type QuotaNeed struct {

@@ -22,6 +22,13 @@ const (
 	PodsReadyTimeoutAnnotation = KeyPrefix + "pods-ready-timeout"
 	// PodsRecoveryTimeoutAnnotation is the same for a run whose pods were all ready, and no longer are.
 	PodsRecoveryTimeoutAnnotation = KeyPrefix + "pods-recovery-timeout"
+	// ReserveAfterAnnotation, on a ClusterQueue, is a duration. Once the queue's first job has waited
+	// that long, quota and nodes are reserved for it.
+	ReserveAfterAnnotation = KeyPrefix + "reserve-after"
+	// MinRunTimeAnnotation, on a ClusterQueue, is a duration. Its jobs are not preempted sooner.
+	MinRunTimeAnnotation = KeyPrefix + "min-run-time"
+	// OnMoveAnnotation, on a job or a ClusterQueue, is an OnMove.
+	OnMoveAnnotation = KeyPrefix + "on-move"
 	// CreatesPodsAnnotation, "true" on a NegotiatedAPIResource, says that its objects create pods
 	// although they hold no pod template.
 	CreatesPodsAnnotation = KeyPrefix + "creates-pods"
@@ -29,6 +36,23 @@ const (
 	// it, separated by commas, or is AllWorkspaces.
 	GrantedWorkspacesAnnotation = KeyPrefix + "granted-workspaces"
 )
+
+// OnMove says what a stopped job does about the progress that it has on its cluster.
+type OnMove string
+
+const (
+	// OnMoveResume carries a Job's results to another cluster.
+	OnMoveResume OnMove = "Resume"
+	// OnMoveStay waits for the job's own cluster, unless that is drained or dead.
+	OnMoveStay OnMove = "Stay"
+	// OnMoveRestart starts afresh on another cluster.
+	OnMoveRestart OnMove = "Restart"
+)
+
+// IsValid reports whether the value is one of the three.
+func (m OnMove) IsValid() bool {
+	return m == OnMoveResume || m == OnMoveStay || m == OnMoveRestart
+}
 
 // AllWorkspaces stands for every workspace in a list of logical cluster names.
 const AllWorkspaces = "*"

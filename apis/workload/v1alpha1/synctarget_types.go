@@ -33,9 +33,13 @@ type SyncTargetSpec struct {
 	Unschedulable bool `json:"unschedulable,omitempty"`
 
 	// EvictAfter is the time from which the cluster's jobs are stopped and queued again, and it
-	// takes no new ones.
+	// takes no new ones. Until then it takes only the jobs whose time limit ends by then.
 	// +optional
 	EvictAfter *metav1.Time `json:"evictAfter,omitempty"`
+
+	// Preference ranks the cluster. Of those that have room for a job, the highest gets it.
+	// +optional
+	Preference int32 `json:"preference,omitempty"`
 
 	// Dead declares that the cluster is not coming back. Its attempts are abandoned and their jobs
 	// run elsewhere at once, so a job runs twice if the cluster is alive after all.
@@ -164,6 +168,11 @@ type SyncTargetStatus struct {
 	// +optional
 	// +listType=atomic
 	JobKinds []JobKindSupport `json:"jobKinds,omitempty"`
+
+	// TakesResults is true if the syncer lets a Job go on from its results on another cluster. One of an
+	// earlier release would run it afresh.
+	// +optional
+	TakesResults bool `json:"takesResults,omitempty"`
 
 	// SyncedResources has an entry for each resource that the syncer was asked to sync.
 	// +optional

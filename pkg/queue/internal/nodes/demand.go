@@ -11,6 +11,7 @@ import (
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
+	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
 )
 
@@ -31,6 +32,9 @@ type Set struct {
 	Exclusion Exclusion
 	// PriorityClass is empty for the cluster's default.
 	PriorityClass string
+	Topology      Topology
+	// Steering may be nil.
+	Steering *v1alpha1.Steering
 }
 
 // Spread holds the keys of node labels, or empty strings.

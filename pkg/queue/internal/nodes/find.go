@@ -12,6 +12,13 @@ func (p *Pool) Find(d *Demand) ([]Seat, bool) {
 	return p.find(d, p.asItIs())
 }
 
+// FindWithin is Find for pods that may not use all of that room.
+func (p *Pool) FindWithin(d *Demand, bounds Bounds) ([]Seat, bool) {
+	g := p.asItIs()
+	g.Bounds = bounds
+	return p.find(d, g)
+}
+
 // FitsEmpty reports whether the pods would fit if the nodes ran nothing else.
 func (p *Pool) FitsEmpty(d *Demand) bool {
 	_, fits := p.find(d, ground{free: p.empty, total: p.whole, occupied: occupancy{}})
@@ -24,6 +31,7 @@ type ground struct {
 	occupied    occupancy
 	// hasOthers is false if there are no pods to evict.
 	hasOthers bool
+	Bounds
 }
 
 func (p *Pool) asItIs() ground {
@@ -92,14 +100,16 @@ func (p *Pool) Settle(d *Demand, listed []Seat) (seats []Seat, complete bool) {
 // seating is a search for seats. It draws on free as it goes, and must be undone.
 type seating struct {
 	ground
-	pool  *Pool
-	width int
-	job   rules
-	sets  []seatedSet
-	seats []Seat
+	pool   *Pool
+	demand *Demand
+	width  int
+	job    rules
+	sets   []seatedSet
+	seats  []Seat
 }
 
 type seatedSet struct {
+	*Set
 	missing int32
 	needs   []need
 	// unoffered is true if the pods need a resource that no node has.
@@ -113,6 +123,10 @@ type seatedSet struct {
 	marks     []mark
 	// barred is nil, or says of each node whether another's exclusive domain has it.
 	barred []bool
+
+	// first is the nodes to try before the others, and within is nil or the only domain to use.
+	first  []int32
+	within *domain
 }
 
 type need struct {
@@ -121,9 +135,9 @@ type need struct {
 }
 
 func (p *Pool) newSeating(d *Demand, g ground) seating {
-	s := seating{ground: g, pool: p, width: len(p.columns), job: p.newRules(d.Spread), sets: make([]seatedSet, len(d.Sets))}
+	s := seating{ground: g, pool: p, demand: d, width: len(p.columns), job: p.newRules(d.Spread), sets: make([]seatedSet, len(d.Sets))}
 	for i, set := range d.Sets {
-		seated := seatedSet{missing: max(set.Count, 0), needs: make([]need, 0, len(set.Requests)), match: p.match(set.Filter), rules: p.newRules(set.Spread)}
+		seated := seatedSet{Set: &d.Sets[i], first: g.First, missing: max(set.Count, 0), needs: make([]need, 0, len(set.Requests)), match: p.match(set.Filter), rules: p.newRules(set.Spread)}
 		if g.hasOthers {
 			seated.evictable = p.evictableFor(&d.Sets[i]).room
 		}
@@ -164,7 +178,7 @@ func (s *seating) seatAll() bool {
 
 func (s *seating) seatInSomeOrder(order []int, within []int32) bool {
 	for range max(len(order), 1) {
-		failed := slices.IndexFunc(order, func(i int) bool { return !s.seatSet(i, within) })
+		failed := slices.IndexFunc(order, func(i int) bool { return !s.seatInTopology(i, within) })
 		if failed < 0 {
 			return true
 		}
@@ -209,25 +223,54 @@ func (s *seating) fill(i int, nodes []int32) bool {
 	if set.missing == 0 || set.unoffered {
 		return set.missing == 0
 	}
+	if set.first == nil {
+		set.first = s.pool.preferredBy(set.Steering)
+	}
+	for _, node := range set.first {
+		if _, isAmong := slices.BinarySearch(nodes, node); isAmong && s.fillNode(i, node) {
+			return true
+		}
+	}
 	for _, node := range nodes {
-		count := s.podsThatFit(set, node)
-		if count == 0 || !set.match.accepts[node] || !s.job.allow(node) || !set.rules.allow(node) || at(set.barred, int(node)) {
-			continue
-		}
-		if s.job.apart != nil || set.rules.apart != nil {
-			count = 1
-		}
-		s.add(Seat{Node: node, Set: int32(i), Count: int32(count)})
-		if set.missing == 0 {
+		if s.podsThatFit(set, node, 1) > 0 && s.fillNode(i, node) {
 			return true
 		}
 	}
 	return false
 }
 
-// podsThatFit counts up to those that are missing.
-func (s *seating) podsThatFit(set *seatedSet, node int32) int64 {
-	first, count := int(node)*s.width, int64(set.missing)
+// fillNode is fill for one node.
+func (s *seating) fillNode(i int, node int32) bool {
+	set := &s.sets[i]
+	if count := min(s.roomOn(set, node), int64(set.missing)); count > 0 {
+		s.add(Seat{Node: node, Set: int32(i), Count: int32(count)})
+	}
+	return set.missing == 0
+}
+
+// roomOn counts the pods like a set's that a node would take.
+func (s *seating) roomOn(set *seatedSet, node int32) int64 {
+	count := s.podsThatFit(set, node, maxPerNode)
+	if count == 0 || !s.mayUse(set, node) {
+		return 0
+	}
+	if s.job.apart != nil || set.rules.apart != nil {
+		count = 1
+	}
+	if !s.leavesKept(set, node, min(count, int64(set.Count))) {
+		return 0
+	}
+	return count
+}
+
+func (s *seating) mayUse(set *seatedSet, node int32) bool {
+	isAllowed := set.match.accepts[node] && s.job.allow(node) && set.rules.allow(node) && !at(set.barred, int(node))
+	return isAllowed && set.within.has(node) && s.pool.obeys(set.Steering, node)
+}
+
+// podsThatFit counts by resources alone, up to a limit.
+func (s *seating) podsThatFit(set *seatedSet, node int32, limit int64) int64 {
+	first, count := int(node)*s.width, limit
 	for _, n := range set.needs {
 		room := s.free[first+n.column] + at(set.evictable, first+n.column)
 		if room < n.amount {

@@ -47,6 +47,9 @@ func (p *Pool) Obstacle(d *Demand) Obstacle {
 		if key := set.Exclusion.TopologyKey; key != "" {
 			conditions = append(conditions, " with a "+key+" for each Job alone")
 		}
+		if t := set.Topology; t.Mode == Required {
+			conditions = append(conditions, " within one "+t.Levels[t.Level])
+		}
 	}
 	for _, spread := range spreads {
 		if spread.OnePodPer != "" {
@@ -65,6 +68,9 @@ func (p *Pool) Obstacle(d *Demand) Obstacle {
 func (p *Pool) setObstacle(set Set, job Spread) (text string, failed int) {
 	filter := p.onCluster(set.Filter)
 	spreadKeys := []string{job.OnePodPer, job.ColocateOn, set.Spread.OnePodPer, set.Spread.ColocateOn, set.Exclusion.TopologyKey}
+	if t := set.Topology; t.Mode == Required {
+		spreadKeys = append(spreadKeys, t.Levels[:t.Level+1]...)
+	}
 	if key := p.firstOmitted(append(filter.labelKeys(), spreadKeys...)); key != "" {
 		return fmt.Sprintf("does not report the node label %s, which has too many values", key), checkFilter
 	}
@@ -72,7 +78,7 @@ func (p *Pool) setObstacle(set Set, job Spread) (text string, failed int) {
 	if len(nodes) == 0 {
 		return p.filterObstacle(filter), checkFilter
 	}
-	for _, key := range spreadKeys {
+	for _, key := range append(spreadKeys, p.reportedLevels(set.Topology.Levels)...) {
 		if t := p.topology(key); t != nil && !slices.ContainsFunc(nodes, func(n int32) bool { return t.domainOf[n] != noDomain }) {
 			return "has no suitable node with the label " + key, checkLabels
 		}
@@ -121,6 +127,11 @@ func (p *Pool) Shortage(d *Demand) string {
 	}
 	if s := p.newSeating(d, p.asItIs()); slices.ContainsFunc(s.sets, s.isExcluded) {
 		return "exclusive placement leaves too few domains to it"
+	}
+	for _, set := range d.Sets {
+		if t := set.Topology; t.Mode == Required {
+			return fmt.Sprintf("no one %s has room for %d pods", t.Levels[t.Level], set.Count)
+		}
 	}
 	return ""
 }

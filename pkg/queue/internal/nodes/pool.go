@@ -47,8 +47,11 @@ type Pool struct {
 	// listed holds the report's placements by Assignment.
 	listed map[string][]v1alpha1.Placement
 
-	matches    map[string]*match
-	topologies map[string]*topology
+	matches     map[string]*match
+	topologies  map[string]*topology
+	hierarchies map[string]*hierarchy
+	// named is nil until it is needed.
+	named map[string]int32
 }
 
 // group is a run of nodes that are alike.
@@ -68,12 +71,13 @@ func NewPool(report *v1alpha1.Capacity, declared []v1alpha1.DeclaredNodes) *Pool
 		report = &v1alpha1.Capacity{}
 	}
 	p := &Pool{
-		omitted:    report.OmittedLabels,
-		columns:    map[corev1.ResourceName]int{corev1.ResourcePods: 0},
-		occupied:   occupancy{},
-		listed:     map[string][]v1alpha1.Placement{},
-		matches:    map[string]*match{},
-		topologies: map[string]*topology{},
+		omitted:     report.OmittedLabels,
+		columns:     map[corev1.ResourceName]int{corev1.ResourcePods: 0},
+		occupied:    occupancy{},
+		listed:      map[string][]v1alpha1.Placement{},
+		matches:     map[string]*match{},
+		topologies:  map[string]*topology{},
+		hierarchies: map[string]*hierarchy{},
 	}
 	for _, g := range report.NodeGroups {
 		p.addReported(g)
