@@ -85,17 +85,32 @@ func (e *Engine) steer(a applicant, l *layout, where spot) (steering *Steering) 
 	return steering
 }
 
-// nodesToAvoid returns the nodes that are kept for other jobs. A booking or a claim ends with its job's admission, but
-// the nodes that it has emptied would attract other pods until the job's own are there.
-func (e *Engine) nodesToAvoid(a applicant, t *target) (avoid []int32) {
-	for _, b := range t.bookings {
-		if b.termsFor(a) == leavesEnough {
-			for _, node := range b.nodes {
-				avoid = append(avoid, node.number)
-			}
+// nodesToAvoid returns the nodes that are kept for other jobs.
+func (e *Engine) nodesToAvoid(a applicant, t *target) []nodes.Named {
+	if len(t.bookings)+len(t.arriving) == 0 {
+		return nil
+	}
+	passes, kept := t.passedBy(a), e.nodesOfArrivals(a, t)
+	isCommon := len(kept) == 0
+	if named, isKnown := t.avoided[passes]; isKnown && isCommon {
+		return named
+	}
+	for i, b := range t.bookings {
+		if passes&(1<<i) == 0 {
+			kept = append(kept, b.nodeNumbers()...)
 		}
 	}
-	for _, id := range slices.Sorted(maps.Keys(t.arriving)) {
+	named := t.pool.Named(kept)
+	if isCommon {
+		t.avoided[passes] = named
+	}
+	return named
+}
+
+// nodesOfArrivals is needed because a booking or a claim ends with its job's admission, while the nodes that it has
+// emptied attract other pods until the job's own are there.
+func (e *Engine) nodesOfArrivals(a applicant, t *target) (avoid []int32) {
+	for id := range t.arriving {
 		var seats []nodes.Seat
 		switch h, j := e.held[id], e.waiting[id]; {
 		case h != nil && h.target == t:

@@ -93,6 +93,7 @@ func (b *booking) leave() {
 	t.bookings = slices.DeleteFunc(t.bookings, is)
 	b.target.bookings = slices.DeleteFunc(b.target.bookings, is)
 	b.target.refused = nil
+	clear(b.target.avoided)
 	for _, node := range b.nodes {
 		delete(b.target.booked, node.number)
 	}
@@ -167,6 +168,7 @@ func (b *booking) keepsAny(q *clusterQueue, cs charges) bool {
 func (b *booking) enterNodes() {
 	t := b.target
 	b.nodes = nil
+	clear(t.avoided)
 	for _, seat := range b.seats {
 		if t.booked[seat.Node] == nil {
 			node := &bookedNode{number: seat.Node, booking: b, needed: t.pool.UsedOn(seat.Node, &b.plan.layout.demand, b.seats)}

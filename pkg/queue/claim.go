@@ -24,39 +24,30 @@ type claim struct {
 	lastTarget *target
 }
 
+// maxClaims bounds a tree's preemptors. Each search for victims goes through all that are still stopping.
+const maxClaims = 128
+
+// mayClaim is false while a job must wait for other preemptors to start.
+func (j *job) mayClaim() bool {
+	return j.claim != nil || j.class.queue.tree.claims < maxClaims
+}
+
 // preempt stops a plan's victims and makes a claim. It reports false, and does nothing, if the plan
 // no longer works.
 func (e *Engine) preempt(j *job, p *plan, r *round) bool {
-	running := slices.DeleteFunc(slices.Clone(p.victims), func(v victim) bool { return v.stopping })
-	var where spot
-	var fits bool
-	nearby := func(h *holding) bool {
-		return h.queue.tree == j.class.queue.tree || slices.ContainsFunc(p.victims, func(v victim) bool { return v.target == h.target })
+	if !j.mayClaim() {
+		return false
 	}
-	e.withoutStopping(nearby, func() {
-		for _, v := range running {
-			v.lift()
-		}
-		where, fits = e.wouldFit(j, p)
-		// Jobs that are stopping for other reasons may make some victims unnecessary.
-		for i := len(running) - 1; fits && len(e.stopping) > 0 && i >= 0; i-- {
-			running[i].restore()
-			if elsewhere, stillFits := e.wouldFit(j, p); stillFits {
-				where, running = elsewhere, slices.Delete(running, i, i+1)
-			} else {
-				running[i].lift()
-			}
-		}
-		for _, v := range running {
-			v.restore()
-		}
-	})
+	running, where, fits := e.confirmVictims(j, p)
 	if !fits {
 		return false
 	}
 
 	for _, v := range running {
 		v.preempted = true
+		if v.reason == kueue.InCohortReclamationReason {
+			j.class.queue.hasReclaimed = true
+		}
 		e.setStopping(v.holding, true)
 		r.Preempted = append(r.Preempted, Preempted{ID: v.id, Reason: v.reason, Message: v.message()})
 	}
@@ -65,6 +56,7 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 		j.claim = &claim{job: j}
 		e.claims = append(e.claims, j.claim)
 		j.class.queue.claims = append(j.class.queue.claims, j.claim)
+		j.class.queue.tree.claims++
 		e.unexplained = append(e.unexplained, j)
 		e.reordered.Insert(j.class.queue)
 	}
@@ -80,6 +72,46 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 	e.doubtBookings(j.class.queue.tree.bookings)
 	e.doubtBookings(where.target.bookings)
 	return true
+}
+
+// confirmVictims returns those of a plan's running victims that must stop, and where the job then fits. Jobs that are
+// stopping for other reasons may make some unnecessary.
+func (e *Engine) confirmVictims(j *job, p *plan) (running []victim, where spot, fits bool) {
+	running = slices.DeleteFunc(slices.Clone(p.victims), func(v victim) bool { return v.stopping })
+	t := j.class.queue.tree
+	a := applicant{job: j, now: e.now, charges: p.charges, preempts: true}
+	free, hasRoom := e.fleet.place(a, p.layout)
+	try := func() (spot, bool) {
+		if hasRoom {
+			return free, a.hasQuota()
+		}
+		return e.wouldFit(j, p)
+	}
+	confirm := func() {
+		for _, v := range running {
+			v.lift()
+		}
+		where, fits = try()
+		for i := len(running) - 1; fits && len(e.stopping) > 0 && i >= 0; i-- {
+			running[i].restore()
+			if elsewhere, stillFits := try(); stillFits {
+				where, running = elsewhere, slices.Delete(running, i, i+1)
+			} else {
+				running[i].lift()
+			}
+		}
+		for _, v := range running {
+			v.restore()
+		}
+	}
+	if hasRoom {
+		t.withoutStoppingQuota(confirm)
+		return running, where, fits
+	}
+	e.withoutStopping(func(h *holding) bool {
+		return h.queue.tree == t || slices.ContainsFunc(p.victims, func(v victim) bool { return v.target == h.target })
+	}, confirm)
+	return running, where, fits
 }
 
 func (e *Engine) wouldFit(j *job, p *plan) (spot, bool) {
@@ -153,6 +185,7 @@ func (e *Engine) dropClaim(c *claim) {
 	q := c.job.class.queue
 	is := func(other *claim) bool { return other == c }
 	e.claims, q.claims = slices.DeleteFunc(e.claims, is), slices.DeleteFunc(q.claims, is)
+	q.tree.claims--
 	c.job.claim = nil
 	e.stir(q.tree)
 }

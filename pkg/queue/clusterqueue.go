@@ -34,6 +34,8 @@ type clusterQueue struct {
 	holdings ordered[*holding]
 	// stopping counts those of them that are.
 	stopping int
+	// hasReclaimed is true from when it takes back its nominal quota until one of its jobs ends by itself.
+	hasReclaimed bool
 
 	// front is the jobs that were last told their place in the queue.
 	front []*job

@@ -93,7 +93,11 @@ func (e *Engine) Configure(config Config) {
 		for _, h := range q.holdings {
 			h.charge()
 			h.displaced = nil // They made way under other rules.
+			if h.stopping {
+				q.tree.stopping = append(q.tree.stopping, h)
+			}
 		}
+		q.tree.claims += len(q.claims)
 		for _, c := range q.classes {
 			c.choices = nil
 		}

@@ -33,8 +33,9 @@ type Engine struct {
 
 	bidding
 	agenda
-	hasher hasher
-	search search
+	hasher  hasher
+	search  search
+	victims victimBuffers
 }
 
 // agenda is what the next call of Schedule has to look at.
@@ -130,6 +131,7 @@ func (e *Engine) Remove(id string) {
 		e.forget(j)
 	}
 	if h := e.held[id]; h != nil {
+		h.queue.hasReclaimed = h.queue.hasReclaimed && h.stopping
 		e.release(h)
 	}
 }

@@ -45,6 +45,8 @@ type target struct {
 	booked   map[int32]*bookedNode
 	// refused is what has found no room beside them since room was last freed.
 	refused sets.Set[attempt]
+	// avoided has, for the bookings that some jobs could pass, the nodes of the others.
+	avoided map[uint64][]nodes.Named
 	// arriving is the IDs of the jobs that have had a booking or a claim, and whose pods may not be on their nodes yet.
 	arriving sets.Set[string]
 
@@ -150,6 +152,7 @@ func (f *fleet) targetNamed(name string) *target {
 		t = &target{
 			Target:   Target{Name: name},
 			booked:   map[int32]*bookedNode{},
+			avoided:  map[uint64][]nodes.Named{},
 			arriving: sets.New[string](),
 			holdings: sets.New[*holding](),
 			unseated: sets.New[*holding](),

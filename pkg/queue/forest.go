@@ -228,7 +228,7 @@ func (f *forest) fillCells(t *tree, a *account) {
 			}
 			return min(amount.Of(key.resource, *q), amount.Max)
 		}
-		a.cells[t.slots[key]] = cell{quota: limit(&quota.NominalQuota), borrowingLimit: limit(quota.BorrowingLimit), lendingLimit: limit(quota.LendingLimit)}
+		a.cells[t.slots[key]] = cell{quota: limit(&quota.NominalQuota), borrowingLimit: limit(quota.BorrowingLimit), lendingLimit: limit(quota.LendingLimit), smallest: amount.Max}
 	})
 	if source.invalid {
 		for s := range a.cells {

@@ -59,7 +59,7 @@ func (s *search) bestOffer(c *choice, offers *[]offer, withVictims bool) *offer 
 			*offers = append(*offers, s.appraise(&c.options[i], false))
 		}
 		o := &(*offers)[i]
-		if withVictims && o.means == byWaiting && !o.withVictims && p.preempts() {
+		if withVictims && o.means == byWaiting && !o.withVictims && s.preempts {
 			*o = s.appraise(o.option, true)
 		}
 		switch {
@@ -128,5 +128,9 @@ func (s *search) termsFor(c charge, withVictims bool) terms {
 	if !withVictims {
 		return terms{byWaiting, source.height}
 	}
-	return s.engine.termsByPreemption(s.job, c)
+	t := s.engine.termsByPreemption(s.job, c)
+	if t.means == byWaiting {
+		s.hopeless = append(s.hopeless, c)
+	}
+	return t
 }

@@ -208,6 +208,8 @@ func (h *holding) charge() {
 		if s, exists := t.slots[u.flavorResource]; exists {
 			n := min(u.amount, maxHeld-t.held[s])
 			t.held[s] += n
+			cell := &h.queue.account.cells[s]
+			cell.smallest = min(cell.smallest, n)
 			h.charges = append(h.charges, charge{s, n})
 		}
 	}
@@ -232,13 +234,18 @@ func (e *Engine) release(h *holding) {
 }
 
 func (e *Engine) setStopping(h *holding, stopping bool) {
-	before := len(e.stopping)
-	if h.stopping = stopping; stopping {
+	t := h.queue.tree
+	h.stopping = stopping
+	switch wasStopping := e.stopping.Has(h); {
+	case stopping && !wasStopping:
 		e.stopping.Insert(h)
-	} else {
+		t.stopping = append(t.stopping, h)
+		h.queue.stopping++
+	case !stopping && wasStopping:
 		e.stopping.Delete(h)
+		t.stopping = slices.DeleteFunc(t.stopping, func(other *holding) bool { return other == h })
+		h.queue.stopping--
 	}
-	h.queue.stopping += len(e.stopping) - before
 }
 
 // lift takes the job out of the quota and off the nodes, to see what would fit without it.
@@ -296,5 +303,20 @@ func (e *Engine) withoutStopping(matters func(*holding) bool, f func()) {
 	f()
 	for _, h := range lifted {
 		h.restore()
+	}
+}
+
+// withoutStoppingQuota is withoutStopping for one tree's quota alone.
+func (t *tree) withoutStoppingQuota(f func()) {
+	for _, h := range t.stopping {
+		if !h.target.Silent {
+			h.refund()
+		}
+	}
+	f()
+	for _, h := range t.stopping {
+		if !h.target.Silent {
+			h.spend()
+		}
 	}
 }

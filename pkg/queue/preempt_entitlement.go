@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"cmp"
 	"container/heap"
 	"slices"
 
@@ -27,6 +26,12 @@ type candidates struct {
 	meeting *account
 }
 
+// victimBuffers are reused, since in a large cohort they would be most of a search's cost.
+type victimBuffers struct {
+	found, unused []candidates
+	ranking       ranking
+}
+
 // ranking is a heap of lots that are not empty, with the best victim on top.
 type ranking []*candidates
 
@@ -42,7 +47,13 @@ func (r *ranking) Pop() any {
 
 func (r ranking) Less(i, j int) bool {
 	a, b := r[i], r[j]
-	return cmp.Or(falseFirst(!a.stopping, !b.stopping), cmp.Compare(a.right, b.right), a.first.Compare(b.first)) < 0
+	if a.stopping != b.stopping {
+		return a.stopping
+	}
+	if a.right != b.right {
+		return a.right < b.right
+	}
+	return a.first.Compare(b.first) < 0
 }
 
 // liftByEntitlement is Kueue's classic preemption.
@@ -64,15 +75,18 @@ func (p *preemption) liftByEntitlement() bool {
 	if own.first != nil {
 		all = append(all, candidates{lot: own, right: overOwn})
 	}
-	return slices.ContainsFunc(attempts, func(mayBorrow bool) bool { return p.liftInOrder(slices.Clone(all), mayBorrow) })
+	return slices.ContainsFunc(attempts, func(mayBorrow bool) bool { return p.liftInOrder(all, mayBorrow) })
 }
 
-// liftInOrder takes the best victims until the job fits. It uses the candidates up.
+// liftInOrder takes the best victims until the job fits.
 func (p *preemption) liftInOrder(all []candidates, mayBorrow bool) bool {
-	left := make(ranking, len(all))
+	buffers := &p.engine.victims
+	buffers.unused = append(buffers.unused[:0], all...)
+	buffers.ranking = buffers.ranking[:0]
 	for i := range all {
-		left[i] = &all[i]
+		buffers.ranking = append(buffers.ranking, &buffers.unused[i])
 	}
+	left := buffers.ranking
 	for heap.Init(&left); len(left) > 0; {
 		c := heap.Pop(&left).(*candidates)
 		reason, allowed := p.judge(c, mayBorrow)
@@ -99,7 +113,8 @@ func (p *preemption) borrowers(withNeighbors bool) []candidates {
 	if p.queue.reclaim == kueue.PreemptionPolicyNever {
 		return nil
 	}
-	var found []candidates
+	found := p.engine.victims.found[:0]
+	defer func() { p.engine.victims.found = found }()
 	var collect func(a *account, template candidates)
 	collect = func(a *account, template candidates) {
 		if !a.borrowsAny(p.contested) {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"slices"
 
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 )
@@ -73,12 +74,22 @@ func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots)
 	t := q.tree
 	ours, theirs := sides(p.queue.account, q.account)
 	ourShare := t.shareOf(ours)
+	isAffordable := func(cs charges) bool {
+		q.account.refund(cs)
+		defer q.account.spend(cs)
+		return ourShare.Compare(t.shareOf(theirs)) <= 0
+	}
+	isSmallestAffordable := func(s slot) bool {
+		smallest := charges{{s, q.account.cells[s].smallest}}
+		return q.stopping > 0 || isAffordable(smallest) && !p.wouldBeReclaimed(&holding{queue: q, charges: smallest})
+	}
+	if !slices.ContainsFunc(p.contested, isSmallestAffordable) {
+		passedOver[q] = cmp.Or(passedOver[q], &lot{first: candidates[q].first})
+		delete(candidates, q)
+	}
 	for candidates[q] != nil {
 		h := candidates.pop(q)
-		q.account.refund(h.charges)
-		theirShare := t.shareOf(theirs)
-		q.account.spend(h.charges)
-		if ourShare.Compare(theirShare) <= 0 {
+		if isAffordable(h.charges) && !p.wouldBeReclaimed(h) {
 			return h
 		}
 		if passedOver[q] == nil {
@@ -94,13 +105,24 @@ func (p *preemption) liftIfRicher(candidates lots) bool {
 	t := p.queue.tree
 	for q := p.richest(t.root, candidates); q != nil; q = p.richest(t.root, candidates) {
 		h := candidates.pop(q)
-		if ours, theirs := sides(p.queue.account, q.account); t.shareOf(ours).Compare(t.shareOf(theirs)) < 0 {
+		ours, theirs := sides(p.queue.account, q.account)
+		if t.shareOf(ours).Compare(t.shareOf(theirs)) < 0 && !p.wouldBeReclaimed(h) {
 			if p.lift(h, kueue.InCohortFairSharingReason); p.fitsCharged() {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// wouldBeReclaimed reports whether a job's loss would put its queue below its nominal quota once more. Kueue's
+// strategies allow that, and the queue then reclaims from a third, which is then poor enough to preempt, and so on.
+func (p *preemption) wouldBeReclaimed(h *holding) bool {
+	fallsBelowNominal := func(s slot) bool {
+		cell := h.queue.account.cells[s]
+		return h.charges.of(s) > 0 && cell.used-h.charges.of(s) < cell.quota
+	}
+	return h.queue.hasReclaimed && !h.stopping && slices.ContainsFunc(p.contested, fallsBelowNominal)
 }
 
 // fitsCharged is fits for a job whose charges are already spent.
@@ -142,11 +164,11 @@ func (p *preemption) richest(a *account, candidates lots) *clusterQueue {
 		if !s.borrows && !child.contains(p.queue.account) {
 			continue
 		}
-		if best == nil || cmp.Or(
-			bestShare.Compare(s),
-			falseFirst(child.queue != nil, bestChild.queue != nil),
-			p.compareVictims(candidates[q].first, candidates[best].first),
-		) < 0 {
+		order := bestShare.Compare(s)
+		if best != nil && order == 0 {
+			order = cmp.Or(falseFirst(child.queue != nil, bestChild.queue != nil), p.compareVictims(candidates[q].first, candidates[best].first))
+		}
+		if best == nil || order < 0 {
 			best, bestChild, bestShare = q, child, s
 		}
 	}

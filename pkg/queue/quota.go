@@ -63,6 +63,9 @@ type tree struct {
 	held []int64
 	// bookings are those of its queues' jobs.
 	bookings []*booking
+	// stopping is those of its holdings that are, and claims counts its preemptors.
+	stopping []*holding
+	claims   int
 
 	treeActivity
 }
@@ -98,6 +101,8 @@ type cell struct {
 	used int64
 	// booked is what bookings keep free, on top of that.
 	booked int64
+	// smallest is no more than any charge of a queue's running jobs.
+	smallest int64
 }
 
 func (c *cell) keptFree() int64   { return max(c.kept-c.used, 0) }

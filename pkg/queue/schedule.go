@@ -179,6 +179,13 @@ func (e *Engine) takeTurn(n *nomination, r *round) earmark {
 	if e.carryOut(*n, r) {
 		return earmark{}
 	}
+	if q.tree.moved && n.plan.victims != nil {
+		// All of a cohort's preemptors are nominated with the same victims. To wait would let only one go on in each cycle.
+		if again := e.nominate(n.job); !again.blocked && again.plan.victims != nil && len(q.tree.strict) == 0 {
+			e.carryOut(again, r)
+		}
+		return earmark{}
+	}
 	a := applicant{job: n.job, now: e.now, charges: n.plan.charges}
 	if q.tree.moved || n.plan.victims == nil && a.hasQuota() {
 		// An earlier turn took the quota or the room. The job tries again in the next cycle.

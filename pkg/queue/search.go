@@ -49,11 +49,15 @@ type search struct {
 	class  *class
 	mode   searchMode
 	steps  int
+	// preempts is true if it may look for victims.
+	preempts bool
 
 	// The picks so far, and what they add up to.
 	picks     []*flavor
 	charged   charges
 	contested []slot
+	// hopeless is the charges for which no victims were found.
+	hopeless charges
 
 	result nomination
 	// misfits is the layouts that no target could ever run.
@@ -64,7 +68,7 @@ type search struct {
 
 func (e *Engine) startSearch(c *class, j *job) *search {
 	s := &e.search
-	*s = search{engine: e, job: j, class: c, picks: s.picks[:0], charged: s.charged[:0], contested: s.contested[:0], result: nomination{job: j}}
+	*s = search{engine: e, job: j, class: c, picks: s.picks[:0], charged: s.charged[:0], contested: s.contested[:0], hopeless: s.hopeless[:0], result: nomination{job: j}}
 	return s
 }
 
@@ -105,8 +109,10 @@ func (e *Engine) searchFor(j *job) nomination {
 		return nomination{job: j, blocked: true, lacks: shortfall{quota: true}}
 	}
 	s := e.startSearch(j.class, j)
+	s.preempts = j.class.queue.preempts() && j.mayClaim()
+	s.result.lacks.quota = !j.mayClaim()
 	found := s.run(forQuota)
-	if lacks := &s.result.lacks; !found && j.class.queue.preempts() && (len(lacks.room) > 0 || lacks.bookedQuota) {
+	if lacks := &s.result.lacks; !found && s.preempts && (len(lacks.room) > 0 || lacks.bookedQuota) {
 		found = s.run(forRoom)
 	}
 	s.result.blocked = !found
@@ -230,7 +236,7 @@ func (s *search) conclude(l *layout, borrowing int) bool {
 		}
 	}
 	q := s.class.queue
-	mayPreempt := q.preempts() && (!hasQuota || s.mode == forRoom)
+	mayPreempt := s.preempts && (!hasQuota || s.mode == forRoom)
 	awaited := !hasQuota && s.result.plan == nil && q.earmarks()
 	if !mayPreempt && !awaited {
 		return false
@@ -240,7 +246,8 @@ func (s *search) conclude(l *layout, borrowing int) bool {
 	if awaited {
 		s.result.plan = p
 	}
-	if !mayPreempt {
+	wasSearched := len(s.contested) == 1 && slices.Contains(s.hopeless, charge{s.contested[0], p.charges.of(s.contested[0])})
+	if !mayPreempt || wasSearched {
 		return false
 	}
 	contested := s.contested

@@ -3,6 +3,7 @@ package nodes
 import (
 	"slices"
 	"sort"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -14,7 +15,7 @@ const maxSteered = 1000
 
 // Steer returns what makes the cluster's scheduler follow the seats of one set, and keep off those of some nodes on
 // which it has none. It returns nil if nothing need be said.
-func (p *Pool) Steer(d *Demand, seats []Seat, set int, avoid []int32) *v1alpha1.Steering {
+func (p *Pool) Steer(d *Demand, seats []Seat, set int, avoid []Named) *v1alpha1.Steering {
 	var steering v1alpha1.Steering
 	if d.Sets[set].Topology.Mode != Anywhere {
 		steering.Domain = p.domainOf(d, seats, set).labels()
@@ -29,18 +30,38 @@ func (p *Pool) Steer(d *Demand, seats []Seat, set int, avoid []int32) *v1alpha1.
 	return &steering
 }
 
-func (p *Pool) hostNames(d *Demand, seats []Seat, set int, nodes []int32) []string {
-	var names []string
-	accepts := p.match(d.Sets[set].Filter).accepts
+// Named is a node with a host name.
+type Named struct {
+	number int32
+	name   string
+}
+
+// Named returns those of some nodes that have a name, each once, in the order of their names.
+func (p *Pool) Named(nodes []int32) []Named {
+	var named []Named
 	for _, node := range nodes {
-		isUsed := slices.ContainsFunc(seats, func(seat Seat) bool { return seat.Node == node && int(seat.Set) == set })
-		if name, isNamed := p.label(node, corev1.LabelHostname); isNamed && accepts[node] && !isUsed {
-			names = append(names, name)
+		if name, isNamed := p.label(node, corev1.LabelHostname); isNamed {
+			named = append(named, Named{node, name})
 		}
 	}
-	names = names[:min(len(names), maxSteered)]
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.SortFunc(named, func(a, b Named) int { return strings.Compare(a.name, b.name) })
+	return slices.Compact(named)
+}
+
+// hostNames leaves out the nodes that a set has seats on, or cannot use anyway.
+func (p *Pool) hostNames(d *Demand, seats []Seat, set int, nodes []Named) []string {
+	names := make([]string, 0, min(len(nodes), maxSteered))
+	accepts := p.match(d.Sets[set].Filter).accepts
+	for _, node := range nodes {
+		isUsed := func(seat Seat) bool { return seat.Node == node.number && int(seat.Set) == set }
+		if accepts[node.number] && len(names) < maxSteered && !slices.ContainsFunc(seats, isUsed) {
+			names = append(names, node.name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return names
 }
 
 // packing selects the smallest domains that a set's seats are in, or larger ones if those are too many to list.
