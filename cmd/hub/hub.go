@@ -94,7 +94,7 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 		return err
 	}
 	options.Logs.Tenants = tenants
-	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Deleted: inspector.Deleted, Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
+	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Prospects: inspector.Prospects, Deleted: inspector.Deleted, Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
 		if view := inspector.JobOfKind(kind, key); view != nil {
 			return view
 		}

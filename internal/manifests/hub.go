@@ -82,7 +82,7 @@ func HubAccess(identity HubIdentity) []client.Object {
 			allow(read, workloadGroup, "synctargets", "workspacepolicies", "jobkinds"),
 			allow([]string{"patch"}, workloadGroup, "synctargets"),
 			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status", "jobkinds/status"),
-			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "workloadpriorityclasses"),
+			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "topologies", "workloadpriorityclasses"),
 			allow(getUpdate, kueueGroup, "clusterqueues/status"),
 			// These have no conditions, so their problems go in an annotation.
 			allow([]string{"patch"}, kueueGroup, "cohorts", "resourceflavors"),

@@ -137,6 +137,8 @@ func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.Policy
 		allow([]string{"delete"}, corev1.GroupName, "pods"),
 		// For dry runs, which show whether the cluster refuses what a job lacks.
 		allow([]string{"create"}, corev1.GroupName, "pods"),
+		// For the finished pods that stand for a moved Job's results, where its controller counts nothing else.
+		allow([]string{"update"}, corev1.GroupName, "pods/status"),
 		allow([]string{"get", "create"}, corev1.GroupName, "services"),
 		// For what the cluster makes of a pod.
 		allow(read, nodev1.GroupName, "runtimeclasses"),

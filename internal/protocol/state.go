@@ -226,3 +226,11 @@ func sameJSON(a, b *runtime.RawExtension) bool {
 	}
 	return bytes.Equal(a.Raw, b.Raw)
 }
+
+// EndOfRun returns when the current run reaches its time limit, or the zero time if it has none.
+func EndOfRun(a *workload.Assignment) time.Time {
+	if a.Spec.Admission == nil || a.Spec.Admission.RunSeconds == 0 {
+		return time.Time{}
+	}
+	return a.Spec.RunSince.Add(time.Duration(a.Spec.Admission.RunSeconds) * time.Second)
+}

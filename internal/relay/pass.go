@@ -45,6 +45,8 @@ const (
 	Explanation Subject = "explanation"
 	// Positions takes a StatusRequest for no job, and returns a PositionsByUID.
 	Positions Subject = "positions"
+	// Prospects takes the same, and returns by UID an Explanation that has only the position and the expected start.
+	Prospects Subject = "prospects"
 	// Deleted takes the same, and returns a list of DeletedJobs.
 	Deleted Subject = "deleted"
 )

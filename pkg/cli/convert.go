@@ -22,7 +22,7 @@ func newConvertCommand(t terminal) *cobra.Command {
 
 It reads YAML or JSON, up to %d MiB a file, from the files or else from standard
 input, and prints YAML. It converts ClusterQueue, Cohort, LocalQueue,
-ResourceFlavor and WorkloadPriorityClass; other objects pass through. A warning
+ResourceFlavor, Topology and WorkloadPriorityClass; other objects pass through. A warning
 names whatever it leaves out. On an error it prints no manifest.`, manifestfile.MaxBytes>>20),
 		Example: `  # Apply old manifests to the compute workspace
   kubectl kcp workload convert queues.yaml | kubectl apply -f -

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -19,38 +20,67 @@ import (
 )
 
 func newDrainCommand(env *environment) *cobra.Command {
-	var force, leavePinned bool
+	var force, leavePinned, dryRun bool
+	var when string
 	command := &cobra.Command{
 		Use:   "drain NAME",
 		Short: "Stop a cluster's jobs and queue them again",
 		Long: `Cordon a cluster, stop each of its jobs, and wait until their pods are gone. The jobs queue again.
 
 Namespaces that are pinned to the cluster are listed and stay there, with their data. Their jobs
-wait until the cluster is uncordoned. If their other objects have pods, drain counts them and fails.`,
+wait until the cluster is uncordoned. If their other objects have pods, drain counts them and fails.
+
+With --at it returns at once. Until then the cluster takes only the jobs whose
+max-exec-time-seconds ends in time, and then it is drained. uncordon calls that off.`,
 		Example: `  # Empty east before maintenance
   kubectl kcp workload drain east
+
+  # See which jobs a drain in six hours would stop, and then plan it
+  kubectl kcp workload drain east --at 6h --dry-run
+  kubectl kcp workload drain east --at 6h
 
   # East is gone for good: run its jobs elsewhere without waiting for it
   kubectl kcp workload drain east --force`,
 		Args: arguments("NAME, the name of a SyncTarget"),
 		RunE: func(command *cobra.Command, args []string) error {
-			err := env.editTarget(command.Context(), args[0], "cordoned", func(spec *workload.SyncTargetSpec) {
-				spec.Unschedulable, spec.Dead = true, spec.Dead || force
-				if now := metav1.Now(); spec.EvictAfter == nil || now.Before(spec.EvictAfter) {
-					spec.EvictAfter = &now
+			at, isLater := time.Now(), command.Flags().Changed("at")
+			if isLater {
+				var err error
+				if at, err = parseDrainTime(when, at); err != nil {
+					return err
 				}
-			})
-			if err != nil {
-				return err
 			}
-			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
-				return env.awaitDrained(ctx, ws, args[0], leavePinned)
-			})
+			switch {
+			case dryRun:
+				return env.previewDrain(command.Context(), args[0], at)
+			case isLater:
+				return env.scheduleDrain(command.Context(), args[0], at)
+			default:
+				return env.drain(command.Context(), args[0], force, leavePinned)
+			}
 		},
 	}
+	command.Flags().StringVar(&when, "at", "", "Drain later: at a time such as 2030-01-31T06:00:00Z, or after a duration such as 6h")
+	command.Flags().BoolVar(&dryRun, "dry-run", false, "Only list the jobs, and what the drain would do to each")
 	command.Flags().BoolVar(&force, "force", false, "Declare the cluster dead. If it is alive after all, its jobs run twice until its syncer connects again")
 	command.Flags().BoolVar(&leavePinned, "leave-pinned", false, "Succeed although objects of pinned namespaces still have pods on the cluster")
+	command.MarkFlagsMutuallyExclusive("at", "force")
 	return command
+}
+
+func (e *environment) drain(ctx context.Context, name string, force, leavePinned bool) error {
+	err := e.editTarget(ctx, name, "cordoned", func(spec *workload.SyncTargetSpec) {
+		spec.Unschedulable, spec.Dead = true, spec.Dead || force
+		if now := metav1.Now(); spec.EvictAfter == nil || now.Before(spec.EvictAfter) {
+			spec.EvictAfter = &now
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return e.inWorkspace(ctx, func(ctx context.Context, ws *workspace) error {
+		return e.awaitDrained(ctx, ws, name, leavePinned)
+	})
 }
 
 func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name string, leavePinned bool) error {
@@ -137,7 +167,7 @@ func newUncordonCommand(env *environment) *cobra.Command {
 	return &cobra.Command{
 		Use:   "uncordon NAME",
 		Short: "Let a cluster take jobs again",
-		Long:  "Let a cluster take jobs again. This undoes cordon, drain and drain --force.",
+		Long:  "Let a cluster take jobs again. This undoes cordon and drain, also with --force or --at.",
 		Example: `  # Send jobs to east again
   kubectl kcp workload uncordon east`,
 		Args: arguments("NAME, the name of a SyncTarget"),

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,8 +21,8 @@ func newExplainCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
 		Use:   "explain TYPE/NAME",
 		Short: "Say why a job is not running",
-		Long: `Say why a job is not running: its place in the queue, the quota that it lacks, and
-each cluster's reason. For a job that is placed, it shows the latest warnings and failure.
+		Long: `Say why a job is not running: its place in the queue, its expected start, the quota that it lacks,
+and each cluster's reason. For a job that is placed, it shows the latest warnings and failure.
 
 Of other jobs it tells only how many are ahead. If the hub does not answer, it shows what the
 job itself says.`,
@@ -84,6 +85,7 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 	if job.Position > 0 {
 		add("Position", strconv.Itoa(int(job.Position)))
 	}
+	add("Expected start", describeStart(job.ExpectedStart))
 	add("Reason", job.Reason)
 	if job.State == protocol.JobPending {
 		job.Message = cmp.Or(job.Message, "The hub has not taken the job up yet. If this lasts, run '"+plugin+" doctor'.")
@@ -112,4 +114,18 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 		}
 	}
 	return err
+}
+
+// describeStart takes nil for a job that does not wait for quota or room.
+func describeStart(start *workload.ExpectedStart) string {
+	switch {
+	case start == nil:
+		return ""
+	case start.Time == nil:
+		return "unknown. " + start.Message
+	case start.Certainty == workload.CertaintyBound:
+		return fmt.Sprintf("by %s (a bound). %s", start.Time.UTC().Format(time.RFC3339), start.Message)
+	default:
+		return fmt.Sprintf("about %s (a guess). %s", start.Time.UTC().Format(time.RFC3339), start.Message)
+	}
 }

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -17,8 +19,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/relay"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
@@ -46,7 +51,8 @@ func newListCommand(env *environment) *cobra.Command {
 POSITION is a waiting job's place in its ClusterQueue, among the jobs of every workspace. It comes
 from the hub; if that does not answer, the rest is shown all the same. PROGRESS counts a Job's
 succeeded pods, or a JobSet's succeeded Jobs. REASON says why a job is not running, after what
-stopped it if it has run before.
+stopped it if it has run before. START is how soon it is expected to be admitted: <= marks a
+bound, and ~ a guess. With -o wide the message says that instead, or why nobody can tell.
 
 A deleted job is shown as Stopping until its pods are gone, unless there is a --selector.`,
 		Example: `  # List this namespace's jobs
@@ -179,12 +185,7 @@ func (t terminal) addPositions(ctx context.Context, ws *workspace, jobs []jobSum
 	for namespace, jobs := range waiting {
 		asker := t
 		group.Go(func() error {
-			var positions relay.PositionsByUID
-			err := asker.askHub(ctx, ws, relay.Positions, namespace, nil, &positions)
-			for _, job := range jobs {
-				job.Position = positions[job.UID]
-			}
-			return err
+			return asker.askProspects(ctx, ws, namespace, jobs)
 		})
 		// One namespace's progress stands for all.
 		t.ErrOut = io.Discard
@@ -192,19 +193,50 @@ func (t terminal) addPositions(ctx context.Context, ws *workspace, jobs []jobSum
 	return group.Wait()
 }
 
+func (t terminal) askProspects(ctx context.Context, ws *workspace, namespace string, jobs []*jobSummary) error {
+	var prospects map[types.UID]workload.Explanation
+	var positions relay.PositionsByUID
+	err := t.askHub(ctx, ws, relay.Prospects, namespace, nil, &prospects)
+	if refusal, isRefusal := errors.AsType[*relay.Refusal](err); isRefusal && refusal.Status == http.StatusForbidden {
+		// The hub is of an earlier release.
+		err = t.askHub(ctx, ws, relay.Positions, namespace, nil, &positions)
+	}
+	for _, job := range jobs {
+		job.Position = cmp.Or(prospects[job.UID].Position, positions[job.UID])
+		job.ExpectedStart = prospects[job.UID].ExpectedStart
+	}
+	return err
+}
+
+// startCell takes nil for a job that does not wait for quota or room.
+func startCell(start *workload.ExpectedStart, now time.Time) string {
+	switch {
+	case start == nil:
+		return ""
+	case start.Time == nil:
+		return "<unknown>"
+	case start.Certainty == workload.CertaintyBound:
+		return "<=" + duration.HumanDuration(max(start.Time.Sub(now), 0))
+	default:
+		return "~" + duration.HumanDuration(max(start.Time.Sub(now), 0))
+	}
+}
+
 func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 	var rows [][]string
-	add := func(namespace string, cells []string, wide ...string) {
+	add := func(namespace string, cells []string, start, message string) {
 		if o.allNamespaces {
 			cells = slices.Insert(cells, 0, namespace)
 		}
 		if o.format.name == reportWide {
-			cells = append(cells, wide...)
+			cells = append(cells, message)
+		} else {
+			cells = append(cells, start)
 		}
 		rows = append(rows, cells)
 	}
 	if !o.noHeaders {
-		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE", "REASON"}, "MESSAGE")
+		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE", "REASON"}, "START", "MESSAGE")
 	}
 	for _, job := range jobs {
 		var position string
@@ -215,7 +247,11 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 		}
 		name := strings.ToLower(job.Kind) + "/" + job.Name
 		reason, message := job.why()
-		add(job.Namespace, []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created), reason}, message)
+		if job.ExpectedStart != nil {
+			message += " Expected start: " + describeStart(job.ExpectedStart)
+		}
+		cells := []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created), reason}
+		add(job.Namespace, cells, startCell(job.ExpectedStart, time.Now()), message)
 	}
 	return rows
 }

@@ -16,7 +16,9 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
@@ -74,7 +76,11 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Inspector{h}, errors.Join(mgr.Add(described), mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache(), described: described}))
+	h.topologyWatch, err = controller.NewOptionalWatch(mgr.GetConfig(), mgr.GetScheme(), &kueue.Topology{}, &kueue.TopologyList{}, controller.ChangeHandler(h.topologyChanged))
+	if err != nil {
+		return nil, err
+	}
+	return &Inspector{h}, errors.Join(mgr.Add(described), mgr.Add(h.topologyWatch), mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache(), described: described}))
 }
 
 // leader runs a hub for one term.
@@ -125,7 +131,7 @@ func (l *leader) takeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.described.AwaitListing(ctx); err != nil {
+	if err := errors.Join(l.described.AwaitListing(ctx), l.topologyWatch.AwaitListing(ctx)); err != nil {
 		return err
 	}
 	l.described.Subscribe(l.JobKindChanged)

@@ -56,6 +56,9 @@ type hub struct {
 	// turns holds the key of each object that is being reconciled.
 	turns sync.Map
 
+	// topologyWatch is nil in a hub that has no server.
+	topologyWatch *controller.OptionalWatch
+
 	catalog   *catalog.Catalog
 	tenants   *tenant.Cache
 	ledger    *ledger.Ledger
@@ -96,7 +99,7 @@ func newHub(p ports, options Options) *hub {
 	h.schemas = fleet.NewSchemas(p.Clock)
 	h.standings = standing.NewBoard(h.standingChanged)
 
-	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler}
+	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler, Topologies: h.topologies}
 	h.configure = newQueue(h, "configuration", 1, h.configuration.Reconcile, nil)
 
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
@@ -179,7 +182,7 @@ func (h *hub) addReporters(options Options) {
 	h.jobKinds = &catalog.Reporter{Clock: h.Clock, Catalog: h.catalog, Status: h.Client.Status()}
 	h.jobKinds.Queue = newQueue(h, "jobkind", 1, h.jobKinds.Reconcile, nil)
 
-	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client}
+	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client, Topologies: h.topologies}
 	h.problems.Cohorts = newQueue(h, "cohort", 1, h.problems.ReconcileCohort, nil)
 	h.flavors = newQueue(h, "flavor", 1, h.problems.ReconcileFlavor, nil)
 }

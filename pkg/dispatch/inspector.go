@@ -24,14 +24,7 @@ type Inspector struct {
 
 // Positions returns the place in its queue, from 1, of each of a namespace's jobs that is in line.
 func (i *Inspector) Positions(workspace, namespace string) map[types.UID]int32 {
-	var ids []string
-	var uids []types.UID
-	for _, key := range i.hub.cachedJobs(kcp.Key{Workspace: workspace, Namespace: namespace}) {
-		if s := i.hub.standings.Of(key); s != nil {
-			ids = append(ids, key.ID(s.UID))
-			uids = append(uids, s.UID)
-		}
-	}
+	ids, uids := i.jobsIn(workspace, namespace)
 	positions := map[types.UID]int32{}
 	for n, place := range i.hub.scheduler.Positions(ids) {
 		if place > 0 {
@@ -39,6 +32,30 @@ func (i *Inspector) Positions(workspace, namespace string) map[types.UID]int32 {
 		}
 	}
 	return positions
+}
+
+// Prospects returns the position and the expected start of each of a namespace's jobs that waits for quota or room.
+func (i *Inspector) Prospects(workspace, namespace string) map[types.UID]workload.Explanation {
+	ids, uids := i.jobsIn(workspace, namespace)
+	positions := i.Positions(workspace, namespace)
+	prospects := map[types.UID]workload.Explanation{}
+	for n, start := range i.hub.scheduler.ExpectedStarts(ids) {
+		if start != nil {
+			prospects[uids[n]] = workload.Explanation{Position: positions[uids[n]], ExpectedStart: start}
+		}
+	}
+	return prospects
+}
+
+// jobsIn returns each job's name in the engine, and its UID.
+func (i *Inspector) jobsIn(workspace, namespace string) (ids []string, uids []types.UID) {
+	for _, key := range i.hub.cachedJobs(kcp.Key{Workspace: workspace, Namespace: namespace}) {
+		if s := i.hub.standings.Of(key); s != nil {
+			ids = append(ids, key.ID(s.UID))
+			uids = append(uids, s.UID)
+		}
+	}
+	return ids, uids
 }
 
 // Deleted returns the jobs that are gone from a namespace, and may still have pods.

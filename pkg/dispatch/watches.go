@@ -72,6 +72,26 @@ func onlyStatusDiffers(a, b metav1.Object) bool {
 	return sameSpec && maps.Equal(a.GetAnnotations(), b.GetAnnotations())
 }
 
+func (h *hub) topologies() (topologies []kueue.Topology) {
+	if h.topologyWatch == nil {
+		return nil
+	}
+	for _, object := range h.topologyWatch.GetStore().List() {
+		topologies = append(topologies, *object.(*kueue.Topology))
+	}
+	return topologies
+}
+
+func (h *hub) topologyChanged(_, _ *kueue.Topology) {
+	h.ConfigurationChanged()
+	var flavors kueue.ResourceFlavorList
+	// If the cache cannot list them yet, each is still to have its first reconcile.
+	_ = h.Client.List(context.Background(), &flavors)
+	for _, flavor := range flavors.Items {
+		h.flavors.Add(flavor.Name)
+	}
+}
+
 func (h *hub) ConfigurationChanged() { h.configure.Add(struct{}{}) }
 
 func (h *hub) ImportChanged(old, current *apiresource.APIResourceImport) {

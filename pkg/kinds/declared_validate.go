@@ -41,10 +41,12 @@ func (d *Declared) check(job *unstructured.Unstructured) field.ErrorList {
 	errs = slices.Concat(refuseJobSettings(&typed.ObjectMeta), refuseNames(parts), refuseUncounted(prepared, parts))
 	var pods int64
 	var podSpecs []*corev1.PodSpec
+	topologies := topologyChecker{}
 	for _, part := range parts {
 		template, malformed := part.readTemplate()
 		if errs = append(errs, malformed...); template != nil {
 			errs = append(errs, refuseTemplate(template, part.TemplatePath())...)
+			errs = append(errs, topologies.check(template, part.TemplatePath())...)
 			errs = append(errs, refuseImpossible(template, part.TemplatePath())...)
 			podSpecs = append(podSpecs, &template.Spec)
 		}

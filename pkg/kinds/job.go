@@ -3,8 +3,6 @@ package kinds
 import (
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -67,22 +65,6 @@ func (k jobKind) Progress(job *unstructured.Unstructured) (Progress, error) {
 	}
 	progress.Deciding = progress.Deciding && progress.Outcome == ""
 	return progress, nil
-}
-
-// countIndexes counts those in a list such as "1,3-5". It passes over what is malformed.
-func countIndexes(list string) (total int64) {
-	for interval := range strings.SplitSeq(list, ",") {
-		from, to, isRange := strings.Cut(interval, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.ParseUint(from, 10, 31)
-		last, lastErr := strconv.ParseUint(to, 10, 31)
-		if firstErr == nil && lastErr == nil && first <= last {
-			total += int64(last-first) + 1
-		}
-	}
-	return total
 }
 
 func (jobKind) Completions(job *unstructured.Unstructured) (succeeded, wanted int64) {

@@ -74,6 +74,10 @@ type Kind interface {
 	// Resets returns the writes after which a suspended job can resume with other scheduling fields, and without
 	// the time for which it was stopped counting towards a deadline.
 	Resets(job *unstructured.Unstructured, children []unstructured.Unstructured) []Reset
+	// AffinityIsFixed is true if even a suspended job's node affinity cannot change on its cluster.
+	AffinityIsFixed() bool
+	// Carrier is nil if a job's results cannot follow it to another cluster.
+	Carrier() Carrier
 	// SuspensionEvents are the reasons of the events which say that the job, or a child, was suspended or resumed.
 	SuspensionEvents() []string
 	// PodColumns are the labels, besides the completion index, that tell the job's pods apart.

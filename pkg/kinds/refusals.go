@@ -46,11 +46,13 @@ func refusals(job *metav1.ObjectMeta, parts []typedPart) field.ErrorList {
 	errs := refuseJobSettings(job)
 	var pods int64
 	var podSpecs []*corev1.PodSpec
+	topologies := topologyChecker{}
 	for _, part := range parts {
 		spec, template := part.path.Child("spec"), &part.spec.Template
 		errs = append(errs, refuseSelector(part.spec, spec)...)
 		errs = append(errs, refuseManager(part.spec.ManagedBy, batchv1.JobControllerName, spec)...)
 		errs = append(errs, refuseTemplate(template, spec.Child("template"))...)
+		errs = append(errs, topologies.check(template, spec.Child("template"))...)
 		if part.path != nil {
 			errs = append(errs, refuseOwnLabels(part.meta.Labels, part.path.Child("metadata", "labels"))...)
 			errs = append(errs, refuseSpread(part.meta.Annotations, job.Annotations, int64(part.pods), part.path.Child("metadata", "annotations"))...)
@@ -184,6 +186,10 @@ func refusePlacementSettings(annotations map[string]string, path *field.Path) (e
 			errs = append(errs, field.Invalid(path.Key(workload.FailoverAfterAnnotation), text,
 				"must be a positive duration with a unit, such as 90s, 10m or 1h30m"))
 		}
+	}
+	if text, set := annotations[workload.OnMoveAnnotation]; set && !workload.OnMove(text).IsValid() {
+		errs = append(errs, field.NotSupported(path.Key(workload.OnMoveAnnotation), text,
+			[]workload.OnMove{workload.OnMoveResume, workload.OnMoveStay, workload.OnMoveRestart}))
 	}
 	return errs
 }

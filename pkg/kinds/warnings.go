@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/tree"
@@ -30,13 +31,17 @@ func Warnings(kind Kind, submitted *unstructured.Unstructured) []string {
 	warnings = append(warnings, idleKeys(tree.Object(submitted.Object, "metadata"), field.NewPath("metadata"),
 		[]string{QueueNameLabel, PriorityClassLabel, MaxExecTimeLabel},
 		append(HubAnnotations(), QueueNameLabel, workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation,
-			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation, workload.UnrecordedAnnotation))...)
+			workload.OnePodPerAnnotation, workload.ColocateOnAnnotation, workload.UnrecordedAnnotation, workload.OnMoveAnnotation))...)
+	if kind.Carrier() == nil && submitted.GetAnnotations()[workload.OnMoveAnnotation] == string(workload.OnMoveResume) {
+		warnings = append(warnings, fmt.Sprintf("metadata.annotations[%s]: a %s cannot take its progress to another cluster, so this means %s",
+			workload.OnMoveAnnotation, kind.Name(), workload.OnMoveStay))
+	}
 	for _, part := range kind.Parts(submitted) {
 		if part.Path != nil {
 			warnings = append(warnings, idleKeys(tree.Object(part.Job, "metadata"), part.Path.Child("metadata"),
 				nil, []string{workload.OnePodPerAnnotation, workload.ColocateOnAnnotation})...)
 		}
-		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.TemplatePath().Child("metadata"), nil, nil)...)
+		warnings = append(warnings, idleKeys(tree.Object(part.Job, "spec", "template", "metadata"), part.TemplatePath().Child("metadata"), nil, topologyAnnotations)...)
 	}
 	warnings = append(warnings, kind.warnings(submitted)...)
 	return warnings[:min(len(warnings), maxErrors)]
@@ -60,8 +65,10 @@ func adviceOn(key string) string {
 	switch key {
 	case QueueNameLabel, PriorityClassLabel, MaxExecTimeLabel:
 		return "set it as a label of the job itself"
-	case workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation:
+	case workload.TargetSelectorAnnotation, workload.FailoverAfterAnnotation, workload.OnMoveAnnotation:
 		return "set it as an annotation of the job itself"
+	case workload.ReserveAfterAnnotation, workload.MinRunTimeAnnotation:
+		return "the provider sets it on a ClusterQueue"
 	case workload.OnePodPerAnnotation, workload.ColocateOnAnnotation:
 		return "set it as an annotation of the job, or of a replicated job's template"
 	case kueuePrefix + "job-min-parallelism", kueuePrefix + "job-completions-equal-parallelism":
@@ -70,8 +77,10 @@ func adviceOn(key string) string {
 		return "jobferry makes each job's Workload itself"
 	}
 	switch {
-	case strings.HasPrefix(key, kueuePrefix+"podset-"):
-		return "jobferry has no topology-aware scheduling; use " + workload.ColocateOnAnnotation + " or " + workload.OnePodPerAnnotation
+	case slices.Contains(topologyAnnotations, key):
+		return "set it as an annotation of the pod template"
+	case strings.HasPrefix(key, kueuePrefix+"podset-slice-"):
+		return "slices are not supported; make each a replicated job of its own, with " + kueue.PodSetRequiredTopologyAnnotation
 	case strings.HasPrefix(key, kueuePrefix):
 		return "jobferry does not implement it, and it does not reach the cluster"
 	case strings.HasPrefix(key, workload.KeyPrefix):

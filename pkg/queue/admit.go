@@ -36,6 +36,7 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 	h.demand, h.room = e.podsOf(p.layout, admission, steering)
 	if admission != nil {
 		h.priority = admission.Priority
+		admission.Backfilled = a.endsBeforeAny(where.target.bookings) || a.endsBeforeAny(h.queue.tree.bookings)
 	}
 	e.passBookings(a, h)
 	if j.booking() != nil {

@@ -20,6 +20,13 @@ type applicant struct {
 
 func (a applicant) ends() moment { return endOf(a.now, a.job.runTime) }
 
+func (a applicant) endsBefore(b *booking) bool { return b.at != never && a.ends() <= b.at }
+
+// endsBeforeAny reports whether the job owes some of its freedom to its time limit.
+func (a applicant) endsBeforeAny(bookings []*booking) bool {
+	return slices.ContainsFunc(bookings, func(b *booking) bool { return a.endsBefore(b) && b.termsFor(a) == leavesInTime })
+}
+
 func (a applicant) isWithinNominal() bool {
 	q := a.job.class.queue
 	return !q.unqueued() && !slices.ContainsFunc(a.charges, q.account.borrowsWith)
@@ -46,7 +53,7 @@ func (b *booking) termsFor(a applicant) condition {
 		return goesFirst
 	case a.preempts:
 		return leavesEnough
-	case b.at != never && a.ends() <= b.at:
+	case a.endsBefore(b):
 		return leavesInTime
 	case b.couldPreempt(a):
 		return leavesInTime

@@ -183,6 +183,12 @@ type Admission struct {
 	// QueuedAt is the job's place among those of equal priority.
 	// +optional
 	QueuedAt metav1.Time `json:"queuedAt,omitzero"`
+	// RunSeconds is the longest that this run may last, or 0 if it has no limit.
+	// +optional
+	RunSeconds int32 `json:"runSeconds,omitempty"`
+	// Backfilled means that the run was let into another job's reservation for its limit, which therefore cannot be raised.
+	// +optional
+	Backfilled bool `json:"backfilled,omitempty"`
 	// +listType=atomic
 	PodSets []PodSetAdmission `json:"podSets"`
 }

@@ -75,6 +75,10 @@ spec:
                 description: Admission is the quota of the current run. An unqueued
                   object has none.
                 properties:
+                  backfilled:
+                    description: Backfilled means that the run was let into another
+                      job's reservation for its limit, which therefore cannot be raised.
+                    type: boolean
                   clusterQueue:
                     type: string
                   localQueue:
@@ -166,6 +170,11 @@ spec:
                       priority.
                     format: date-time
                     type: string
+                  runSeconds:
+                    description: RunSeconds is the longest that this run may last,
+                      or 0 if it has no limit.
+                    format: int32
+                    type: integer
                 required:
                 - clusterQueue
                 - localQueue
@@ -243,8 +252,26 @@ spec:
                     type: object
                   previousTarget:
                     description: PreviousTarget is where the last attempt that started
-                      ran. Its progress stayed there.
+                      ran. Without Results, its progress stayed there.
                     type: string
+                  results:
+                    description: Results are those of the earlier attempts, from which
+                      this one goes on.
+                    properties:
+                      completedIndexes:
+                        description: CompletedIndexes is a list such as "1,3-5".
+                        type: string
+                      failed:
+                        format: int32
+                        type: integer
+                      failedIndexes:
+                        description: FailedIndexes lists those that have failed for
+                          good.
+                        type: string
+                      succeeded:
+                        format: int32
+                        type: integer
+                    type: object
                   setbacks:
                     description: |-
                       Setbacks counts the runs that a target refused or whose pods did not get ready in time. The
@@ -289,6 +316,52 @@ spec:
                       description: |-
                         Requests is the room that each pod takes, with its overhead, its devices and whatever the
                         cluster was seen to add.
+                      type: object
+                    steering:
+                      description: Steering is how the hub's choice of nodes binds
+                        the cluster's scheduler.
+                      properties:
+                        avoid:
+                          description: Avoid lists, in order, the host names of nodes
+                            that are reserved for other jobs.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        domain:
+                          additionalProperties:
+                            type: string
+                          description: Domain holds the node labels of the topology
+                            domain that the pods must stay in.
+                          type: object
+                        prefer:
+                          description: Prefer selects the nodes onto which the pods
+                            are best packed.
+                          properties:
+                            key:
+                              description: The label key that the selector applies
+                                to.
+                              type: string
+                            operator:
+                              description: |-
+                                Represents a key's relationship to a set of values.
+                                Valid operators are In, NotIn, Exists, DoesNotExist. Gt, and Lt.
+                              type: string
+                            values:
+                              description: |-
+                                An array of string values. If the operator is In or NotIn,
+                                the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                                the values array must be empty. If the operator is Gt or Lt, the values
+                                array must have a single element, which will be interpreted as an integer.
+                                This array is replaced during a strategic merge patch.
+                              items:
+                                type: string
+                              type: array
+                              x-kubernetes-list-type: atomic
+                          required:
+                          - key
+                          - operator
+                          type: object
                       type: object
                     tolerations:
                       description: Tolerations are those that the hub has added for
@@ -478,6 +551,10 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              hasResults:
+                description: HasResults is true once a job was stopped after some
+                  of its pods had succeeded.
+                type: boolean
               lastFailure:
                 description: LastFailure outlasts the pod that it describes.
                 properties:

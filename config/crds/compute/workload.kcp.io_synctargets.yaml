@@ -141,7 +141,7 @@ spec:
               evictAfter:
                 description: |-
                   EvictAfter is the time from which the cluster's jobs are stopped and queued again, and it
-                  takes no new ones.
+                  takes no new ones. Until then it takes only the jobs whose time limit ends by then.
                 format: date-time
                 type: string
               keepNamespaceNames:
@@ -164,6 +164,11 @@ spec:
                 - baseline
                 - restricted
                 type: string
+              preference:
+                description: Preference ranks the cluster. Of those that have room
+                  for a job, the highest gets it.
+                format: int32
+                type: integer
               storage:
                 description: Storage offers the cluster's existing volumes to workspaces.
                 items:
@@ -666,6 +671,11 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              takesResults:
+                description: |-
+                  TakesResults is true if the syncer lets a Job go on from its results on another cluster. One of an
+                  earlier release would run it afresh.
+                type: boolean
             type: object
         type: object
         x-kubernetes-validations:

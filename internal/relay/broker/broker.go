@@ -33,6 +33,8 @@ import (
 type Inspector struct {
 	// Positions returns the place in its queue of each of a namespace's jobs that is in line.
 	Positions func(workspace, namespace string) map[types.UID]int32
+	// Prospects adds each waiting job's expected start.
+	Prospects func(workspace, namespace string) map[types.UID]workload.Explanation
 	// Deleted returns the jobs that are gone from a namespace, and may still have pods.
 	Deleted func(workspace, namespace string) []relay.DeletedJob
 	// Job returns nil for a job that the hub does not know.

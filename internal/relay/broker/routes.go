@@ -74,6 +74,9 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 	if subject == relay.Positions {
 		return reply(w, b.inspector.Positions(t.key.Workspace, t.key.Namespace))
 	}
+	if subject == relay.Prospects {
+		return reply(w, b.inspector.Prospects(t.key.Workspace, t.key.Namespace))
+	}
 	if subject == relay.Deleted {
 		return reply(w, b.inspector.Deleted(t.key.Workspace, t.key.Namespace))
 	}
@@ -91,7 +94,7 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 func (t *ticket) subjects() []relay.Subject {
 	switch {
 	case t.spec.Job == nil:
-		return []relay.Subject{relay.Positions, relay.Deleted}
+		return []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted}
 	case t.key.resource == logRequests:
 		return []relay.Subject{relay.Logs}
 	default:

@@ -78,7 +78,7 @@ func (c *converter) object(content map[string]any) error {
 	name := fmt.Sprintf("%s %q", u.GetKind(), u.GetName())
 	switch {
 	case !served:
-		c.warn("%s is unchanged: only ClusterQueue, Cohort, LocalQueue, ResourceFlavor and WorkloadPriorityClass are converted.", name)
+		c.warn("%s is unchanged: only ClusterQueue, Cohort, LocalQueue, ResourceFlavor, Topology and WorkloadPriorityClass are converted.", name)
 	case u.GetAPIVersion() == newVersion:
 	case u.GetAPIVersion() != oldVersion:
 		c.warn("%s is unchanged: it is %q, and only %s is converted.", name, u.GetAPIVersion(), oldVersion)

@@ -32,6 +32,7 @@ var kinds = map[string][]string{
 	"Cohort":                nil,
 	"LocalQueue":            nil,
 	"ResourceFlavor":        nil,
+	"Topology":              nil,
 	"WorkloadPriorityClass": nil,
 }
 

@@ -179,6 +179,8 @@ func (f *Fleet) offer(e entry) {
 		Capacity:    e.object.Status.Capacity,
 		Declared:    e.object.Spec.DeclaredCapacity,
 		Classes:     e.Classes,
+		Preference:  e.object.Spec.Preference,
+		EvictAfter:  e.EvictAfter,
 	})
 }
 

@@ -32,6 +32,8 @@ type Offer struct {
 	Classes  *workload.Classes
 	Storage  []workload.StorageOffer
 	JobKinds []workload.JobKindSupport
+	// TakesResults is false if its syncer would run a Job that moves there afresh.
+	TakesResults bool
 }
 
 // Target is what the hub knows about a SyncTarget, apart from its capacity and claims. It is never changed.
@@ -111,6 +113,7 @@ func newTarget(object *workload.SyncTarget, known *Target) *Target {
 		Classes:           object.Status.Classes,
 		Storage:           object.Spec.Storage,
 		JobKinds:          object.Status.JobKinds,
+		TakesResults:      object.Status.TakesResults,
 	}}
 	t.Joined = slices.Contains(object.Finalizers, ledger.Finalizer)
 	t.Cordoned = object.Spec.Unschedulable

@@ -245,11 +245,11 @@ func (c *Controller) readAttempt(ctx context.Context, r *controller.Reader, s *s
 		return read
 	}
 	read.target = c.Fleet.Of(r, a)
-	if !protocol.Holds(a) {
-		return read
-	}
 	if admission := a.Spec.Admission; admission != nil {
 		read.clusterQueue = c.Settings.Queue(r, admission.ClusterQueue)
+	}
+	if !protocol.Holds(a) {
+		return read
 	}
 	if read.target == nil {
 		var err error

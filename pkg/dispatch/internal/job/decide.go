@@ -219,6 +219,9 @@ func (d *decision) carryChanges(queueObstacle *queue.Wait) {
 	if q := d.standing.Queueing; q != nil && queueObstacle == nil {
 		updated.Spec.Admission.Priority = q.Priority
 	}
+	if admission := updated.Spec.Admission; admission != nil && !admission.Backfilled {
+		admission.RunSeconds = int32(d.runTime().Seconds())
+	}
 	s.chargeObserved(updated, a.clusterQueue)
 	if objection := s.fill(updated, &a.target.Offer, s.schema); objection != "" {
 		d.wakeBy(s.schema.Expires)

@@ -125,15 +125,15 @@ func lacksClass(classes *workload.Classes, podSet *queue.PodSet, devices corev1.
 }
 
 // place records in a new run what its pods have beyond their templates, and charges it no other target's overhead.
-func (s *snapshot) place(spec *workload.AssignmentSpec, target *fleet.Offer) {
+func (s *snapshot) place(spec *workload.AssignmentSpec, target *fleet.Offer, steering *queue.Steering) {
 	spec.PodSets = nil
 	for i, podSet := range s.podsOn(target) {
 		written := &s.request.podSets[i]
-		placed := workload.PlacedPodSet{Name: podSet.Name, Tolerations: impliedTolerations(written)}
+		placed := workload.PlacedPodSet{Name: podSet.Name, Tolerations: impliedTolerations(written), Steering: s.steeringFor(spec.Attempt, podSet.Name, steering)}
 		if !quota.Equals(podSet.Requests, written.Requests) {
 			placed.Requests = podSet.Requests
 		}
-		if placed.Requests != nil || placed.Tolerations != nil {
+		if placed.Requests != nil || placed.Tolerations != nil || placed.Steering != nil {
 			spec.PodSets = append(spec.PodSets, placed)
 		}
 		if admitted := admissionOf(spec, podSet.Name); admitted != nil {
@@ -191,6 +191,7 @@ func asPlaced(podSets []queue.PodSet, spec *workload.AssignmentSpec) []queue.Pod
 		if placed := placedOf(spec, podSet.Name); placed != nil {
 			podSet.Tolerations = slices.Concat(podSet.Tolerations, placed.Tolerations)
 			podSet.Requests = quota.Max(podSet.Requests, placed.Requests)
+			podSet.Steering = placed.Steering
 		}
 	}
 	return podSets

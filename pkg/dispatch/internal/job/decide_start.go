@@ -60,6 +60,8 @@ func (d *decision) await() {
 		return
 	}
 	job.PodSets = s.podsOn(s.eligible(job.Candidates)...)
+	s.keepAvoiding(job.PodSets)
+	job.RunTime = d.runTime()
 	if q := d.standing.Queueing; q != nil {
 		job.ClusterQueue = q.ClusterQueue
 		job.Priority = q.Priority
@@ -69,6 +71,19 @@ func (d *decision) await() {
 	if grant := s.orders.Grant; grant != nil && reflect.DeepEqual(s.orders.Asked, job) {
 		d.start = d.startOn(grant)
 	}
+}
+
+// runTime is what is left of the job's time limit for its current or next run, or 0 if it has none.
+func (d *decision) runTime() time.Duration {
+	q := d.standing.Queueing
+	if q == nil || q.MaxExecution == nil {
+		return 0
+	}
+	left := *q.MaxExecution
+	if last := cmp.Or(d.in.current.assignment(), d.memory.lastAttempt); last != nil {
+		left -= last.Spec.History.ExecutionSeconds
+	}
+	return time.Duration(max(left, 1)) * time.Second
 }
 
 // queuedAt is the job's place among those of its priority. As in Kueue, a job whose pods did not get
@@ -127,7 +142,7 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 
 	plan := &start{next: previous}
 	isLive := previous != nil && !protocol.Retired(previous)
-	if !isLive || previous.Namespace != target.Namespace || !s.canResume(previous) {
+	if !isLive || previous.Namespace != target.Namespace || !s.canResume(previous) || s.mustStartAnew(grant.Steering) {
 		plan.next = d.nextAttempt(target)
 		if isLive {
 			plan.closeFirst = protocol.OrderRemoval(previous)
@@ -145,8 +160,9 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 	if spec.Admission != nil {
 		spec.Admission.LocalQueue = d.standing.Queueing.LocalQueue
 		spec.Admission.QueuedAt = metav1.NewTime(s.queuedAt())
+		spec.Admission.RunSeconds = int32(d.runTime().Seconds())
 	}
-	s.place(spec, target)
+	s.place(spec, target, grant.Steering)
 	s.fill(plan.next, target, s.placement.schemas[i])
 	return plan
 }
@@ -172,6 +188,7 @@ func (d *decision) nextAttempt(target *fleet.Offer) *workload.Assignment {
 	next.Spec.Stop = previous.Spec.Stop
 	next.Spec.History = previous.Spec.History
 	next.Spec.History.LastFailure = standing.LastFailure(previous)
+	next.Spec.History.Results = s.resultsFor(target, previous)
 	if previous.Status.StartedRun > 0 && keepsProgress(s.kind) {
 		next.Spec.History.PreviousTarget = previous.Spec.Target
 	}
@@ -226,7 +243,8 @@ func (s *snapshot) portable(assignment string) *unstructured.Unstructured {
 	return job
 }
 
-// steer adds to the user's own the node labels and tolerations of the admitted flavors, and the tolerations of its devices.
+// steer adds to the user's own the node labels and tolerations of the admitted flavors, the tolerations of its devices,
+// and the hub's choice of nodes.
 func steer(part kinds.Part, spec *workload.AssignmentSpec) {
 	pod := part.PodSpec()
 	admitted := ptr.Deref(admissionOf(spec, part.Name), workload.PodSetAdmission{})
@@ -234,6 +252,7 @@ func steer(part kinds.Part, spec *workload.AssignmentSpec) {
 	for key, value := range admitted.NodeSelector {
 		tree.Ensure(pod, "nodeSelector")[key] = value
 	}
+	part.Steer(placed.Steering)
 	for _, toleration := range slices.Concat(admitted.Tolerations, placed.Tolerations) {
 		// A Toleration always converts.
 		added, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&toleration)

@@ -32,7 +32,7 @@ type stopRule func(run) *workload.Stop
 // These are all the reasons for which the hub stops a run, in order. The provider's need nothing from the tenant's workspace.
 var (
 	providersRules = []stopRule{preempted, refused, evicted, unstartable}
-	tenantsRules   = []stopRule{suspended, deactivated, queueDrained, changed, podsLate}
+	tenantsRules   = []stopRule{suspended, deactivated, queueDrained, changed, overstayed, podsLate}
 )
 
 // stopIf ends a run at the first rule that applies, and reports whether one did. The job stays on its
@@ -44,7 +44,7 @@ func (d *decision) stopIf(r run, rules []stopRule) bool {
 			return true
 		}
 	}
-	for _, deadline := range []time.Time{r.target.EvictAfter, r.startDeadline(), r.executionDeadline(), r.podsDeadline()} {
+	for _, deadline := range []time.Time{r.target.EvictAfter, r.startDeadline(), r.executionDeadline(), r.backfillDeadline(), r.podsDeadline()} {
 		d.wakeBy(deadline)
 	}
 	return false
@@ -171,6 +171,16 @@ func changed(r run) *workload.Stop {
 	}
 }
 
+// overstayed keeps a job from getting into a reservation with a short limit, and then raising it.
+func overstayed(r run) *workload.Stop {
+	s := r.snapshot
+	if !s.hasCome(r.backfillDeadline()) || s.hasCome(r.executionDeadline()) {
+		return nil
+	}
+	return stopf(standing.ReasonChanged, "The job went ahead of a reservation because it was to end within %d seconds. Its limit was raised, so it must be admitted again.",
+		r.Spec.Admission.RunSeconds)
+}
+
 // hasGrown measures by the accepted spec, and not by the admission: what a job gave back by shrinking is gone.
 func (r run) hasGrown() bool {
 	request := r.snapshot.request
@@ -199,4 +209,11 @@ func (r run) executionDeadline() time.Time {
 		return time.Time{}
 	}
 	return r.Spec.RunSince.Add(time.Duration(*q.MaxExecution-r.Spec.History.ExecutionSeconds) * time.Second)
+}
+
+func (r run) backfillDeadline() time.Time {
+	if r.Spec.Admission == nil || !r.Spec.Admission.Backfilled {
+		return time.Time{}
+	}
+	return protocol.EndOfRun(r.Assignment)
 }

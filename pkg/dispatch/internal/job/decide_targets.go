@@ -42,6 +42,7 @@ func (d *decision) candidates() ([]queue.Candidate, *queue.Wait) {
 			d.wakeBy(d.memory.setbacks[target.Name].until)
 		}
 	}
+	d.protectProgress(candidates)
 	return candidates, nil
 }
 

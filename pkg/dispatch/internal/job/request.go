@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -210,6 +211,7 @@ func readPodSets(kind kinds.Kind, job *unstructured.Unstructured) ([]queue.PodSe
 			Tolerations:   template.Spec.Tolerations,
 			Spread:        queue.Spread(part.Spread()),
 			Exclusion:     queue.Exclusion(kind.Exclusion(job, part)),
+			Topology:      queue.Topology(kinds.TopologyOf(template)),
 			RuntimeClass:  ptr.Deref(template.Spec.RuntimeClassName, ""),
 			PriorityClass: template.Spec.PriorityClassName,
 		}
@@ -313,6 +315,7 @@ func holdingOf(id string, a *workload.Assignment, r *request) scheduler.Holding 
 		job.ClusterQueue = admission.ClusterQueue
 		job.Priority = admission.Priority
 		job.QueuedAt = admission.QueuedAt.Time
+		job.RunTime = time.Duration(admission.RunSeconds) * time.Second
 	}
 	return scheduler.Holding{Job: job, Reservation: queue.Reservation{
 		Target:     a.Spec.Target,

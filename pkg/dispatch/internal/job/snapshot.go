@@ -94,7 +94,7 @@ type attempt struct {
 	*workload.Assignment
 	// leaving means that the target is gone, or being deleted.
 	leaving bool
-	// target is read while the Assignment holds or is retired, and for a refusal. It is nil if the fleet has none.
+	// target is read until the job has finished. It is nil if the fleet has none.
 	target *fleet.Target
 	// targetIsGone means that kcp has confirmed that.
 	targetIsGone bool

@@ -127,7 +127,10 @@ func (s *snapshot) metadataPatch(status map[string]any) tenant.Patch {
 func (s *snapshot) status() (map[string]any, error) {
 	a := s.Assignment
 	status := map[string]any{}
-	// What a retired attempt completed does not carry over to the next.
+	if carrier := s.Kind.Carrier(); carrier != nil && a != nil && a.Spec.History.Results != nil {
+		carrier.Show(a.Spec.History.Results, status)
+	}
+	// What a retired attempt completed may not carry over to the next.
 	if a != nil && a.Status.ObjectStatus != nil && (!protocol.Retired(a) || protocol.Ended(a)) {
 		if err := json.Unmarshal(a.Status.ObjectStatus.Raw, &status); err != nil {
 			return nil, fmt.Errorf("reading the status in Assignment %s: %w", a.Name, err)

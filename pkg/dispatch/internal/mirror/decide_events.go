@@ -70,7 +70,11 @@ func startEvents(a *workload.Assignment) []tenant.Event {
 		message = fmt.Sprintf("Admitted by clusterQueue %s, and started on %s", a.Spec.Admission.ClusterQueue, a.Spec.Target)
 	}
 	events := []tenant.Event{tenant.NewEvent(corev1.EventTypeNormal, "Started", run, since, message)}
-	if previous := a.Spec.History.PreviousTarget; previous != "" {
+	switch previous, results := a.Spec.History.PreviousTarget, a.Spec.History.Results; {
+	case results != nil:
+		message := fmt.Sprintf("Attempt %d goes on from where the job was on %s, with %d succeeded and %d failed.", a.Spec.Attempt, previous, results.Succeeded, results.Failed)
+		events = append(events, tenant.NewEvent(corev1.EventTypeNormal, "ProgressCarried", a.Name, since, message))
+	case previous != "":
 		message := fmt.Sprintf("Attempt %d starts afresh on %s: what the job completed on %s is not carried over.", a.Spec.Attempt, a.Spec.Target, previous)
 		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, "StartedAfresh", a.Name, since, message))
 	}

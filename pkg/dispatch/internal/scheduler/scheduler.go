@@ -8,6 +8,7 @@ package scheduler
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,9 +34,11 @@ type Scheduler struct {
 	// reconfigured is told when a round has taken in a new version of a ClusterQueue. Neither function blocks.
 	reconfigured func(name string)
 	requestRound func()
-	due          chan struct{}
-	questions    chan func(*queue.Engine)
-	stopped      chan struct{}
+	// requestRoundIn replaces an earlier such request.
+	requestRoundIn func(time.Duration)
+	due            chan struct{}
+	questions      chan func(*queue.Engine)
+	stopped        chan struct{}
 	// open is false while a new leader reads the jobs. Nothing is decided until then.
 	open atomic.Bool
 
@@ -91,10 +94,14 @@ func New(options queue.Options, clock clock.PassiveClock, driver controller.Driv
 		default:
 		}
 	}
+	alarm := time.AfterFunc(math.MaxInt64, s.requestRound)
+	s.requestRoundIn = func(delay time.Duration) { alarm.Reset(delay) }
 	if driver != nil {
-		s.requestRound = func() {
-			driver.Enqueue("scheduler", nil, 0, func(context.Context) error { s.round(); return nil })
+		alarm.Stop()
+		s.requestRoundIn = func(delay time.Duration) {
+			driver.Enqueue("scheduler", nil, delay, func(context.Context) error { s.round(); return nil })
 		}
+		s.requestRound = func() { s.requestRoundIn(0) }
 	}
 	return s
 }
@@ -164,9 +171,12 @@ func (s *Scheduler) answerQuestions() {
 	}
 }
 
-// Explain returns a waiting job's position, the quota that it needs and each target's verdict.
+// Explain returns a waiting job's position and expected start, the quota that it needs and each target's verdict.
 func (s *Scheduler) Explain(id string) (explanation workload.Explanation) {
-	s.ask(func(engine *queue.Engine) { explanation = engine.Explain(id) })
+	s.ask(func(engine *queue.Engine) {
+		explanation = engine.Explain(id)
+		explanation.ExpectedStart = engine.ExpectedStarts([]string{id}, s.clock.Now())[0]
+	})
 	return explanation
 }
 
@@ -176,6 +186,14 @@ func (s *Scheduler) Positions(ids []string) (positions []int32) {
 		s.ask(func(engine *queue.Engine) { positions = engine.Positions(ids) })
 	}
 	return positions
+}
+
+// ExpectedStarts returns when each job is expected to be admitted, or nil for one that does not wait.
+func (s *Scheduler) ExpectedStarts(ids []string) (starts []*workload.ExpectedStart) {
+	if len(ids) > 0 {
+		s.ask(func(engine *queue.Engine) { starts = engine.ExpectedStarts(ids, s.clock.Now()) })
+	}
+	return starts
 }
 
 // round tells the engine what has changed, lets it decide within the budget, and publishes the results.
@@ -193,6 +211,9 @@ func (s *Scheduler) round() {
 	s.publishQueues(result.Queues, config)
 	if result.Unfinished {
 		s.requestRound()
+	}
+	if due := s.engine.NextDue(); !due.IsZero() {
+		s.requestRoundIn(due.Sub(s.clock.Now()))
 	}
 }
 

@@ -27,12 +27,15 @@ type Controller struct {
 	Writer   client.Writer
 	Settings *Settings
 	Engine   interface{ Configure(queue.Config) }
+	// Topologies is not the cache's, since the hub may lack the right to read them.
+	Topologies func() []kueue.Topology
 }
 
 type snapshot struct {
 	clusterQueues kueue.ClusterQueueList
 	cohorts       kueue.CohortList
 	flavors       kueue.ResourceFlavorList
+	topologies    []kueue.Topology
 	priorities    kueue.WorkloadPriorityClassList
 	policies      workload.WorkspacePolicyList
 	// Each is nil if there is no record.
@@ -73,7 +76,7 @@ func (c *Controller) load(ctx context.Context) (plan, error) {
 }
 
 func (c *Controller) gather(ctx context.Context) (*snapshot, error) {
-	s := &snapshot{}
+	s := &snapshot{topologies: c.Topologies()}
 	for _, list := range []client.ObjectList{&s.clusterQueues, &s.cohorts, &s.flavors, &s.priorities, &s.policies} {
 		if err := c.Cache.List(ctx, list); err != nil {
 			return nil, err
@@ -105,7 +108,7 @@ func decide(s *snapshot) plan {
 		values.Policies[policy.Name] = policy.Spec
 	}
 	p := plan{
-		engine: queue.Config{ClusterQueues: s.clusterQueues.Items, Cohorts: s.cohorts.Items, Flavors: s.flavors.Items},
+		engine: queue.Config{ClusterQueues: s.clusterQueues.Items, Cohorts: s.cohorts.Items, Flavors: s.flavors.Items, Topologies: s.topologies},
 		values: values,
 	}
 	if s.queueing != nil {

@@ -21,8 +21,9 @@ import (
 // Queue is what a job reads of a ClusterQueue. Its quota is the engine's business alone.
 type Queue struct {
 	Name string
-	// These four are its annotations, as they were written.
+	// These five are its annotations, as they were written.
 	TargetSelector, FailoverAfter, PodsReadyTimeout, PodsRecoveryTimeout string
+	OnMove                                                               workload.OnMove
 
 	Draining bool
 	Groups   []Group
@@ -146,6 +147,7 @@ func (v *Values) queue(name string) *Queue {
 		FailoverAfter:       object.Annotations[workload.FailoverAfterAnnotation],
 		PodsReadyTimeout:    object.Annotations[workload.PodsReadyTimeoutAnnotation],
 		PodsRecoveryTimeout: object.Annotations[workload.PodsRecoveryTimeoutAnnotation],
+		OnMove:              workload.OnMove(object.Annotations[workload.OnMoveAnnotation]),
 		Groups:              groups,
 		Draining:            ptr.Deref(object.Spec.StopPolicy, kueue.None) == kueue.HoldAndDrain,
 	}

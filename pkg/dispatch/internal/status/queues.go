@@ -5,7 +5,6 @@ package status
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -112,11 +110,16 @@ func openness(state scheduler.QueueState) (reason, message string) {
 		{workload.FailoverAfterAnnotation, "its jobs do not fail over"},
 		{workload.PodsReadyTimeoutAnnotation, "it has the hub's timeouts"},
 		{workload.PodsRecoveryTimeoutAnnotation, "it has the usual recovery timeout"},
+		{workload.ReserveAfterAnnotation, "it reserves as if that were not set"},
+		{workload.MinRunTimeAnnotation, "its jobs can be preempted at once"},
 	} {
 		text, isWritten := object.Annotations[setting.key]
 		if _, isValid := settings.Duration(text); isWritten && !isValid {
 			return conditionOpen, fmt.Sprintf("Granted workspaces can use the queue, but %s: %s must be a duration such as 10m.", setting.otherwise, setting.key)
 		}
+	}
+	if text, isWritten := object.Annotations[workload.OnMoveAnnotation]; isWritten && !workload.OnMove(text).IsValid() {
+		return conditionOpen, fmt.Sprintf("Granted workspaces can use the queue, but its jobs move as by default: %s must be Resume, Stay or Restart.", workload.OnMoveAnnotation)
 	}
 	return conditionOpen, "Granted workspaces can use the queue."
 }
@@ -233,52 +236,4 @@ func flavorUsage(amounts map[standing.FlavorResource]standing.Amount) []kueue.Lo
 		flavor.Resources = append(flavor.Resources, kueue.LocalQueueResourceUsage{Name: key.Resource, Total: amounts[key].Quantity})
 	}
 	return usage
-}
-
-// Problems says in an annotation what is wrong with a Cohort or a ResourceFlavor, as they have no conditions.
-type Problems struct {
-	Cohorts   *controller.Queue[string]
-	Scheduler interface {
-		Cohort(r *controller.Reader, name string) (queue.Findings, bool)
-	}
-	Cache  client.Reader
-	Writer client.Writer
-
-	readers controller.Readers[string]
-}
-
-// ReconcileCohort annotates one Cohort.
-func (c *Problems) ReconcileCohort(ctx context.Context, name string) error {
-	var cohort kueue.Cohort
-	if err := c.Cache.Get(ctx, client.ObjectKey{Name: name}, &cohort); err != nil {
-		c.readers.Forget(name)
-		return client.IgnoreNotFound(err)
-	}
-	findings, known := c.Scheduler.Cohort(c.readers.Begin(name, c.Cohorts), name)
-	if !known {
-		return nil
-	}
-	return c.annotate(ctx, &cohort, findings)
-}
-
-// ReconcileFlavor annotates one ResourceFlavor.
-func (c *Problems) ReconcileFlavor(ctx context.Context, name string) error {
-	var flavor kueue.ResourceFlavor
-	if err := c.Cache.Get(ctx, client.ObjectKey{Name: name}, &flavor); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	return c.annotate(ctx, &flavor, queue.CheckFlavor(&flavor))
-}
-
-func (c *Problems) annotate(ctx context.Context, object client.Object, findings queue.Findings) error {
-	problem := cmp.Or(findings.Invalid, unsupportedMessage(findings.Unsupported))
-	changes := tenant.AnnotationChanges(object.GetAnnotations(), map[string]string{workload.ProblemAnnotation: problem})
-	if len(changes) == 0 {
-		return nil
-	}
-	patch, err := json.Marshal(map[string]any{"metadata": map[string]any{"annotations": changes}})
-	if err != nil {
-		return err
-	}
-	return controller.IgnoreMissing(c.Writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)), object.GetName())
 }

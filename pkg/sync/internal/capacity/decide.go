@@ -65,7 +65,7 @@ func decide(s snapshot) plan {
 	sources := sourcesOf(s)
 	return plan{size: size, loss: loss, status: workload.SyncTargetStatus{
 		KubernetesVersion: s.version, Capacity: &report, Classes: classes, OtherPods: otherPods(s, sources), Claims: claimsOf(s, sources),
-		JobKinds: s.jobKinds,
+		JobKinds: s.jobKinds, TakesResults: true,
 	}}
 }
 

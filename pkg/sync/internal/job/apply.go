@@ -35,7 +35,7 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 		return c.checkFresh(ctx, s)
 	}
 
-	const mayBeRefused = steps(provide | create | tryChildren | reset | resume)
+	const mayBeRefused = steps(provide | create | tryChildren | handOver | reset | resume)
 	if obstacle := cluster.ObstacleOf(err); obstacle != nil && mayBeRefused.has(p.step) {
 		s.obstacle = obstacle
 		return nil
@@ -54,6 +54,8 @@ func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) 
 		return c.create(ctx, s, p.job)
 	case tryChildren:
 		return c.tryChildren(ctx, s)
+	case handOver:
+		return c.handOver(ctx, s, p.handover)
 	case recordStart:
 		return c.report(ctx, s, p.status)
 	case readChildren:

@@ -336,6 +336,8 @@ type record struct {
 }
 
 type memory struct {
+	// standInsFor is the job whose stand-ins have all been created.
+	standInsFor types.UID
 	// jobVersion is the latest resourceVersion of the job that the syncer has read or written.
 	jobVersion string
 	// haltedAt is when the job was first known to be suspended or gone.

@@ -27,6 +27,7 @@ const (
 	provide
 	create
 	tryChildren
+	handOver
 	recordStart
 	readChildren
 	reset
@@ -50,10 +51,11 @@ func (done steps) has(s step) bool { return step(done)&s != 0 }
 type plan struct {
 	step step
 	// job is what create, resume and suspend write.
-	job    *unstructured.Unstructured
-	resets []kinds.Reset
-	due    []kinds.Creation
-	err    error
+	job      *unstructured.Unstructured
+	resets   []kinds.Reset
+	due      []kinds.Creation
+	handover *kinds.Handover
+	err      error
 
 	status workload.AssignmentStatus
 	memory memory

@@ -74,6 +74,7 @@ func (d *decision) stage() *cluster.Obstacle {
 		if discarded = append(discarded, s.discarded...); len(discarded) > 0 {
 			return cluster.Discards(discarded)
 		}
+		return d.takeOverResults()
 	}
 	return nil
 }

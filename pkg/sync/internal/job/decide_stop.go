@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -108,6 +109,9 @@ func (d *decision) awaitQuiet(phase workload.Phase) {
 		d.step = deleteRemains
 	case d.isQuiet():
 		d.status.Phase = phase
+		// A JobSet's status does not show what its unfinished Jobs have done.
+		hasSucceeded := func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodSucceeded }
+		d.status.HasResults = d.status.HasResults || d.status.Outcome == "" && slices.ContainsFunc(s.livePods, hasSucceeded)
 	default:
 		d.wakeWithin(cluster.RecheckAfter(halted))
 	}
