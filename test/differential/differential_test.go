@@ -9,7 +9,10 @@ import (
 	"testing"
 )
 
-var live = flag.Bool("live", false, "run the real Kueue controller, and record its decisions anew")
+var (
+	live = flag.Bool("live", false, "run the real Kueue controller, and record its decisions anew")
+	only = flag.String("only", "", "record only the scenarios whose names begin so")
+)
 
 const recordingFile = "testdata/kueue.json"
 

@@ -3,6 +3,8 @@ package differential
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -24,12 +26,16 @@ const fairSharingConfig = "fairSharing: {preemptionStrategies: [LessThanOrEqualT
 func runKueue(t *testing.T, scenarios []*scenario, recordings map[string]recording) {
 	for _, fairSharing := range []bool{false, true} {
 		ok := t.Run(fmt.Sprint("kueue-fair-sharing-", fairSharing), func(t *testing.T) {
+			chosen := slices.DeleteFunc(slices.Clone(scenarios), func(s *scenario) bool {
+				return s.FairSharing != fairSharing || !strings.HasPrefix(s.Name, *only)
+			})
+			if len(chosen) == 0 {
+				t.Skip("no such scenario is chosen")
+			}
 			c := startKueue(t, fairSharing)
 			var runs []*run
-			for _, s := range scenarios {
-				if s.FairSharing == fairSharing {
-					runs = append(runs, &run{scenario: s, client: c, steps: make(chan step), states: make(chan state)})
-				}
+			for _, s := range chosen {
+				runs = append(runs, &run{scenario: s, client: c, steps: make(chan step), states: make(chan state)})
 			}
 			playSideBySide(t, c, runs)
 			for _, r := range runs {

@@ -58,7 +58,15 @@ func (r *run) setUp(ctx context.Context) error {
 	for _, source := range r.Config.Flavors {
 		flavor := source.DeepCopy()
 		flavor.Name = prefixed(r, flavor.Name)
+		if name := flavor.Spec.TopologyName; name != nil {
+			*name = prefixed(r, *name)
+		}
 		objects = append(objects, flavor)
+	}
+	for _, source := range r.Config.Topologies {
+		topology := source.DeepCopy()
+		topology.Name = prefixed(r, topology.Name)
+		objects = append(objects, topology)
 	}
 	for _, source := range r.Config.Cohorts {
 		cohort := source.DeepCopy()
@@ -78,7 +86,7 @@ func (r *run) setUp(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", r.Name, err)
 		}
 	}
-	return nil
+	return r.addNodes(ctx)
 }
 
 func workloadOf(job *queue.Job) *kueue.Workload {
@@ -95,7 +103,9 @@ func workloadOf(job *queue.Job) *kueue.Workload {
 		if set.NodeAffinity != nil {
 			pod.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: set.NodeAffinity}}
 		}
-		w.Spec.PodSets = append(w.Spec.PodSets, kueue.PodSet{Name: kueue.PodSetReference(set.Name), Count: set.Count, Template: corev1.PodTemplateSpec{Spec: pod}})
+		w.Spec.PodSets = append(w.Spec.PodSets, kueue.PodSet{
+			Name: kueue.PodSetReference(set.Name), Count: set.Count, Template: corev1.PodTemplateSpec{Spec: pod}, TopologyRequest: topologyRequestOf(set.Topology),
+		})
 	}
 	return w.DeepCopy()
 }
@@ -175,7 +185,7 @@ func (r *run) observe(ctx context.Context, workloads []kueue.Workload) (state, e
 			}
 			admission.PodSets = append(admission.PodSets, v1alpha1.PodSetAdmission{Flavors: flavors})
 		}
-		now.running[w.Name] = qt.Flavors(admission)
+		now.running[w.Name] = qt.Flavors(admission) + kueuesHosts(w.Status.Admission)
 		if reason := evictedFor(&w); reason != "" {
 			now.evicted[w.Name] = reason
 		}

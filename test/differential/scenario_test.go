@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	qt "github.com/jobferry/jobferry/internal/queuetest"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -21,7 +23,9 @@ type scenario struct {
 	Config      queue.Config
 	// NamespaceLabels are on the namespace of all its jobs.
 	NamespaceLabels map[string]string
-	Steps           []step
+	// Nodes is nil unless the scenario is about topology.
+	Nodes []*corev1.Node
+	Steps []step
 }
 
 // step is one event. One of its fields is set.
@@ -60,6 +64,9 @@ func (s *scenario) digest() string {
 		if job := step.Submit; job != nil {
 			shown = append(shown, workloadOf(job))
 		}
+	}
+	for _, node := range s.Nodes {
+		shown = append(shown, node)
 	}
 	encoded, err := json.Marshal(shown)
 	if err != nil {
@@ -115,10 +122,13 @@ func play(s *scenario, take scheduler) []string {
 	return lines
 }
 
-// engine runs a scenario through our engine, on a cluster that has room for anything.
+// engine runs a scenario through our engine, on a cluster that has room for anything in a flavor with no topology.
 func engine(s *scenario) scheduler {
-	cluster := qt.Target("cluster")
+	cluster := s.ownNodes()
 	for _, flavor := range s.Config.Flavors {
+		if flavor.Spec.TopologyName != nil {
+			continue
+		}
 		nodes := qt.Nodes(1, "cpu=1000 memory=1000Gi gpu=1000 example.com/license=1000 pods=1000", "")
 		nodes.Labels = flavor.Spec.NodeLabels
 		cluster.Capacity.NodeGroups = append(cluster.Capacity.NodeGroups, nodes)
@@ -151,7 +161,7 @@ func engine(s *scenario) scheduler {
 		hub.Decide()
 		now := state{running: map[string]string{}, evicted: hub.Evicted}
 		for id, r := range hub.Running {
-			now.running[id] = qt.Flavors(r.Admission)
+			now.running[id] = qt.Flavors(r.Admission) + ourHosts(hub.Steered[id])
 		}
 		return now
 	}
@@ -163,6 +173,9 @@ func allScenarios() []*scenario {
 	all := writtenScenarios()
 	for seed := range uint64(randomScenarios) {
 		all = append(all, randomScenario(seed))
+	}
+	for seed := range uint64(randomTopologyScenarios) {
+		all = append(all, randomTopologyScenario(seed))
 	}
 	return all
 }

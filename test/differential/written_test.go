@@ -47,7 +47,7 @@ func member(name, quota string, options ...Option) kueue.ClusterQueue {
 
 func writtenScenarios() []*scenario {
 	var all []*scenario
-	for _, group := range [][]*scenario{quotaScenarios(), flavorScenarios(), preemptionScenarios(), fairScenarios()} {
+	for _, group := range [][]*scenario{quotaScenarios(), flavorScenarios(), preemptionScenarios(), fairScenarios(), topologyScenarios()} {
 		all = append(all, group...)
 	}
 	return all

@@ -45,10 +45,10 @@ func TestListAndExplain(t *testing.T) {
 	version := set.ResourceVersion
 
 	list := tenant.Plugin(t, "list")
-	requireOutput(t, fmt.Sprintf(`NAME STATE QUEUE POSITION TARGET PROGRESS REASON
-jobset/done Complete default <none> %s 3/3 <none>
-jobset/next Waiting default 6 <none> 0/3 InsufficientQuota
-job/nowhere Waiting missing <none> <none> 0/1 LocalQueueNotFound
+	requireOutput(t, fmt.Sprintf(`NAME STATE QUEUE POSITION TARGET PROGRESS REASON START
+jobset/done Complete default <none> %s 3/3 <none> <none>
+jobset/next Waiting default 6 <none> 0/3 InsufficientQuota <unknown>
+job/nowhere Waiting missing <none> <none> 0/1 LocalQueueNotFound <none>
 `, target), cellsOf(list))
 	everywhere := tenant.Plugin(t, "list", "-A", "-l", "team=vision", "-o", "wide")
 	harness.RequireMentions(t, cellsOf(everywhere), "NAMESPACE NAME", tenant.Namespace+" jobset/next Waiting default 6 <none> 0/3 InsufficientQuota ClusterQueue")
@@ -56,6 +56,7 @@ job/nowhere Waiting missing <none> <none> 0/1 LocalQueueNotFound
 	explained := tenant.Plugin(t, "explain", "jobset/next")
 	harness.RequireMentions(t, cellsOf(explained),
 		"State: Waiting\n", "ClusterQueue: "+tenant.ClusterQueue+"\n", "Position: 6\n", "Reason: InsufficientQuota\n",
+		"Expected start: unknown. It waits for jobs that have no time limit",
 		"leader default cpu 400m 0\nworkers default cpu 800m 700m\n",
 		"east has room\nwest does not match the target-selector of the job (region=east)\n")
 	harness.RequireMentions(t, tenant.Plugin(t, "explain", "job/nowhere"), "LocalQueue missing does not exist")

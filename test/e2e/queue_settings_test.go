@@ -28,12 +28,10 @@ func TestQueuesSayWhatIsWrongWithThem(t *testing.T) {
 		waitUntilSays(t, fleet.Session, &kueue.ClusterQueue{ObjectMeta: named(fleet.NewQueue(t, "cpu=1", c.edit))}, c.condition, c.text)
 	}
 
-	flavor := &kueue.ResourceFlavor{ObjectMeta: named(harness.UniqueName(t)), Spec: kueue.ResourceFlavorSpec{
-		NodeLabels: map[string]string{corev1.LabelOSStable: "linux"}, TopologyName: new(kueue.TopologyReference("racks")),
-	}}
+	flavor := &kueue.ResourceFlavor{ObjectMeta: named(harness.UniqueName(t)), Spec: kueue.ResourceFlavorSpec{NodeLabels: map[string]string{corev1.LabelOSStable: "no spaces"}}}
 	fleet.Create(t, flavor)
-	fleet.WaitFor(t, flavor, "name its unsupported field", func() bool {
-		return strings.Contains(flavor.Annotations[workload.ProblemAnnotation], "topologyName")
+	fleet.WaitFor(t, flavor, "name its invalid field", func() bool {
+		return strings.Contains(flavor.Annotations[workload.ProblemAnnotation], "spec.nodeLabels")
 	})
 }
 

@@ -50,9 +50,11 @@ type Syncer struct {
 	Metrics          Address
 
 	compute *Workspace
-	// sync holds the arguments of the command that wrote the Manifest.
-	sync []string
+	// sync is the command that wrote the Manifest. A slice here would keep Syncers from being compared.
+	sync *syncCommand
 }
+
+type syncCommand struct{ args []string }
 
 // StartSyncer runs workload sync, applies its manifest to the cluster, and runs what the Deployment
 // describes as a local process. Several compute workspaces can share a cluster.
@@ -71,8 +73,8 @@ func (w *Workspace) StartSyncer(ctx context.Context, cluster *Cluster, options S
 			return nil, err
 		}
 	}
-	syncer.sync = []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", kcp.HTTPS(), "--output-file", syncer.Manifest}
-	syncer.sync = append(syncer.sync, options.SyncFlags...)
+	command := []string{"sync", target, "--syncer-image", "jobferry:sandbox", "--kcp-url", kcp.HTTPS(), "--output-file", syncer.Manifest}
+	syncer.sync = &syncCommand{append(command, options.SyncFlags...)}
 	deployment, err := syncer.install(ctx)
 	if err != nil {
 		return nil, err
@@ -118,7 +120,7 @@ func (s *Syncer) SyncAgain(ctx context.Context) error {
 }
 
 func (s *Syncer) install(ctx context.Context) (*appsv1.Deployment, error) {
-	if err := s.compute.kcp.sandbox.plugin(ctx, s.compute.Admin, s.sync...); err != nil {
+	if err := s.compute.kcp.sandbox.plugin(ctx, s.compute.Admin, s.sync.args...); err != nil {
 		return nil, err
 	}
 	return s.Cluster.applySyncerManifest(ctx, s.Manifest)

@@ -15,8 +15,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/dynamic/dynamicinformer"
 	"k8s.io/client-go/tools/cache"
-
-	"github.com/jobferry/jobferry/test/e2e/internal/toy"
 )
 
 // Resources that the checker reads.
@@ -25,7 +23,7 @@ var (
 	Jobs    = schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}
 	JobSets = schema.GroupVersionResource{Group: "jobset.x-k8s.io", Version: "v1alpha2", Resource: "jobsets"}
 
-	JobResources = []schema.GroupVersionResource{Jobs, JobSets, toy.Resource}
+	JobResources = []schema.GroupVersionResource{Jobs, JobSets, {Group: "theatre.example.com", Version: "v1", Resource: "rehearsals"}}
 )
 
 // Watch returns a Checker that follows the clusters, by name, until the context ends.
@@ -94,7 +92,7 @@ func readPod(cluster string, object *unstructured.Unstructured) Pod {
 	}
 	seen := Pod{
 		Cluster: cluster, Namespace: pod.Namespace, Name: pod.Name, UID: string(pod.UID),
-		Execution: cmp.Or(pod.Labels["jobset.sigs.k8s.io/jobset-uid"], pod.Labels["controller-uid"], pod.Labels[toy.OwnerLabel]),
+		Execution: cmp.Or(pod.Labels["jobset.sigs.k8s.io/jobset-uid"], pod.Labels["controller-uid"], pod.Labels["theatre.example.com/rehearsal"]),
 		Job:       pod.Labels[JobLabel], Queue: pod.Labels[QueueLabel], Failover: pod.Labels[FailoverLabel] != "",
 		Created: pod.CreationTimestamp.Time,
 		Alive:   pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed,
