@@ -70,10 +70,7 @@ func (e *Engine) doubtBidsOf(t *tree) {
 
 // reviewBids is called between cycles. It makes and plans the bookings, and wakes the classes that those no longer hold back.
 func (e *Engine) reviewBids(r *round) {
-	e.bidsAreDue = slices.DeleteFunc(e.bidsAreDue, func(q *clusterQueue) bool {
-		q.bidIsDue = !e.settleBid(q)
-		return !q.bidIsDue
-	})
+	e.makeBids()
 	for e.bidsAreStale || len(e.bids) > 0 && e.reviewedAt != e.fleet.clock {
 		e.bidsAreStale, e.reviewedAt = false, e.fleet.clock
 		for _, b := range e.bids {
@@ -95,6 +92,25 @@ func (e *Engine) reviewBids(r *round) {
 	e.loosened = nil
 }
 
+// makeBids gives the bids that are made together, as all are for a new leader, their tickets in the order of their jobs.
+func (e *Engine) makeBids() {
+	var made []*bid
+	e.bidsAreDue = slices.DeleteFunc(e.bidsAreDue, func(q *clusterQueue) bool {
+		q.bidIsDue = !e.settleBid(q)
+		if q.bid != nil && q.bid.ticket == 0 {
+			made = append(made, q.bid)
+		}
+		return !q.bidIsDue
+	})
+	slices.SortFunc(made, func(a, b *bid) int { return a.job.Compare(b.job) })
+	for _, b := range made {
+		e.lastTicket++
+		b.ticket = e.lastTicket
+		e.bids = append(e.bids, b)
+		e.doubt(b)
+	}
+}
+
 // settleBid reports false if it is too early to tell whether the queue's first job needs a booking.
 func (e *Engine) settleBid(q *clusterQueue) (isSettled bool) {
 	j := q.firstJob()
@@ -106,8 +122,10 @@ func (e *Engine) settleBid(q *clusterQueue) (isSettled bool) {
 		return true
 	}
 	if due := q.bidDueAt(j); due > e.now {
-		e.setAlarm(q.tree, due)
-		return true
+		if j.class.asleep {
+			e.setAlarm(q.tree, due)
+		}
+		return j.class.asleep
 	}
 	if !j.class.asleep && !e.nominate(j).blocked {
 		return false
@@ -116,10 +134,7 @@ func (e *Engine) settleBid(q *clusterQueue) (isSettled bool) {
 	if q.bid != nil {
 		e.dropBid(q.bid)
 	}
-	e.lastTicket++
-	q.bid = &bid{job: j, ticket: e.lastTicket, since: e.now}
-	e.bids = append(e.bids, q.bid)
-	e.doubt(q.bid)
+	q.bid = &bid{job: j, since: e.now}
 	return true
 }
 

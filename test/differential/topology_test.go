@@ -78,7 +78,7 @@ func topologyScenarios() []*scenario {
 		inRacks("unconstrained-fills-gaps", "1 2 / 4 8", plain, job("a", 0, 3, unconstrained), job("b", 0, 10, unconstrained)),
 		inRacks("implied", "1 2 / 4 8", plain, job("a", 0, 2, queue.Topology{}), job("b", 0, 9, queue.Topology{})),
 		inRacks("unknown-level", "4", plain, job("a", 0, 1, required("example.com/row")), job("b", 0, 1, preferred("example.com/row"))),
-		inRacks("mixed-flavors", "4", []any{qt.Queue("q", qt.Quota("y", "cpu=2"), ample)},
+		inRacks("mixed-flavors", "8", []any{qt.Queue("q", qt.Quota("y", "cpu=2"), ample)},
 			job("a", 0, 2, required(rack)), job("b", 0, 2, queue.Topology{}), job("c", 0, 1, queue.Topology{}), job("d", 0, 1, preferred(rack))),
 		inRacks("group", "4 / 4 1", plain, submitSets("a", "q", 0, asking(1, "1", together), asking(2, "2", together))),
 		inRacks("no-group", "4 / 4 1", plain, submitSets("a", "q", 0, asking(1, "1", required(rack)), asking(2, "2", required(rack)))),

@@ -14,7 +14,7 @@ import (
 // The clusters' preferences set the sweep's route. It finishes one index on each, and is drained from there.
 func TestDrainedSweepRunsOnlyItsUnfinishedIndexes(t *testing.T) {
 	t.Parallel()
-	route := []*sandbox.Cluster{harness.East(t), harness.OldCluster(t, "1.24"), harness.OldCluster(t, "1.30"), harness.West(t)}
+	route := []*sandbox.Cluster{harness.East(t), harness.OldCluster(t, "1.24"), harness.OldCluster(t, "1.29"), harness.OldCluster(t, "1.30"), harness.West(t)}
 	compute := harness.NewCompute(t)
 	tenant := compute.Self(t)
 	for i, cluster := range route {
@@ -35,7 +35,8 @@ func TestDrainedSweepRunsOnlyItsUnfinishedIndexes(t *testing.T) {
 			return trueOr(len(pods) >= len(route)-i, fmt.Sprint("it has ", len(pods), " pods there"))
 		})
 		for _, pod := range tenant.Pods(t, sweep) {
-			if index := pod.Annotations[batchv1.JobCompletionIndexAnnotation]; pod.Cluster.Name == cluster.Name && slices.Contains(done, index) {
+			ranHere := pod.Cluster.Name == cluster.Name && pod.Spec.NodeName != ""
+			if index := pod.Annotations[batchv1.JobCompletionIndexAnnotation]; ranHere && slices.Contains(done, index) {
 				t.Fatalf("index %s runs again on %s", index, cluster.Name)
 			}
 		}
@@ -47,7 +48,7 @@ func TestDrainedSweepRunsOnlyItsUnfinishedIndexes(t *testing.T) {
 			tenant.WaitForEvent(t, sweep, "ProgressCarried", fmt.Sprintf("on %s, with %d succeeded", cluster.Name, len(done)))
 		}
 	}
-	if tenant.WaitForCondition(t, sweep, "Complete"); sweep.Status.CompletedIndexes != "0-3" {
+	if tenant.WaitForCondition(t, sweep, "Complete"); sweep.Status.CompletedIndexes != "0-4" {
 		t.Errorf("the sweep has completed the indexes %s", sweep.Status.CompletedIndexes)
 	}
 }

@@ -84,7 +84,7 @@ func checkLargeJobStarts(t *testing.T, streaming, patient *harness.Tenant) {
 	large := harness.Job("large", harness.Pods(2), harness.Requests("nvidia.com/gpu=2"), harness.UntilFinished)
 	patient.Create(t, large)
 	patient.WaitUntilPending(t, large, "It has a reservation on racks")
-	harness.RequireMentions(t, cellsOf(patient.Plugin(t, "list")), "InsufficientRoom <=")
+	waitForRow(t, patient.Session, "list", "job/large", "InsufficientRoom", "<=")
 	harness.RequireMentions(t, patient.Plugin(t, "explain", "job/large"), "(a bound)")
 
 	// One job ends on each node, which leaves half the GPUs free and no node empty.

@@ -80,7 +80,12 @@
   warning: makes each job's Workload itself
 - name: topology
   spec: {template: {metadata: {annotations: {kueue.x-k8s.io/podset-required-topology: rack}}}}
-  warning: use workload.kcp.io/colocate-on
+- name: topology on the job itself
+  metadata: {annotations: {kueue.x-k8s.io/podset-required-topology: rack}}
+  warning: set it as an annotation of the pod template
+- name: topology slices
+  spec: {template: {metadata: {annotations: {kueue.x-k8s.io/podset-slice-required-topology: rack}}}}
+  warning: slices are not supported
 - name: elastic job
   metadata: {annotations: {kueue.x-k8s.io/elastic-job: "true"}}
   warning: does not implement it

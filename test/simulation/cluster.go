@@ -65,6 +65,7 @@ func newCluster(w *World, name string) *Cluster {
 		target.ObjectMeta = metav1.ObjectMeta{Name: name, UID: uid, Finalizers: []string{workload.KeyPrefix + "hub"}}
 		target.Spec.PodSecurity = workload.PodSecurityPrivileged
 		target.Status.Capacity = room()
+		target.Status.TakesResults = true
 		target.Status.JobKinds = []workload.JobKindSupport{{Name: declaredName}}
 		target.Status.Conditions = []metav1.Condition{{Type: workload.SyncTargetReady, Reason: "HeartbeatReceived"}}
 	})

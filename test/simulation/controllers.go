@@ -125,7 +125,7 @@ func (c *Cluster) syncJob(key clusterKey, job *unstructured.Unstructured, suspen
 		}
 	}
 
-	status := map[string]any{"succeeded": succeeded, "conditions": condition("Suspended", suspended)}
+	status := map[string]any{"succeeded": succeeded, "uncountedTerminatedPods": map[string]any{}, "conditions": condition("Suspended", suspended)}
 	switch {
 	case failed:
 		status["conditions"] = condition("Failed", true)

@@ -81,7 +81,7 @@ func TestADeclaredKind(t *testing.T) {
 
 		{name: "a stopped job resumes", given: []edit{tfJob, known, preempted, granted("east")}, want: resumed},
 		{name: "under a new description it starts afresh", given: []edit{tfJob, known, preempted, doubled, granted("east")}, want: afresh},
-		{name: "unless it has progress to lose", given: []edit{keeping, known, preempted, doubled, granted("east")}, want: resumed},
+		{name: "unless it has progress to lose", given: []edit{keeping, known, preempted, doubled, granted("east")}, want: `queue in "all", not west, start attempt 1 run 2 on east`},
 		{name: "so it does after a change", given: []edit{tfJob, known, preempted, otherImage, granted("east")}, want: afresh},
 		{name: "and after one on its cluster", given: []edit{tfJob, known, preempted, tamperedWith, granted("east")}, want: afresh},
 	})

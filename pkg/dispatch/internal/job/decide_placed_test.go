@@ -52,8 +52,8 @@ func TestWhatStopsARun(t *testing.T) {
 		{name: "its owner suspends an unqueued job", given: []edit{unqueued, active, written(`spec: {suspend: true}`)}, want: "hold east, write Suspended JobSuspended"},
 		{name: "its owner suspends a queued job", given: []edit{active, written(`spec: {suspend: true}`)}, want: "hold east"},
 		{name: "a deactivated Workload", given: []edit{active, withWorkload(false)}, want: "hold east, write Suspended Deactivated"},
-		{name: "time is left", given: []edit{active, written(fmt.Sprintf(limited, 90))}, want: "hold east, wake in 30s"},
-		{name: "time is up", given: []edit{active, written(fmt.Sprintf(limited, 60)), withWorkload(true)}, want: "hold east, deactivate"},
+		{name: "time is left", given: []edit{written(fmt.Sprintf(limited, 90)), active}, want: "hold east, wake in 30s"},
+		{name: "time is up", given: []edit{written(fmt.Sprintf(limited, 60)), active, withWorkload(true)}, want: "hold east, deactivate"},
 		{
 			name:  "time is up, and the Workload is deactivated",
 			given: []edit{active, written(fmt.Sprintf(limited, 60)), withWorkload(false)},
