@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/ptr"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -24,6 +25,8 @@ type Carrier interface {
 	Results(job *unstructured.Unstructured, status map[string]any) *workload.Results
 	// Show writes results into a status.
 	Show(results *workload.Results, status map[string]any)
+	// Takes reports whether a cluster of some version, such as v1.34.3, can go on from results.
+	Takes(kubernetesVersion string, results *workload.Results) bool
 	// Handover returns what is still to be done for a new, suspended job on a cluster to go on from results, or nil.
 	Handover(job *unstructured.Unstructured, results *workload.Results) (*Handover, error)
 }
@@ -82,7 +85,18 @@ func (jobKind) Show(results *workload.Results, status map[string]any) {
 	}
 }
 
+func (jobKind) Takes(kubernetesVersion string, results *workload.Results) bool {
+	parsed, err := version.ParseGeneric(kubernetesVersion)
+	countsPods := err == nil && parsed.LessThan(version.MajorMinor(1, 25))
+	return !countsPods || int64(results.Succeeded)+int64(results.Failed) <= maxStandIns
+}
+
 func (k jobKind) Handover(job *unstructured.Unstructured, results *workload.Results) (*Handover, error) {
+	// The job may have shrunk since the results were taken.
+	wanted := map[string]any{}
+	k.Show(results, wanted)
+	results = cmp.Or(k.Results(job, wanted), &workload.Results{})
+
 	status := tree.Object(job.Object, "status")
 	shown := ptr.Deref(k.Results(job, status), workload.Results{})
 	switch {

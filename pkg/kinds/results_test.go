@@ -67,7 +67,14 @@ func TestHandover(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("for a controller that counts pods (-want +got):\n%s", diff)
 	}
-	if _, err := handOver(seen, &workload.Results{Succeeded: 2001}); !strings.Contains(fmt.Sprint(err), "at most 2000 pods") {
+	if handover, _ := handOver(seen, &workload.Results{Succeeded: 1, CompletedIndexes: "5000"}); handover != nil {
+		t.Errorf("for an index that the job no longer has, the step is %+v", handover)
+	}
+	many := &workload.Results{Succeeded: 2001, CompletedIndexes: "0-2000"}
+	if carrier := Job().Carrier(); carrier.Takes("v1.24.3-gke.1", many) || !carrier.Takes("v1.24.3", results) || !carrier.Takes("v1.25.0", many) {
+		t.Error("only Kubernetes 1.24 has a limit")
+	}
+	if _, err := handOver(seen, many); !strings.Contains(fmt.Sprint(err), "at most 2000 pods") {
 		t.Errorf("too many results give the error %v", err)
 	}
 }

@@ -67,7 +67,15 @@ func (groups topologyChecker) check(template *corev1.PodTemplateSpec, templatePa
 	default:
 		groups[asked.Group] = asked
 	}
-	return errs
+	return errs.WithOrigin(topologyOrigin)
+}
+
+const topologyOrigin = "topology"
+
+// FatalErrors leaves out those about the topology annotations. An earlier release stored jobs with any of these, and the
+// strictest annotation then counts.
+func FatalErrors(errs field.ErrorList) field.ErrorList {
+	return slices.DeleteFunc(errs, func(err *field.Error) bool { return err.Origin == topologyOrigin })
 }
 
 func problemWithTopology(key, value string) string {

@@ -47,6 +47,8 @@ type plan struct {
 type decision struct {
 	in *snapshot
 	plan
+	// staysHome is true once it is settled that the job waits for the cluster that has its progress.
+	staysHome bool
 }
 
 func decide(s *snapshot) plan {

@@ -13,6 +13,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -62,8 +63,14 @@ func (s *snapshot) hasProgress() bool {
 	status := reportedStatus(a)
 	succeeded, _ := s.kind.Completions(&unstructured.Unstructured{Object: map[string]any{"status": status}})
 	hasResults := a.Status.HasResults || succeeded > 0 || ptr.Deref(s.resultsOf(a), workload.Results{}).FailedIndexes != ""
-	mayHaveUnseen := s.kind.Declared() != nil || len(s.needs.Claims) > 0 || s.writtenOnMove() == workload.OnMoveStay
-	return hasResults || mayHaveUnseen
+	neverGotGoing := a.Status.PodsReadyRun == 0 && a.Spec.Stop != nil && standing.IsSetback(a.Spec.Stop)
+	return hasResults || s.mayHaveUnseenProgress() && !neverGotGoing
+}
+
+func (s *snapshot) mayHaveUnseenProgress() bool {
+	// A syncer of an earlier release does not report the results of a job's children.
+	isUnreported := s.kind.Child() != nil && s.current.target != nil && !s.current.target.TakesResults
+	return isUnreported || s.kind.Declared() != nil || len(s.needs.Claims) > 0 || s.writtenOnMove() == workload.OnMoveStay
 }
 
 // resultsOf returns those that an attempt has reported or, if it never got that far, was given. It may return nil.
@@ -81,28 +88,34 @@ func (s *snapshot) resultsOf(a *workload.Assignment) *workload.Results {
 
 // resultsFor returns what the next attempt on a target is to go on from, or nil.
 func (s *snapshot) resultsFor(target *fleet.Offer, previous *workload.Assignment) *workload.Results {
-	if s.onMove() != workload.OnMoveResume || !target.TakesResults {
-		return nil
+	if results := s.resultsOf(previous); s.onMove() == workload.OnMoveResume && s.takes(target, results) {
+		return results
 	}
-	return s.resultsOf(previous)
+	return nil
+}
+
+func (s *snapshot) takes(target *fleet.Offer, results *workload.Results) bool {
+	return target.TakesResults && (results == nil || s.kind.Carrier().Takes(target.KubernetesVersion, results))
 }
 
 // protectProgress objects to the targets on which the job would start afresh, for as long as it can hope to go back to its own.
 func (d *decision) protectProgress(candidates []queue.Candidate) {
 	s := d.in
 	onMove := s.onMove()
-	if onMove == workload.OnMoveRestart || !s.hasProgress() || !d.mayReturn(candidates) {
+	wasGivenResults := s.current != nil && !protocol.Retired(s.current.Assignment) && s.current.Spec.History.Results != nil
+	if onMove == workload.OnMoveRestart || !s.hasProgress() && !wasGivenResults || !d.mayReturn(candidates) {
 		return
 	}
-	home := s.current.Spec.Target
+	d.staysHome = onMove == workload.OnMoveStay
+	home, results := s.current.Spec.Target, s.resultsOf(s.current.Assignment)
 	remedy := fmt.Sprintf("(the annotation %s: %s gives it up)", workload.OnMoveAnnotation, workload.OnMoveRestart)
 	for i, target := range s.placement.offers {
 		switch {
 		case target.Name == home || candidates[i].Objection != "":
 		case onMove == workload.OnMoveStay:
 			candidates[i].Objection = fmt.Sprintf("lacks the progress that the job has on %s %s", home, remedy)
-		case !target.TakesResults:
-			candidates[i].Objection = fmt.Sprintf("has a syncer that is too old to take over the job's progress from %s %s", home, remedy)
+		case !s.takes(target, results):
+			candidates[i].Objection = fmt.Sprintf("has a syncer or a Kubernetes that is too old to take over the job's progress from %s %s", home, remedy)
 		}
 	}
 }
@@ -114,8 +127,7 @@ func (d *decision) mayReturn(candidates []queue.Candidate) bool {
 		return false
 	}
 	i := slices.IndexFunc(candidates, func(c queue.Candidate) bool { return c.Target == a.Spec.Target })
-	isPausing := s.now.Before(d.memory.setbacks[a.Spec.Target].until)
-	if i < 0 || candidates[i].Objection != "" && !isPausing {
+	if i < 0 || candidates[i].Objection != "" && !d.isPassingObjection(i) {
 		return false
 	}
 	if drainAt := a.target.EvictAfter; !drainAt.IsZero() {
@@ -134,22 +146,31 @@ func (d *decision) mayReturn(candidates []queue.Candidate) bool {
 	return left > 0
 }
 
+// isPassingObjection reports whether a target is pausing after a setback, or its APIs are being negotiated or upgraded.
+func (d *decision) isPassingObjection(i int) bool {
+	s := d.in
+	target, schema := s.placement.offers[i], s.placement.schemas[i]
+	return s.now.Before(d.memory.setbacks[target.Name].until) || schema.Objection != "" || s.checkSyncer(target, schema) != ""
+}
+
 // hasFixedAffinity reports whether a job that resumes in place must keep the affinity that it was created with.
 func (s *snapshot) hasFixedAffinity() bool {
 	return s.kind.AffinityIsFixed() && s.current != nil && s.current.Status.UID != ""
 }
 
-// mustStartAnew reports whether the job has no progress to lose, and a copy that cannot keep off the reserved nodes.
-func (s *snapshot) mustStartAnew(granted *queue.Steering) bool {
+// mustStartAnew reports whether the job has no progress to keep, and a copy that cannot keep off the reserved nodes.
+func (d *decision) mustStartAnew(granted *queue.Steering) bool {
+	s := d.in
 	avoidsOthers := func(podSet queue.PodSet) bool {
 		return !slices.Equal(steeringOf(&s.current.Spec, podSet.Name).Avoid, ptr.Deref(granted.Of(podSet.Name), workload.Steering{}).Avoid)
 	}
-	return s.hasFixedAffinity() && !s.hasProgress() && slices.ContainsFunc(s.request.podSets, avoidsOthers)
+	return s.hasFixedAffinity() && !d.staysHome && slices.ContainsFunc(s.request.podSets, avoidsOthers)
 }
 
 // keepAvoiding tells the engine of the nodes that a job which will resume in place can no longer use.
-func (s *snapshot) keepAvoiding(podSets []queue.PodSet) {
-	if !s.hasFixedAffinity() || !s.hasProgress() {
+func (d *decision) keepAvoiding(podSets []queue.PodSet) {
+	s := d.in
+	if !s.hasFixedAffinity() || !d.staysHome {
 		return
 	}
 	for i, podSet := range podSets {

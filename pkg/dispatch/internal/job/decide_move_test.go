@@ -6,6 +6,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/runtime"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
@@ -23,6 +24,12 @@ func preemptedSweep(s *snapshot) {
 	s.placement.offers[1].TakesResults = true
 }
 
+// neverStarted makes it the attempt that was to go on from those results.
+func neverStarted(s *snapshot) {
+	s.current.Spec.History.Results = s.resultsOf(s.current.Assignment)
+	s.current.Status = workload.AssignmentStatus{Phase: workload.PhaseStopped}
+}
+
 func movingBy(onMove string) edit {
 	return written(sweep, `metadata: {annotations: {workload.kcp.io/on-move: `+onMove+`}}`)
 }
@@ -37,9 +44,11 @@ func TestAJobWithProgressWaitsForItsCluster(t *testing.T) {
 	drainedIn := func(delay time.Duration) edit {
 		return func(s *snapshot) { s.current.target.EvictAfter = now.Add(delay) }
 	}
+	toAnOldSyncer := func(s *snapshot) { s.placement.offers[1].TakesResults = false }
+	later := func(s *snapshot) { s.now = now.Add(time.Minute) }
 	play(t, []scenario{
 		{name: "a Job can take it along", given: []edit{preemptedSweep}, want: free},
-		{name: "not to an old syncer", given: []edit{preemptedSweep, func(s *snapshot) { s.placement.offers[1].TakesResults = false }}, want: stays, says: "too old"},
+		{name: "not to an old syncer", given: []edit{preemptedSweep, toAnOldSyncer}, want: stays, says: "too old"},
 		{name: "it mounts a claim", given: []edit{preemptedSweep, mountingAClaim}, want: stays, says: "lacks the progress that the job has on east"},
 		{name: "and says Resume", given: []edit{preemptedSweep, mountingAClaim, movingBy("Resume")}, want: free},
 		{name: "and says Restart", given: []edit{preemptedSweep, mountingAClaim, movingBy("Restart")}, want: free},
@@ -47,6 +56,13 @@ func TestAJobWithProgressWaitsForItsCluster(t *testing.T) {
 		{name: "its queue says Stay", given: []edit{preemptedSweep, func(s *snapshot) { s.queues.route.ClusterQueue.OnMove = "Stay" }}, want: stays},
 		{name: "it has nothing to lose", given: []edit{stoppedFor("Preempted")}, want: free},
 		{name: "its syncer has seen results", given: []edit{stoppedFor("Preempted"), func(s *snapshot) { s.current.Status.HasResults = true }}, want: stays},
+		{name: "its pods never got ready", given: []edit{stoppedFor(kueue.WorkloadEvictedByPodsReadyTimeout), mountingAClaim, later}, want: free},
+		{name: "it was given results, and has not started", given: []edit{preemptedSweep, neverStarted, toAnOldSyncer}, want: stays},
+		{
+			name:  "its cluster's schema is being negotiated",
+			given: []edit{preemptedSweep, movingBy("Stay"), func(s *snapshot) { s.placement.schemas[0].Objection = "is pending" }},
+			want:  `queue in "all", not east, not west`,
+		},
 		{name: "its cluster is cordoned", given: []edit{preemptedSweep, movingBy("Stay"), func(s *snapshot) { s.current.target.Cordoned = true }}, want: stays},
 		{name: "its cluster is drained", given: []edit{preemptedSweep, movingBy("Stay"), drainedIn(0)}, want: free},
 		{name: "it could not end before the drain", given: []edit{preemptedSweep, movingBy("Stay"), drainedIn(time.Hour)}, want: free},
@@ -62,20 +78,22 @@ func TestAJobWithProgressWaitsForItsCluster(t *testing.T) {
 
 func TestWhatAMoveCarries(t *testing.T) {
 	carried := &workload.Results{Succeeded: 18, Failed: 1, CompletedIndexes: "0-16,18"}
-	neverReported := func(s *snapshot) { s.current.Status.ObjectStatus, s.current.Spec.History.Results = nil, carried }
 	for name, c := range map[string]struct {
 		given edit
 		want  *workload.Results
 	}{
 		"after a preemption":          {func(*snapshot) {}, carried},
 		"after a failover":            {in(workload.StateAbandoned, workload.PhaseRunning), carried},
-		"from an attempt before last": {neverReported, carried},
+		"from an attempt before last": {neverStarted, carried},
 		"with Restart":                {movingBy("Restart"), nil},
 	} {
 		got := decide(newSnapshot(preemptedSweep, c.given, granted("west"))).start.next.Spec.History.Results
 		if diff := cmp.Diff(c.want, got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
+	}
+	if again := decide(newSnapshot(preemptedSweep, neverStarted, movingBy("Restart"), granted("east"))).start.next; again.Spec.History.Results != nil {
+		t.Error("a job that has given its results up is still sent with them")
 	}
 }
 
@@ -97,7 +115,7 @@ func TestSteering(t *testing.T) {
 	})
 	s := newSnapshot(stoppedFor("Preempted"), granted("east"), avoiding("n2"))
 	s.kind = fixedJob{s.kind}
-	if !s.mustStartAnew(s.orders.Grant.Steering) || s.steeringFor(1, "main", s.orders.Grant.Steering) != nil || s.steeringFor(2, "main", s.orders.Grant.Steering) == nil {
+	if !(&decision{in: s}).mustStartAnew(s.orders.Grant.Steering) || s.steeringFor(1, "main", s.orders.Grant.Steering) != nil || s.steeringFor(2, "main", s.orders.Grant.Steering) == nil {
 		t.Error("a job with a fixed affinity gets new steering only as a new attempt")
 	}
 }
@@ -112,4 +130,9 @@ func TestABackfilledJobCannotRaiseItsLimit(t *testing.T) {
 		{name: "until its old limit", given: []edit{limited("90"), active, backfilled, limited("600")}, want: "hold east, wake in 30s"},
 		{name: "after that", given: []edit{limited("60"), active, backfilled, limited("600")}, want: "hold east, write Suspended " + standing.ReasonChanged + ", wake in 9m0s"},
 	})
+}
+
+func TestAStoredJobWithContradictoryTopologyAnnotationsStillQueues(t *testing.T) {
+	const both = `spec: {template: {metadata: {annotations: {kueue.x-k8s.io/podset-required-topology: rack, kueue.x-k8s.io/podset-preferred-topology: host}}}}`
+	play(t, []scenario{{name: "the strictest counts", given: []edit{written(both)}, want: `queue in "all"`, says: "Level:(string)rack"}})
 }

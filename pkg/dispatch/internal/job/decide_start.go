@@ -60,7 +60,7 @@ func (d *decision) await() {
 		return
 	}
 	job.PodSets = s.podsOn(s.eligible(job.Candidates)...)
-	s.keepAvoiding(job.PodSets)
+	d.keepAvoiding(job.PodSets)
 	job.RunTime = d.runTime()
 	if q := d.standing.Queueing; q != nil {
 		job.ClusterQueue = q.ClusterQueue
@@ -142,7 +142,7 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 
 	plan := &start{next: previous}
 	isLive := previous != nil && !protocol.Retired(previous)
-	if !isLive || previous.Namespace != target.Namespace || !s.canResume(previous) || s.mustStartAnew(grant.Steering) {
+	if !isLive || previous.Namespace != target.Namespace || !s.canResume(previous) || d.mustStartAnew(grant.Steering) {
 		plan.next = d.nextAttempt(target)
 		if isLive {
 			plan.closeFirst = protocol.OrderRemoval(previous)
@@ -155,6 +155,10 @@ func (d *decision) startOn(grant *queue.Admitted) *start {
 
 	plan.next = protocol.OrderRun(plan.next, s.options.Term, s.now)
 	spec := &plan.next.Spec
+	if isLive && spec.Attempt == previous.Spec.Attempt && previous.Status.UID == "" {
+		// The cluster has not taken them over yet, and the job may have given them up since.
+		spec.History.Results = s.resultsFor(target, previous)
+	}
 	spec.PodSecurity = target.PodRules.For(s.placement.policy).Enforced()
 	spec.Admission = grant.Admission.DeepCopy()
 	if spec.Admission != nil {

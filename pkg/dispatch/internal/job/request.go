@@ -98,7 +98,7 @@ func readRequest(kind kinds.Kind, job *unstructured.Unstructured, current *workl
 
 	var err error
 	if current == nil || !kinds.Same(kind, kindOf(current)) {
-		err = kind.Validate(job).ToAggregate()
+		err = kinds.FatalErrors(kind.Validate(job)).ToAggregate()
 	} else {
 		r.screenMetadata(kind.Declared())
 		if !r.isAcceptedBy(current) {

@@ -87,6 +87,7 @@ func applyChanges(kind kinds.Kind, job, manifest *unstructured.Unstructured) (re
 	before, after := lastApplied(job), fingerprints(kind, manifest)
 	wanted := sections(kind, manifest)
 	for name, section := range sections(kind, job) {
+		affinity := tree.Object(section.fields, "affinity")
 		for field := range before[name] {
 			if _, kept := after[name][field]; !kept {
 				delete(section.fields, field)
@@ -97,10 +98,21 @@ func applyChanges(kind kinds.Kind, job, manifest *unstructured.Unstructured) (re
 				section.fields[field] = wanted[name].fields[field]
 			}
 		}
+		keepPodAffinity(section.fields, affinity)
 		if section.scheduling && !maps.Equal(before[name], after[name]) {
 			rescheduled = true
 		}
 	}
 	recordApplied(job, after)
 	return rescheduled
+}
+
+// keepPodAffinity undoes all of a change to a pod's affinity but that to its node affinity. The rest can never change,
+// and a cluster's webhook may have added to it.
+func keepPodAffinity(pod, earlier map[string]any) {
+	for name, terms := range earlier {
+		if name != "nodeAffinity" {
+			tree.Ensure(pod, "affinity")[name] = terms
+		}
+	}
 }
