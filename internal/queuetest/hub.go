@@ -60,10 +60,15 @@ func (h *Hub) Add(jobs ...queue.Job) {
 	}
 }
 
-// Decide schedules, and holds the admitted jobs under Assignments that are named after them. Their
-// times of admission follow the order of their IDs.
+// Decide schedules, and records the result.
 func (h *Hub) Decide() queue.Result {
 	result := h.schedule(h.tick())
+	h.Record(result)
+	return result
+}
+
+// Record holds the admitted jobs under Assignments that are named after them. Their times of admission follow the order of their IDs.
+func (h *Hub) Record(result queue.Result) {
 	byID := func(a, b queue.Admitted) int { return strings.Compare(a.ID, b.ID) }
 	for _, admitted := range slices.SortedFunc(slices.Values(result.Admitted), byID) {
 		h.Running[admitted.ID] = queue.Reservation{Target: admitted.Target, Assignment: admitted.ID, Admission: admitted.Admission, Since: h.tick()}
@@ -73,7 +78,6 @@ func (h *Hub) Decide() queue.Result {
 	for _, preempted := range result.Preempted {
 		h.Evicted[preempted.ID] = preempted.Reason
 	}
-	return result
 }
 
 // AsHeld returns a running job with its steering.

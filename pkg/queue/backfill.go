@@ -82,11 +82,14 @@ func (b *booking) couldPreempt(a applicant) bool {
 // preemptibleAt returns from when the booking's job is sure of the right to preempt another, or never.
 func (b *booking) preemptibleAt(h *holding) moment {
 	q := b.queue()
+	if h.queue.tree != q.tree {
+		return never
+	}
 	policy := q.reclaim
 	if h.queue == q {
 		policy = q.within
 	}
-	isCandidate := !b.borrows && h.queue.tree == q.tree && h.queue.active() && b.job.mayPreempt(h, policy)
+	isCandidate := !b.borrows && h.queue.active() && b.job.mayPreempt(h, policy)
 	if !isCandidate || !b.wouldReclaim(h) {
 		return never
 	}
@@ -176,12 +179,12 @@ func (t *target) findBeside(a attempt, j *job) ([]nodes.Seat, bool) {
 	if len(t.bookings) == 0 {
 		return t.pool.Find(&a.layout.demand)
 	}
-	bounds := nodes.Bounds{Kept: func(number int32) (nodes.Room, bool) {
+	bounds := nodes.Bounds{Guard: func(number int32) nodes.Guard {
 		node := t.booked[number]
 		if node == nil || a.passes&(1<<slices.Index(t.bookings, node.booking)) != 0 {
-			return nil, false
+			return nodes.Guard{}
 		}
-		return node.kept(), false
+		return nodes.Guard{Kept: node.kept(), IsLax: node.isShared}
 	}}
 	if own := j.booking(); own != nil && own.target == t {
 		bounds.First = own.nodeNumbers()

@@ -49,6 +49,13 @@ func (e *Engine) doubt(b *bid) {
 	b.isStale, e.bidsAreStale = true, true
 }
 
+// reconsiderNeed takes a job that may have lost the room which it had when its bid was planned.
+func (e *Engine) reconsiderNeed(j *job) {
+	if b := j.class.queue.bid; b != nil && b.job == j && b.lacks == noNeed {
+		e.doubt(b)
+	}
+}
+
 func (e *Engine) doubtBookings(bookings []*booking) {
 	for _, b := range bookings {
 		e.doubt(b.bid)

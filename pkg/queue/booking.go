@@ -48,6 +48,9 @@ type bookedNode struct {
 	booking *booking
 	needed  nodes.Room
 	leaving []departingRoom
+	// isShared is true if the booking may last long, and needs little of the node. To keep every larger job
+	// off it would let a tenant idle a cluster with one small pod for each node.
+	isShared bool
 	// scratch is what kept returns.
 	scratch nodes.Room
 }
@@ -172,6 +175,7 @@ func (b *booking) enterNodes() {
 	for _, seat := range b.seats {
 		if t.booked[seat.Node] == nil {
 			node := &bookedNode{number: seat.Node, booking: b, needed: t.pool.UsedOn(seat.Node, &b.plan.layout.demand, b.seats)}
+			node.isShared = b.at > b.lapsesAt() && !t.pool.IsMostOf(seat.Node, node.needed)
 			t.booked[seat.Node] = node
 			b.nodes = append(b.nodes, node)
 		}

@@ -142,11 +142,13 @@ func TestAStrictQueueReservesRoomWithinItsNominalQuota(t *testing.T) {
 
 func TestATenantCannotIdleTheFleetByBorrowing(t *testing.T) {
 	config := qt.Config(qt.Cohort("c", qt.Quota("x", "gpu=5")), qt.Reserving(gpuQueue("greedy", 1, qt.In("c"))), gpuQueue("other", 2, qt.In("c")))
-	t.Run("behind an endless job of its own", func(t *testing.T) {
-		h := newHub(t, config, gpuNodes(4))
-		h.expect("own@east", gpus("own", "greedy", 1, 1, 0))
-		h.expect("borrower@east", gpus("all", "greedy", 4, 2, 0), gpus("borrower", "other", 3, 1, 0))
-	})
+	for _, limit := range []time.Duration{0, 1000 * time.Hour} {
+		t.Run(fmt.Sprint("behind a job of its own with the limit ", limit), func(t *testing.T) {
+			h := newHub(t, config, gpuNodes(4))
+			h.expect("own@east", gpus("own", "greedy", 1, 1, limit))
+			h.expect("borrower@east", gpus("all", "greedy", 4, 2, 0), gpus("borrower", "other", 3, 1, 0))
+		})
+	}
 	t.Run("behind another team's", func(t *testing.T) {
 		h := newHub(t, config, gpuNodes(4))
 		h.expect("a@east", gpus("a", "other", 1, 1, 0))
@@ -229,4 +231,50 @@ func TestATargetThatIsToBeDrainedTakesWhatEndsInTime(t *testing.T) {
 	}
 	h.SetTarget(gpuNodes(2))
 	h.expect("endless@east long@east")
+}
+
+func TestASmallPodOnEveryNodeDoesNotIdleThem(t *testing.T) {
+	h := newHub(t, qt.Config(qt.Reserving(gpuQueue("greedy", 4)), gpuQueue("other", 32)), qt.Target("east", qt.Nodes(4, "gpu=8", "")))
+	thin := gpus("thin", "greedy", 4, 1, 0)
+	thin.Spread.OnePodPer = "kubernetes.io/hostname"
+	h.expect("own@east", gpus("own", "greedy", 1, 1, 0), thin)
+	h.expect("wide@east", gpus("wide", "other", 28, 1, 0), gpus("more", "other", 1, 1, 0))
+}
+
+func TestAStrictQueuesHeadReservesWhenItLosesItsRoom(t *testing.T) {
+	config := qt.Config(gpuQueue("strict", 4, qt.Strict, preemptsLower), gpuQueue("other", 8))
+	t.Run("to an older job", func(t *testing.T) {
+		h := newHub(t, config, gpuNodes(2))
+		h.expect("own@east", gpus("own", "strict", 2, 2, 0))
+		h.expect("", gpus("older", "other", 1, 1, 0), gpus("large", "strict", 2, 2, 0), gpus("newer", "other", 1, 1, 0))
+		h.Finish("own")
+		h.expect("older@east")
+	})
+	t.Run("behind a preemptor", func(t *testing.T) {
+		h := newHub(t, config, gpuNodes(2))
+		h.expect("victim@east a@east", gpus("victim", "strict", 1, 2, 0), gpus("a", "other", 1, 2, 0))
+		h.expect("-victim", withPriority(2, gpus("preemptor", "strict", 1, 1, 0)), withPriority(1, gpus("large", "strict", 1, 2, 0)))
+		h.Finish("victim")
+		h.expect("preemptor@east", gpus("small", "other", 1, 1, 0))
+	})
+}
+
+func TestAJobThatComesWithinNominalQuotaPassesABorrower(t *testing.T) {
+	config := qt.Config(qt.Cohort("c", qt.Quota("x", "gpu=9")), qt.Reserving(gpuQueue("greedy", 0, qt.In("c"))), gpuQueue("other", 1, qt.In("c")))
+	h := newHub(t, config, gpuNodes(2), qt.Target("west", qt.Nodes(1, "gpu=1", "")))
+	on := func(target string, job queue.Job) queue.Job {
+		job.Candidates = []queue.Candidate{{Target: target}}
+		return job
+	}
+	h.expect("own@west unqueued@east", on("west", gpus("own", "other", 1, 1, 0)), on("east", gpus("unqueued", "", 1, 1, 0)))
+	h.expect("", gpus("all", "greedy", 2, 2, 0), on("east", gpus("small", "other", 1, 1, 0)))
+	h.Finish("own")
+	h.expect("small@east")
+}
+
+func TestAGuessOfCenturiesIsNone(t *testing.T) {
+	const decades = 60 * 365 * 24 * time.Hour
+	h := newHub(t, qt.Config(gpuQueue("q", 1)), gpuNodes(1))
+	h.expect("a@east", gpus("a", "q", 1, 1, decades), gpus("b", "q", 1, 1, decades), gpus("c", "q", 1, 1, decades))
+	h.expectStart("c", "", 0, "no time limit")
 }

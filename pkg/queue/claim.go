@@ -188,6 +188,7 @@ func (e *Engine) dropClaim(c *claim) {
 	q.tree.claims--
 	c.job.claim = nil
 	e.stir(q.tree)
+	e.askForBid(q)
 }
 
 // settleClaims admits the preemptors that now fit, renews the claims that will work once the stopping

@@ -12,7 +12,11 @@ import (
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
 )
 
-const timeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds"
+const (
+	timeLimitLabel = "kueue.x-k8s.io/max-exec-time-seconds"
+	// longestGuess keeps a line of huge limits from adding up to a year that JSON's times cannot have.
+	longestGuess = 100 * 365 * 24 * time.Hour
+)
 
 // ExpectedStarts returns when each of some jobs is expected to be admitted, or nil for one that does not wait. Of other
 // jobs it tells nothing but that time.
@@ -49,7 +53,7 @@ func (e *Engine) expectedStart(j *job, timetable map[*job]moment, now moment) *v
 		return startAt(max(b.at, now), v1alpha1.CertaintyGuess, "It has a reservation on "+b.target.Name+", which a job with a better right may take.")
 	case !isPlanned:
 		return &v1alpha1.ExpectedStart{Message: "It waits, or a job ahead of it does, for what no running job's end would free."}
-	case at == never:
+	case at > now.add(longestGuess):
 		return &v1alpha1.ExpectedStart{Message: fmt.Sprintf("It waits for jobs that have no time limit (%s).", timeLimitLabel)}
 	default:
 		return startAt(at, v1alpha1.CertaintyGuess, "This supposes that the queue's jobs start in order, and run for all their time.")

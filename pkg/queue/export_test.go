@@ -36,3 +36,37 @@ func (e *Engine) Bookings() (count int) {
 	}
 	return count
 }
+
+// Imbalance describes a way in which the ledger differs from the sum of what is entered in it, or returns "".
+func (e *Engine) Imbalance() string {
+	booked := map[*cell]int64{}
+	for _, b := range e.bids {
+		if b.booking != nil {
+			for _, k := range b.booking.kept {
+				booked[k.cell] += k.amount
+			}
+		}
+	}
+	for _, q := range e.queues {
+		var held charges
+		for _, h := range q.holdings {
+			if h.isRefunded || h.isVacated || h.promisedTo != nil && h.promisedTo.booking != h.promisedTo {
+				return h.id + " is lifted out, or promised to a booking that is not in force"
+			}
+			held = slices.Concat(held, h.charges)
+		}
+		for _, c := range q.claims {
+			held = slices.Concat(held, c.charges)
+		}
+		used := make([]int64, len(q.account.cells))
+		for _, c := range held {
+			used[c.slot] += c.amount
+		}
+		for s := range used {
+			if c := &q.account.cells[s]; c.used != used[s] || c.booked != booked[c] {
+				return fmt.Sprintf("%s has %d used and %d booked, want %d and %d", q.name, c.used, c.booked, used[s], booked[c])
+			}
+		}
+	}
+	return ""
+}

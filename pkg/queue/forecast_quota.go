@@ -5,7 +5,8 @@ import "slices"
 // quotaForecast works out which running jobs' quota a draft of a booking needs.
 type quotaForecast struct {
 	draft *booking
-	now   moment
+	// until is the latest start that is of interest.
+	now, until moment
 	// overruled is the bookings whose kept quota is left out until close.
 	overruled []*booking
 	// departures is nil until it is needed.
@@ -13,7 +14,10 @@ type quotaForecast struct {
 }
 
 func (p *planner) newQuotaForecast(draft *booking) *quotaForecast {
-	f := &quotaForecast{draft: draft, now: p.now}
+	f := &quotaForecast{draft: draft, now: p.now, until: never}
+	if best := p.best; best != nil && (draft.borrows || !best.borrows) {
+		f.until = max(best.at, p.now)
+	}
 	t := draft.queue().tree
 	t.refreshKept()
 	for _, rival := range t.bookings {
@@ -76,8 +80,8 @@ func (f *quotaForecast) inOrder() []departure {
 	}
 	for _, q := range queues {
 		for _, h := range q.holdings {
-			if f.mayDonate(h) {
-				f.departures = append(f.departures, departure{h, f.draft.goneAt(h, f.now)})
+			if at := f.draft.goneAt(h, f.now); at <= f.until && f.mayDonate(h) {
+				f.departures = append(f.departures, departure{h, at})
 			}
 		}
 	}

@@ -101,8 +101,8 @@ func (f roomForecast) isClosed(number int32) bool {
 }
 
 func (f roomForecast) find(first []int32, isClosed func(int32) bool) ([]nodes.Seat, bool) {
-	kept := func(node int32) (nodes.Room, bool) { return nil, isClosed(node) }
-	return f.target.pool.FindWithin(f.demand(), nodes.Bounds{First: first, Kept: kept})
+	guard := func(node int32) nodes.Guard { return nodes.Guard{IsClosed: isClosed(node)} }
+	return f.target.pool.FindWithin(f.demand(), nodes.Bounds{First: first, Guard: guard})
 }
 
 // fewest returns how many of the first jobs, and at least some, must go for the pods to fit.

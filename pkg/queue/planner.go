@@ -222,10 +222,12 @@ func (p *planner) stillAwaited(b *booking, awaited []*holding) (left []*holding)
 	return left
 }
 
-// mayAwait keeps a tenant from holding up the borrowers of a whole cohort with one small job of its own that never ends.
+// mayAwait keeps a tenant from holding up the borrowers of a whole cohort with one small job of its own that runs and runs.
 func (b *booking) mayAwait(h *holding) bool {
-	isOwnAndEndless := h.queue == b.queue() && h.ends == never
-	return !h.target.Silent && !(b.borrows && isOwnAndEndless)
+	if b.borrows && h.queue == b.queue() && h.ends > b.lapsesAt() {
+		return false
+	}
+	return !h.target.Silent
 }
 
 // goneAt returns when a job will have ended or can be preempted for the booking.

@@ -21,14 +21,7 @@ func (l lots) pop(q *clusterQueue) *holding {
 // liftByShare is Kueue's preemption under fair sharing, with its two default strategies.
 func (p *preemption) liftByShare() bool {
 	own := p.queue
-	candidates := lots{}
-	for _, q := range own.tree.queues {
-		if q == own || (own.reclaim != kueue.PreemptionPolicyNever && q.account.borrowsAny(p.contested)) {
-			if found := p.lotIn(q); found.first != nil {
-				candidates[q] = new(found)
-			}
-		}
-	}
+	candidates := p.lotsByShare()
 	if len(candidates) == 0 {
 		return false
 	}
@@ -44,6 +37,33 @@ func (p *preemption) liftByShare() bool {
 		p.restoreAll()
 	}
 	return fits
+}
+
+// lotsByShare leaves out the queues beside the job's that stay poorer than it, even when it has preempted all its own jobs that it may.
+func (p *preemption) lotsByShare() lots {
+	own, t := p.queue, p.queue.tree
+	outranked := p.job.notAbove(own, own.within)
+	own.account.spend(p.charges)
+	withinNominal := !own.account.borrowsAny(p.contested)
+	refundAll(outranked)
+	lowest := t.shareOf(own.account)
+	spendAll(outranked)
+	own.account.refund(p.charges)
+
+	candidates := lots{}
+	for _, q := range t.queues {
+		if q != own && (own.reclaim == kueue.PreemptionPolicyNever || !q.account.borrowsAny(p.contested)) {
+			continue
+		}
+		isBeside := q != own && q.account.parent == own.account.parent
+		if isBeside && !withinNominal && t.shareOf(q.account).Compare(lowest) < 0 {
+			continue
+		}
+		if found := p.lotIn(q); found.first != nil {
+			candidates[q] = new(found)
+		}
+	}
+	return candidates
 }
 
 // liftIfStillRicher takes victims whose side keeps at least the job's share after losing them.

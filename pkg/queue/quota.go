@@ -84,6 +84,9 @@ type account struct {
 	// lendable is the most that the account could use of each of the tree's resources. Its children's
 	// shares are measured against it.
 	lendable []float64
+	// share holds until its usage changes.
+	share        share
+	shareIsKnown bool
 }
 
 // noLimit is a borrowing or lending limit that is not set.
@@ -186,6 +189,7 @@ func (a *account) adjust(s slot, delta int64) {
 		c := &a.cells[s]
 		before := c.fromParent()
 		c.used += delta
+		a.shareIsKnown = false
 		delta = c.fromParent() - before
 	}
 }

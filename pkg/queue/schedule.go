@@ -190,6 +190,7 @@ func (e *Engine) takeTurn(n *nomination, r *round) earmark {
 	if q.tree.moved || n.plan.victims == nil && a.hasQuota() {
 		// An earlier turn took the quota or the room. The job tries again in the next cycle.
 		q.tree.moved = true
+		e.reconsiderNeed(n.job)
 		return earmark{}
 	}
 	// What stands in the way, such as a strict queue's earmark, will be there in the next cycle too.
@@ -206,6 +207,9 @@ func (e *Engine) takeTurn(n *nomination, r *round) earmark {
 func (e *Engine) block(n *nomination) {
 	c := n.job.class
 	e.sleep(c, n.lacks)
+	if len(n.lacks.room) > 0 {
+		e.reconsiderNeed(n.job)
+	}
 	if !c.queue.strict {
 		c.queue.tree.moved = true
 	}

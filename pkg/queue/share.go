@@ -29,6 +29,13 @@ func (t *tree) measure(a *account) {
 }
 
 func (t *tree) shareOf(a *account) share {
+	if !a.shareIsKnown {
+		a.share, a.shareIsKnown = t.measureShare(a), true
+	}
+	return a.share
+}
+
+func (t *tree) measureShare(a *account) share {
 	result := share{weight: a.weight}
 	if a.parent == nil {
 		return result

@@ -79,7 +79,8 @@ func (e *Engine) wakeForQuota() {
 	for _, t := range e.refunded {
 		t.refunded, t.heldBack = false, nil
 		for _, q := range t.queues {
-			e.wakeWhere(q, func(c *class) bool { return c.lacks.quota })
+			// A job that has come within its nominal quota may pass a booking that borrows.
+			e.wakeWhere(q, func(c *class) bool { return c.lacks.quota || c.lacks.bookedRoom })
 		}
 	}
 	e.refunded = nil

@@ -7,27 +7,51 @@ type Room []int64
 
 // Bounds narrow a search for seats.
 type Bounds struct {
-	// Kept, which may be nil, returns how much of a node's free room must stay free, or nil. A node that is closed is not used at all.
-	Kept func(node int32) (kept Room, isClosed bool)
+	// Guard may be nil.
+	Guard func(node int32) Guard
 	// First lists nodes to try before the others.
 	First []int32
 }
 
-// leavesKept takes the most pods that could land on the node. The cluster's scheduler picks the nodes, and can be told
-// only to use one or not.
-func (s *seating) leavesKept(set *seatedSet, node int32, pods int64) bool {
-	if s.Kept == nil {
-		return true
+// Guard is what a search must leave of one node.
+type Guard struct {
+	// IsClosed leaves all of it.
+	IsClosed bool
+	// Kept, which may be nil, is how much of its free room must stay free.
+	Kept Room
+	// IsLax counts on the cluster's scheduler to put no more pods there than the search does. That cannot be enforced,
+	// so otherwise the node is used only if all the pods that could land there would leave enough.
+	IsLax bool
+}
+
+// withinGuard takes the number of a set's pods that fit on a node, and returns how many of them may go there.
+func (s *seating) withinGuard(set *seatedSet, node int32, pods int64) int64 {
+	if s.Guard == nil {
+		return pods
 	}
-	kept, isClosed := s.Kept(node)
-	if isClosed || kept == nil {
-		return !isClosed
+	guard := s.Guard(node)
+	if guard.IsClosed {
+		return 0
 	}
-	first := int(node) * s.width
-	return !slices.ContainsFunc(set.needs, func(n need) bool {
-		room := s.free[first+n.column] + at(set.evictable, first+n.column)
-		return room-pods*n.amount < kept[n.column]
-	})
+	allowed, first := pods, int(node)*s.width
+	for _, n := range set.needs {
+		room := s.free[first+n.column] + at(set.evictable, first+n.column) - at(guard.Kept, n.column)
+		allowed = min(allowed, max(room, 0)/n.amount)
+	}
+	if allowed < min(pods, int64(set.Count)) && !guard.IsLax {
+		return 0
+	}
+	return allowed
+}
+
+// IsMostOf reports whether some room is at least half of a node, in any resource.
+func (p *Pool) IsMostOf(node int32, room Room) bool {
+	for column, amount := range room {
+		if amount > 0 && 2*amount >= p.empty[int(node)*len(p.columns)+column] {
+			return true
+		}
+	}
+	return false
 }
 
 // UsedOn returns what the seats take of one node.

@@ -257,10 +257,7 @@ func (s *seating) roomOn(set *seatedSet, node int32) int64 {
 	if s.job.apart != nil || set.rules.apart != nil {
 		count = 1
 	}
-	if !s.leavesKept(set, node, min(count, int64(set.Count))) {
-		return 0
-	}
-	return count
+	return s.withinGuard(set, node, count)
 }
 
 func (s *seating) mayUse(set *seatedSet, node int32) bool {

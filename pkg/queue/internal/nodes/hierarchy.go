@@ -1,8 +1,8 @@
 package nodes
 
 import (
+	"fmt"
 	"slices"
-	"strings"
 )
 
 // hierarchy is the nodes as a tree of domains, such as blocks, their racks and their hosts. A node that lacks one
@@ -36,7 +36,7 @@ func (p *Pool) reportedLevels(levels []string) []string {
 }
 
 func (p *Pool) hierarchy(levels []string) *hierarchy {
-	key := strings.Join(levels, ",")
+	key := fmt.Sprintf("%q", levels)
 	if p.hierarchies[key] == nil {
 		if len(p.hierarchies) == maxCached {
 			clear(p.hierarchies)
