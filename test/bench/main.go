@@ -23,10 +23,11 @@ import (
 const usage = "usage: bench [flags] compare | jobferry | hub | syncer | trace FILE"
 
 var (
-	outputDir = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
-	burstJobs = flag.Int("burst", 200, "Jobs in the burst.")
-	pacedJobs = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
-	profile   = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst.")
+	outputDir    = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
+	burstJobs    = flag.Int("burst", 200, "Jobs in the burst.")
+	pacedJobs    = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
+	reserveAfter = flag.Duration("reserve-after", 0, "The setting of the queue that replays a trace.")
+	profile      = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst.")
 )
 
 func main() {
@@ -43,7 +44,7 @@ func main() {
 
 func run(ctx context.Context) error {
 	switch {
-	case flag.NArg() == 2 && flag.Arg(0) == "trace":
+	case flag.NArg() == 2 && flag.Arg(0) == "trace" && *reserveAfter >= 0:
 		return replayTrace(ctx, flag.Arg(1))
 	case runtime.GOOS != "linux":
 		return errors.New("the benchmarks read /proc, so they need Linux")

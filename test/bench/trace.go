@@ -17,7 +17,7 @@ func replayTrace(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	waits, err := trace.Replay(ctx, log)
+	waits, err := trace.Replay(ctx, log, *reserveAfter)
 	if err != nil {
 		return err
 	}

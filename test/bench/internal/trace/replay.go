@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	qt "github.com/jobferry/jobferry/internal/queuetest"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -33,10 +34,11 @@ type ending struct {
 
 func compareEndings(a, b ending) int { return cmp.Or(cmp.Compare(a.at, b.at), a.job-b.job) }
 
-// Replay gives the jobs to one queue with reserve-after 0s, whose quota is the whole machine.
-func Replay(ctx context.Context, log *Log) (Waits, error) {
+// Replay gives the jobs to one queue whose quota is the whole machine.
+func Replay(ctx context.Context, log *Log, reserveAfter time.Duration) (Waits, error) {
 	engine := queue.New(queue.Options{})
-	engine.Configure(qt.Config(qt.Reserving(qt.Queue("all", qt.Quota("node", fmt.Sprint("cpu=", log.Nodes))))))
+	all := qt.Queue("all", qt.Quota("node", fmt.Sprint("cpu=", log.Nodes)))
+	engine.Configure(qt.Config(qt.Annotated(all, workload.ReserveAfterAnnotation, reserveAfter.String())))
 	engine.SetTarget(qt.Target("machine", qt.Nodes(log.Nodes, "cpu=1", "")))
 	start := time.Unix(0, 0)
 
@@ -45,6 +47,9 @@ func Replay(ctx context.Context, log *Log) (Waits, error) {
 	var submitted, started int
 	for ctx.Err() == nil && (submitted < len(log.Jobs) || len(running) > 0) {
 		now := nextEvent(log.Jobs[submitted:], running)
+		if due := engine.NextDue(); !due.IsZero() {
+			now = min(now, due.Sub(start))
+		}
 		for ; len(running) > 0 && running[0].at == now; running = running[1:] {
 			engine.Remove(idOf(running[0].job))
 		}

@@ -29,7 +29,7 @@ func TestReplay(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		got, err := Replay(t.Context(), log)
+		got, err := Replay(t.Context(), log, 0)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil || log.Skipped != 1 {
 			t.Errorf("%s: %v, %d skipped (-want +got):\n%s", name, err, log.Skipped, diff)
 		}
