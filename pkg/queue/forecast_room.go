@@ -97,7 +97,10 @@ func holdingsOf(departures []departure) []*holding {
 
 func (f roomForecast) isClosed(number int32) bool {
 	node := f.target.booked[number]
-	return node != nil && !(f.overrules && f.outranks(node.booking))
+	if node == nil {
+		return false
+	}
+	return !f.overrules || !f.outranks(node.booking)
 }
 
 func (f roomForecast) find(first []int32, isClosed func(int32) bool) ([]nodes.Seat, bool) {

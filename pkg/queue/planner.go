@@ -41,8 +41,10 @@ type planner struct {
 	// isInquiry plans as if the queue had reserve-after.
 	isInquiry bool
 
-	best  *booking
-	lacks bookingObstacle
+	// isIntact is true if the old booking still awaits the very jobs that it was planned with.
+	isIntact bool
+	best     *booking
+	lacks    bookingObstacle
 }
 
 // book returns nil, and the obstacle, if there is no booking to be had.
@@ -107,6 +109,10 @@ func (p *planner) try(draft booking) {
 		return
 	}
 	p.lacks = noNodes
+	if p.isIntact && p.best.at != never && quotaAt >= p.best.at && p.best.borrows == draft.borrows {
+		// No room could bring the start forward, or leave others more.
+		return
+	}
 	targets := p.targetsFor(&draft, donors)
 	for _, t := range targets {
 		if quotaAt == never || quotaAt > p.horizon(&draft, t) {
@@ -208,6 +214,7 @@ func (p *planner) revive(old *booking) *booking {
 	if !quota.isEnoughWith(b.donors) || !(roomForecast{b, p.now}).stillFits() {
 		return nil
 	}
+	p.isIntact = !old.isLoose && len(b.leavers) == len(old.leavers) && len(b.donors) == len(old.donors)
 	return b
 }
 

@@ -38,7 +38,7 @@ func readTrace(path string) (*trace.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	var text io.Reader = file
 	if filepath.Ext(path) == ".gz" {
 		if text, err = gzip.NewReader(file); err != nil {
