@@ -140,6 +140,9 @@ func (c *claim) enter(where spot) {
 	c.charges, c.spot, c.lastTarget = c.plan.charges, where, where.target
 	c.job.class.queue.account.spend(c.charges)
 	where.target.pool.Take(&c.plan.layout.demand, where.seats)
+	for _, seat := range where.seats {
+		where.target.claimed[seat.Node]++
+	}
 }
 
 // leave undoes enter.
@@ -147,6 +150,9 @@ func (c *claim) leave() {
 	c.job.class.queue.account.refund(c.charges)
 	if t := c.spot.target; t != nil {
 		t.pool.Give(&c.plan.layout.demand, c.spot.seats)
+		for _, seat := range c.spot.seats {
+			t.claimed[seat.Node]--
+		}
 	}
 	c.charges, c.spot = nil, spot{}
 }

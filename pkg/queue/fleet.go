@@ -43,6 +43,8 @@ type target struct {
 	// bookings have no node in common, and booked holds the nodes of all.
 	bookings []*booking
 	booked   map[int32]*bookedNode
+	// claimed counts the claims' seats on each node.
+	claimed map[int32]int
 	// refused is what has found no room beside them since room was last freed.
 	refused sets.Set[attempt]
 	// avoided has, for the bookings that some jobs could pass, the nodes of the others.
@@ -152,6 +154,7 @@ func (f *fleet) targetNamed(name string) *target {
 		t = &target{
 			Target:   Target{Name: name},
 			booked:   map[int32]*bookedNode{},
+			claimed:  map[int32]int{},
 			avoided:  map[uint64][]nodes.Named{},
 			arriving: sets.New[string](),
 			holdings: sets.New[*holding](),

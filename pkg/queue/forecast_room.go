@@ -95,7 +95,12 @@ func holdingsOf(departures []departure) []*holding {
 	return holdings
 }
 
-func (f roomForecast) isClosed(number int32) bool {
+// isClosed includes the nodes of preemptors, which a new booking could keep out.
+func (f roomForecast) isClosed(node int32) bool {
+	return f.target.claimed[node] > 0 || f.isBooked(node)
+}
+
+func (f roomForecast) isBooked(number int32) bool {
 	node := f.target.booked[number]
 	if node == nil {
 		return false
@@ -159,7 +164,7 @@ func (f roomForecast) onOwnNodes() func() ([]nodes.Seat, bool) {
 	numbers := f.nodeNumbers()
 	booked := sets.New(numbers...)
 	return func() ([]nodes.Seat, bool) {
-		return f.find(numbers, func(node int32) bool { return !booked.Has(node) || f.isClosed(node) })
+		return f.find(numbers, func(node int32) bool { return !booked.Has(node) || f.isBooked(node) })
 	}
 }
 
