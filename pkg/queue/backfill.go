@@ -175,21 +175,26 @@ func (t *target) passedBy(a applicant) (bits uint64) {
 	return bits
 }
 
-func (t *target) findBeside(a attempt, j *job) ([]nodes.Seat, bool) {
-	if len(t.bookings) == 0 {
-		return t.pool.Find(&a.layout.demand)
+// findBeside finds seats beside the bookings and the claims. It takes the bits of passedBy.
+func (t *target) findBeside(a applicant, l *layout, passes uint64) ([]nodes.Seat, bool) {
+	j := a.job
+	if len(t.bookings)+len(t.claimed) == 0 && j.claim == nil {
+		return t.pool.Find(&l.demand)
 	}
-	bounds := nodes.Bounds{Guard: func(number int32) nodes.Guard {
-		node := t.booked[number]
-		if node == nil || a.passes&(1<<slices.Index(t.bookings, node.booking)) != 0 {
-			return nodes.Guard{}
+	bounds := nodes.Bounds{Guard: func(number int32) (guard nodes.Guard) {
+		guard.HidesRoom = t.claimed[number] > 0 && !a.preempts && j.claim == nil
+		if node := t.booked[number]; node != nil && passes&(1<<slices.Index(t.bookings, node.booking)) == 0 {
+			guard.Kept, guard.IsLax = node.kept(), node.isShared
 		}
-		return nodes.Guard{Kept: node.kept(), IsLax: node.isShared}
+		return guard
 	}}
 	if own := j.booking(); own != nil && own.target == t {
 		bounds.First = own.nodeNumbers()
 	}
-	return t.pool.FindWithin(&a.layout.demand, bounds)
+	if j.claim != nil && j.claim.lastTarget == t {
+		bounds.First = j.claim.lastNodes
+	}
+	return t.pool.FindWithin(&l.demand, bounds)
 }
 
 // passBookings tells the bookings of a job that is being admitted.

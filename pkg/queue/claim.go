@@ -20,8 +20,9 @@ type claim struct {
 	// charges and spot are what is in the ledger.
 	charges charges
 	spot    spot
-	// lastTarget is where it was last entered.
+	// lastTarget and lastNodes are where it was last entered. It looks there first, so as not to take what was freed for another.
 	lastTarget *target
+	lastNodes  []int32
 }
 
 // maxClaims bounds a tree's preemptors. Each search for victims goes through all that are still stopping.
@@ -140,8 +141,10 @@ func (c *claim) enter(where spot) {
 	c.charges, c.spot, c.lastTarget = c.plan.charges, where, where.target
 	c.job.class.queue.account.spend(c.charges)
 	where.target.pool.Take(&c.plan.layout.demand, where.seats)
+	c.lastNodes = nil
 	for _, seat := range where.seats {
 		where.target.claimed[seat.Node]++
+		c.lastNodes = append(c.lastNodes, seat.Node)
 	}
 }
 
@@ -151,7 +154,9 @@ func (c *claim) leave() {
 	if t := c.spot.target; t != nil {
 		t.pool.Give(&c.plan.layout.demand, c.spot.seats)
 		for _, seat := range c.spot.seats {
-			t.claimed[seat.Node]--
+			if t.claimed[seat.Node]--; t.claimed[seat.Node] == 0 {
+				delete(t.claimed, seat.Node)
+			}
 		}
 	}
 	c.charges, c.spot = nil, spot{}
@@ -174,6 +179,22 @@ func (e *Engine) withdrawClaimsOn(t *target) {
 		if c.spot.target == t {
 			e.withdraw(c)
 		}
+	}
+}
+
+// renumberClaims is called after a target's pool was replaced.
+func (e *Engine) renumberClaims(t *target, earlier *nodes.Pool) {
+	for _, c := range e.claims {
+		if c.lastTarget != t {
+			continue
+		}
+		var numbers []int32
+		for _, node := range c.lastNodes {
+			if number, exists := t.pool.Renumber(earlier, node); exists {
+				numbers = append(numbers, number)
+			}
+		}
+		c.lastNodes = numbers
 	}
 }
 

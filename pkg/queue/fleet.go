@@ -103,7 +103,10 @@ func (e *Engine) SetTarget(spec Target) {
 		e.withdrawClaimsOn(t)
 		earlier := t.pool
 		t.replacePool(pool)
-		t.renumberBookings(earlier)
+		if earlier != nil {
+			t.renumberBookings(earlier)
+			e.renumberClaims(t, earlier)
+		}
 	}
 	f.reorder(t)
 	e.roomFreed(t)

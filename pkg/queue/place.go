@@ -20,7 +20,7 @@ type spot struct {
 // that the provider prefers and the least loaded, and last the one it avoids.
 func (f *fleet) inOrderFor(j *job) iter.Seq[*target] {
 	return func(yield func(*target) bool) {
-		prefer, avoid := f.targets[j.prefer], f.targets[j.avoid]
+		prefer, avoid := f.targets[j.preferred()], f.targets[j.avoid]
 		if prefer != nil && prefer != avoid && !yield(prefer) {
 			return
 		}
@@ -33,6 +33,13 @@ func (f *fleet) inOrderFor(j *job) iter.Seq[*target] {
 			yield(avoid)
 		}
 	}
+}
+
+func (j *job) preferred() string {
+	if j.claim != nil && j.claim.lastTarget != nil {
+		return j.claim.lastTarget.Name
+	}
+	return j.prefer
 }
 
 // place finds room for a layout in the ledger as it stands.
@@ -83,7 +90,7 @@ func (f *fleet) placeWhere(a applicant, l *layout, find func(*target) ([]nodes.S
 			best, least, fits = spot{target: t, seats: seats}, slack, true
 		}
 		compared++
-		if slack == (nodes.Slack{}) || t.Name == a.job.prefer {
+		if slack == (nodes.Slack{}) || t.Name == a.job.preferred() {
 			break
 		}
 	}
@@ -96,7 +103,7 @@ type outcome int
 const (
 	hasRoom outcome = iota
 	noRoom
-	// roomIsBooked means that there would be room but for other jobs' bookings.
+	// roomIsBooked means that there would be room but for other jobs' bookings or claims.
 	roomIsBooked
 	// drainsTooSoon means that the job might still run when the target is drained.
 	drainsTooSoon
@@ -117,13 +124,13 @@ func (t *target) try(a applicant, l *layout) ([]nodes.Seat, outcome) {
 		return nil, drainsTooSoon
 	}
 	key := attempt{l, t.passedBy(a)}
-	if t.refused.Has(key) {
+	if t.refused.Has(key) && !a.preempts && a.job.claim == nil {
 		return nil, roomIsBooked
 	}
-	if seats, fits := t.findBeside(key, a.job); fits {
+	if seats, fits := t.findBeside(a, l, key.passes); fits {
 		return seats, hasRoom
 	}
-	if len(t.bookings) == 0 {
+	if len(t.bookings)+len(t.claimed) == 0 {
 		return nil, noRoom
 	}
 	if _, fits := t.pool.Find(&l.demand); !fits {
@@ -141,7 +148,7 @@ func (t *target) roomFor(a applicant, l *layout) ([]nodes.Seat, bool) {
 	if t.drainsBefore(a.ends()) {
 		return nil, false
 	}
-	return t.findBeside(attempt{l, t.passedBy(a)}, a.job)
+	return t.findBeside(a, l, t.passedBy(a))
 }
 
 func (t *target) drainsBefore(ends moment) bool {

@@ -22,6 +22,8 @@ type Guard struct {
 	// IsLax counts on the cluster's scheduler to put no more pods there than the search does. That cannot be enforced,
 	// so otherwise the node is used only if all the pods that could land there would leave enough.
 	IsLax bool
+	// HidesRoom means that more is free there than the search can see, so that all the pods could land there.
+	HidesRoom bool
 }
 
 // withinGuard takes the number of a set's pods that fit on a node, and returns how many of them may go there.
@@ -38,7 +40,11 @@ func (s *seating) withinGuard(set *seatedSet, node int32, pods int64) int64 {
 		room := s.free[first+n.column] + at(set.evictable, first+n.column) - at(guard.Kept, n.column)
 		allowed = min(allowed, max(room, 0)/n.amount)
 	}
-	if allowed < min(pods, int64(set.Count)) && !guard.IsLax {
+	couldLand := min(pods, int64(set.Count))
+	if guard.HidesRoom && s.job.apart == nil && set.rules.apart == nil {
+		couldLand = int64(set.Count)
+	}
+	if allowed < couldLand && !guard.IsLax {
 		return 0
 	}
 	return allowed
