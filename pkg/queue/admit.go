@@ -42,6 +42,7 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 	if j.booking() != nil {
 		where.target.arriving.Insert(j.id)
 	}
+	where.target.admittedAt = e.now
 	e.forget(j)
 	where.target.pool.Take(h.demand, h.seats)
 	e.record(h)

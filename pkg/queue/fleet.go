@@ -39,6 +39,8 @@ type target struct {
 	load       float64
 	preference int32
 	grewAt     int64
+	// admittedAt is when it was last given a job, until its next report.
+	admittedAt moment
 
 	// bookings have no node in common, and booked holds the nodes of all.
 	bookings []*booking
@@ -185,7 +187,7 @@ func (f *fleet) reorder(t *target) {
 
 func (t *target) replacePool(pool *nodes.Pool) {
 	earlier := t.credited
-	t.pool, t.credited = pool, map[string]credit{}
+	t.pool, t.credited, t.admittedAt = pool, map[string]credit{}, 0
 	holdings := oldestFirst(t.holdings)
 	for _, h := range holdings {
 		t.credit(h.assignment, credit{demand: h.demand})

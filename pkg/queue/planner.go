@@ -183,7 +183,9 @@ func (p *planner) targetsFor(draft *booking, donors []*holding) (targets []*targ
 	add := func(t *target, isWorthIt bool) {
 		l := draft.plan.layout
 		isOpen := len(targets) < maxTargetsTried && len(t.bookings) < maxBookingsPerTarget
-		if isWorthIt && isOpen && l.shape.mayUse(t) && !slices.Contains(targets, t) && t.pool.FitsEmpty(&l.demand) {
+		// Pods that were admitted a moment ago may land on any node but those that are booked now.
+		isUnsettled := p.best != nil && p.best.isRevived && t.admittedAt == p.now
+		if isWorthIt && isOpen && !isUnsettled && l.shape.mayUse(t) && !slices.Contains(targets, t) && t.pool.FitsEmpty(&l.demand) {
 			targets = append(targets, t)
 		}
 	}

@@ -44,7 +44,9 @@ func (s *seating) withinGuard(set *seatedSet, node int32, pods int64) int64 {
 	if guard.HidesRoom && s.job.apart == nil && set.rules.apart == nil {
 		couldLand = int64(set.Count)
 	}
-	if allowed < couldLand && !guard.IsLax {
+	// Whatever could land there must also be entered there, or the next job would count on the same room.
+	isGuarded := guard.HidesRoom || guard.Kept != nil && !guard.IsLax
+	if isGuarded && min(allowed, int64(set.missing)) < couldLand {
 		return 0
 	}
 	return allowed
