@@ -213,6 +213,7 @@ func (f *farm) settle() {
 		for _, preempted := range result.Preempted {
 			j := f.jobs[preempted.ID]
 			j.held, j.pods = nil, nil
+			f.forgetBounds()
 			f.tell(j)
 		}
 		isBusy = len(result.Admitted)+len(result.Preempted) > 0
@@ -276,7 +277,7 @@ func (f *farm) bindPods() {
 	}
 }
 
-// forgetBounds is for a cluster that has packed less tightly than the engine. A pod that then has no node takes the next room.
+// forgetBounds is for what may put a bound off: a preemption, or a pod for which the cluster has left no node.
 func (f *farm) forgetBounds() {
 	for _, j := range f.jobs {
 		j.bound = time.Time{}
