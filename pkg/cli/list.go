@@ -239,11 +239,11 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE", "REASON"}, "START", "MESSAGE")
 	}
 	for _, job := range jobs {
-		var position string
+		position, start := "", startCell(job.ExpectedStart, time.Now())
 		if job.Position > 0 {
 			position = strconv.Itoa(int(job.Position))
 		} else if unanswered && job.mayBeInLine() {
-			position = "<unknown>"
+			position, start = "<unknown>", "<unknown>"
 		}
 		name := strings.ToLower(job.Kind) + "/" + job.Name
 		reason, message := job.why()
@@ -251,7 +251,7 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 			message += " Expected start: " + describeStart(job.ExpectedStart)
 		}
 		cells := []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created), reason}
-		add(job.Namespace, cells, startCell(job.ExpectedStart, time.Now()), message)
+		add(job.Namespace, cells, start, message)
 	}
 	return rows
 }

@@ -86,7 +86,7 @@ func TestLogsThroughFailover(t *testing.T) {
 	tenant.WaitForCondition(t, job, "Complete")
 	harness.Must(t, second.Stop())
 	list := tenant.TryPlugin(t, "list")
-	harness.RequireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits\n")
+	harness.RequireMentions(t, cellsOf(list.Stdout), "job/long Complete <none> <none> east 1/1 <none> <none>\n", "job/waiting Waiting <none> <unknown> <none> 0/1 NoClusterFits <unknown>\n")
 	explained := tenant.TryPlugin(t, "explain", "job/waiting")
 	harness.RequireMentions(t, explained.Stdout, "east does not match the target-selector")
 	for _, result := range []harness.Result{list, explained} {
