@@ -67,7 +67,7 @@ func TestHubUpgradedBeforeItsRights(t *testing.T) {
 	in.requirePluginWorks(t)
 
 	current.install(t, plugin)
-	harness.RequireMentions(t, in.compute.Plugin(t, "doctor"), "to give it the rights of this release")
+	harness.RequireMentions(t, waitForDoctor(t, in.compute.Session), "to give it the rights of this release")
 
 	// Deleted, where the other test finishes them, as the hub then needs proof from the shard.
 	for _, j := range in.running {
@@ -132,9 +132,20 @@ func (in *installation) requirePluginWorks(t *testing.T) {
 	for _, l := range in.lanes {
 		harness.RequireMentions(t, in.compute.Plugin(t, "status"), l.target)
 	}
-	// It fails if a link is broken.
-	team.Plugin(t, "doctor")
-	in.compute.Plugin(t, "doctor")
+	waitForDoctor(t, team.Session)
+	waitForDoctor(t, in.compute.Session)
+}
+
+// waitForDoctor waits until no link is broken. A new hub publishes its schemas soon after
+// it starts, and kcp reports every binding as not ready until it has established them.
+func waitForDoctor(t *testing.T, as harness.Session) string {
+	t.Helper()
+	var result harness.Result
+	harness.Eventually(t, "doctor to find no broken link", func() error {
+		result = as.TryPlugin(t, "doctor")
+		return result.Err
+	}, func() string { return result.Stdout })
+	return result.Stdout
 }
 
 // requireTeamCanJoin runs share, grant and bind for a new workspace, and a job there.
