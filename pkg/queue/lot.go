@@ -34,13 +34,18 @@ func (l *lot) sweep(stopping bool) {
 }
 
 func (l *lot) pop() *holding {
+	return l.popAndSkip(func(*holding) bool { return false })
+}
+
+// popAndSkip is pop, and also drops the candidates that follow, for as long as they are of no use.
+func (l *lot) popAndSkip(isOfNoUse func(*holding) bool) *holding {
 	popped := l.first
 	for l.first = nil; l.first == nil && (len(l.rest) > 0 || l.stopping); {
 		if len(l.rest) == 0 {
 			l.sweep(false)
 			continue
 		}
-		if h := l.rest[0]; h.stopping == l.stopping && l.search.mayTake(h) {
+		if h := l.rest[0]; h.stopping == l.stopping && !isOfNoUse(h) && l.search.mayTake(h) {
 			l.first = h
 		}
 		l.rest = l.rest[1:]

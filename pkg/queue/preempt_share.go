@@ -103,19 +103,24 @@ func (p *preemption) popAffordable(q *clusterQueue, candidates, passedOver lots)
 		smallest := charges{{s, q.account.cells[s].smallest}}
 		return q.stopping > 0 || isAffordable(smallest) && !p.wouldBeReclaimed(&holding{queue: q, charges: smallest})
 	}
-	if !slices.ContainsFunc(p.contested, isSmallestAffordable) {
-		passedOver[q] = cmp.Or(passedOver[q], &lot{first: candidates[q].first})
-		delete(candidates, q)
+	isOfNoUse := func(h *holding) bool {
+		return !h.charges.touchAny(p.contested) || p.wouldBeReclaimed(h) || !isAffordable(h.charges)
 	}
-	for candidates[q] != nil {
-		h := candidates.pop(q)
-		if isAffordable(h.charges) && !p.wouldBeReclaimed(h) {
-			return h
-		}
-		if passedOver[q] == nil {
-			passedOver[q] = &lot{first: h}
+
+	l := candidates[q]
+	if !isOfNoUse(l.first) {
+		return candidates.pop(q)
+	}
+	if passedOver[q] == nil {
+		passedOver[q] = &lot{first: l.first}
+	}
+	if slices.ContainsFunc(p.contested, isSmallestAffordable) {
+		l.popAndSkip(isOfNoUse)
+		if l.first != nil {
+			return candidates.pop(q)
 		}
 	}
+	delete(candidates, q)
 	return nil
 }
 
