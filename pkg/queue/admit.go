@@ -21,7 +21,7 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 	if !fits {
 		return false
 	}
-	admission, steering := admissionOf(j, p), e.steer(a, p.layout, where)
+	admission, steering := admissionOf(j, p), steer(a, p.layout, where)
 	h := &holding{
 		id:        j.id,
 		queue:     j.class.queue,
@@ -39,8 +39,8 @@ func (e *Engine) admit(j *job, p *plan, r *round) bool {
 		admission.Backfilled = a.endsBeforeAny(where.target.bookings) || a.endsBeforeAny(h.queue.tree.bookings)
 	}
 	e.passBookings(a, h)
-	if j.booking() != nil {
-		where.target.arriving.Insert(j.id)
+	if j.booking() != nil || j.claim != nil {
+		where.target.arriving.Insert(h)
 	}
 	where.target.admittedAt = e.now
 	e.forget(j)
@@ -72,8 +72,8 @@ func (e *Engine) podsOf(l *layout, admission *v1alpha1.Admission, steering *Stee
 }
 
 // steer returns nil unless the cluster's scheduler must be told something.
-func (e *Engine) steer(a applicant, l *layout, where spot) (steering *Steering) {
-	avoid := e.nodesToAvoid(a, where.target)
+func steer(a applicant, l *layout, where spot) (steering *Steering) {
+	avoid := where.target.nodesToAvoid(a)
 	for i, set := range l.demand.Sets {
 		ofSet := where.target.pool.Steer(&l.demand, where.seats, i, avoid)
 		if ofSet == nil {
@@ -88,11 +88,11 @@ func (e *Engine) steer(a applicant, l *layout, where spot) (steering *Steering) 
 }
 
 // nodesToAvoid returns the nodes that are kept for other jobs.
-func (e *Engine) nodesToAvoid(a applicant, t *target) []nodes.Named {
-	if len(t.bookings)+len(t.arriving) == 0 {
+func (t *target) nodesToAvoid(a applicant) []nodes.Named {
+	if len(t.bookings)+len(t.claimed)+len(t.arriving) == 0 {
 		return nil
 	}
-	passes, kept := t.passedBy(a), e.nodesOfArrivals(a, t)
+	passes, kept := t.passedBy(a), t.nodesOfArrivals()
 	isCommon := len(kept) == 0
 	if named, isKnown := t.avoided[passes]; isKnown && isCommon {
 		return named
@@ -111,22 +111,15 @@ func (e *Engine) nodesToAvoid(a applicant, t *target) []nodes.Named {
 
 // nodesOfArrivals is needed because a booking or a claim ends with its job's admission, while the nodes that it has
 // emptied attract other pods until the job's own are there.
-func (e *Engine) nodesOfArrivals(a applicant, t *target) (avoid []int32) {
-	for id := range t.arriving {
-		var seats []nodes.Seat
-		switch h, j := e.held[id], e.waiting[id]; {
-		case h != nil && h.target == t:
-			seats = h.seats
-		case j == nil || j.claim == nil:
-			t.arriving.Delete(id)
-		case j != a.job && j.claim.spot.target == t:
-			seats = j.claim.spot.seats
-		}
-		for _, seat := range seats {
-			avoid = append(avoid, seat.Node)
+func (t *target) nodesOfArrivals() []int32 {
+	numbers := make([]int32, 0, len(t.claimed)+len(t.arriving))
+	numbers = slices.AppendSeq(numbers, maps.Keys(t.claimed))
+	for h := range t.arriving {
+		for _, seat := range h.seats {
+			numbers = append(numbers, seat.Node)
 		}
 	}
-	return avoid
+	return numbers
 }
 
 func admissionOf(j *job, p *plan) *v1alpha1.Admission {

@@ -111,6 +111,32 @@ func TestJobsBesideAReservationKeepOffItsNodes(t *testing.T) {
 	h.expectAvoids("next", "node--1")
 }
 
+func TestJobsKeepOffAPreemptorsNodes(t *testing.T) {
+	h := newHub(t, qt.Config(gpuQueue("big", 4, preemptsLower), gpuQueue("other", 8)), gpuNodes(3))
+	h.expect("first@east", gpus("first", "other", 1, 1, 0))
+	h.expect("low@east", gpus("low", "big", 2, 2, 0))
+	expectNewcomerAvoids := func(id, want string) {
+		t.Helper()
+		h.expect(id+"@east", gpus(id, "other", 1, 1, 0))
+		h.expectAvoids(id, want)
+		h.Finish(id)
+	}
+	expectNewcomerAvoids("before", "")
+
+	h.expect("-low", withPriority(1, gpus("high", "big", 2, 2, 0)))
+	expectNewcomerAvoids("while-the-victim-stops", "node--1 node--2")
+
+	h.Finish("low")
+	h.expect("high@east")
+	expectNewcomerAvoids("while-it-arrives", "node--1 node--2")
+
+	h.Shrink("high", 1)
+	expectNewcomerAvoids("after-it-shrank", "node--1")
+
+	h.Finish("high")
+	expectNewcomerAvoids("after-it-ended", "")
+}
+
 func TestTheShortestFillInFirst(t *testing.T) {
 	h := newHub(t, qt.Config(qt.Reserving(gpuQueue("q", 4))), gpuNodes(9))
 	h.expect("a@east", gpus("a", "q", 3, 1, 5*time.Hour))

@@ -69,7 +69,6 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 	p.victims = nil
 	j.claim.plan = p
 	j.claim.enter(where)
-	where.target.arriving.Insert(j.id)
 	e.doubtBookings(j.class.queue.tree.bookings)
 	e.doubtBookings(where.target.bookings)
 	return true

@@ -51,8 +51,8 @@ type target struct {
 	refused sets.Set[attempt]
 	// avoided has, for the bookings that some jobs could pass, the nodes of the others.
 	avoided map[uint64][]nodes.Named
-	// arriving is the IDs of the jobs that have had a booking or a claim, and whose pods may not be on their nodes yet.
-	arriving sets.Set[string]
+	// arriving is the holdings that have had a booking or a claim, and whose pods may not be on their nodes yet.
+	arriving sets.Set[*holding]
 
 	holdings sets.Set[*holding]
 	// unseated is the holdings with pods that found no room. They get the next room that is freed.
@@ -161,7 +161,7 @@ func (f *fleet) targetNamed(name string) *target {
 			booked:   map[int32]*bookedNode{},
 			claimed:  map[int32]int{},
 			avoided:  map[uint64][]nodes.Named{},
-			arriving: sets.New[string](),
+			arriving: sets.New[*holding](),
 			holdings: sets.New[*holding](),
 			unseated: sets.New[*holding](),
 		}
@@ -201,8 +201,8 @@ func (t *target) replacePool(pool *nodes.Pool) {
 	// Pods that are bound come first, so that the others are not seated in their room.
 	for _, h := range holdings {
 		h.seats = pool.Listed(h.assignment, h.demand)
-		if t.arriving.Has(h.id) && len(h.seats) >= h.pods() {
-			t.arriving.Delete(h.id)
+		if t.arriving.Has(h) && len(h.seats) >= h.pods() {
+			t.arriving.Delete(h)
 		}
 		pool.Take(h.demand, h.seats)
 	}

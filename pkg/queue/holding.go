@@ -87,10 +87,14 @@ func (e *Engine) Hold(spec Job, r Reservation) {
 	if old != nil {
 		h.displaced = old.displaced
 	}
+	isArriving := old != nil && old.target.Name == r.Target && old.target.arriving.Has(old)
 	e.Remove(h.id)
 	h.demand = heldDemand(&spec, r.Admission)
 	h.target = e.fleet.targetNamed(r.Target)
 	h.target.reseat(h)
+	if isArriving {
+		h.target.arriving.Insert(h)
+	}
 	e.record(h)
 	e.reviewClaims = true
 	e.doubtBookingsNear(h)
@@ -226,6 +230,7 @@ func (e *Engine) release(h *holding) {
 	h.queue.holdings.remove(h)
 	h.target.holdings.Delete(h)
 	h.target.unseated.Delete(h)
+	h.target.arriving.Delete(h)
 	e.fleet.reorder(h.target)
 	e.fleet.tidy(h.target)
 	e.refund(h.queue.tree)

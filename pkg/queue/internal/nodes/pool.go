@@ -51,7 +51,7 @@ type Pool struct {
 	topologies  map[string]*topology
 	hierarchies map[string]*hierarchy
 	// named is nil until it is needed.
-	named map[string]int32
+	named []Named
 }
 
 // group is a run of nodes that are alike.

@@ -38,14 +38,32 @@ type Named struct {
 
 // Named returns those of some nodes that have a name, each once, in the order of their names.
 func (p *Pool) Named(nodes []int32) []Named {
-	var named []Named
+	isWanted := make([]bool, p.size)
 	for _, node := range nodes {
-		if name, isNamed := p.label(node, corev1.LabelHostname); isNamed {
-			named = append(named, Named{node, name})
+		isWanted[node] = true
+	}
+	named := make([]Named, 0, min(len(nodes), int(p.size)))
+	for _, node := range p.byName() {
+		if isWanted[node.number] {
+			named = append(named, node)
 		}
 	}
-	slices.SortFunc(named, func(a, b Named) int { return strings.Compare(a.name, b.name) })
-	return slices.Compact(named)
+	return named
+}
+
+// byName returns all the nodes that have a name, in the order of their names.
+func (p *Pool) byName() []Named {
+	if p.named != nil {
+		return p.named
+	}
+	p.named = make([]Named, 0, p.size)
+	for node := range p.size {
+		if name, isNamed := p.label(node, corev1.LabelHostname); isNamed {
+			p.named = append(p.named, Named{node, name})
+		}
+	}
+	slices.SortStableFunc(p.named, func(a, b Named) int { return strings.Compare(a.name, b.name) })
+	return p.named
 }
 
 // hostNames leaves out the nodes that a set has seats on, or cannot use anyway.
@@ -127,14 +145,10 @@ func (p *Pool) Renumber(earlier *Pool, node int32) (number int32, exists bool) {
 	if !isNamed {
 		return node, node < p.size
 	}
-	if p.named == nil {
-		p.named = make(map[string]int32, p.size)
-		for node := range p.size {
-			if name, isNamed := p.label(node, corev1.LabelHostname); isNamed {
-				p.named[name] = node
-			}
-		}
+	named := p.byName()
+	i, exists := slices.BinarySearchFunc(named, name, func(n Named, name string) int { return strings.Compare(n.name, name) })
+	if !exists {
+		return 0, false
 	}
-	number, exists = p.named[name]
-	return number, exists
+	return named[i].number, true
 }
