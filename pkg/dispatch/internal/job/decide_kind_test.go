@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -85,4 +86,15 @@ func TestADeclaredKind(t *testing.T) {
 		{name: "so it does after a change", given: []edit{tfJob, known, preempted, otherImage, granted("east")}, want: afresh},
 		{name: "and after one on its cluster", given: []edit{tfJob, known, preempted, tamperedWith, granted("east")}, want: afresh},
 	})
+}
+
+func TestADeclaredJobThatWillResumeStillAvoidsItsNodes(t *testing.T) {
+	keeping := describedAs(func(spec *workload.JobKindSpec) { spec.Suspend.KeepsProgress = true })
+	known := syncersSay(workload.JobKindSupport{Name: "tfjobs.kubeflow.org"})
+	s := newSnapshot(keeping, known, stoppedFor(kueue.WorkloadEvictedByPreemption))
+	want := &workload.Steering{Avoid: []string{"n1"}}
+	s.current.Spec.PodSets = []workload.PlacedPodSet{{Name: s.request.podSets[0].Name, Steering: want}}
+	if diff := cmp.Diff(want, decide(s).wishes.Wait.PodSets[0].Steering); diff != "" {
+		t.Errorf("what the engine is told (-want +got):\n%s", diff)
+	}
 }

@@ -46,6 +46,9 @@ func TestAJobWithProgressWaitsForItsCluster(t *testing.T) {
 	}
 	toAnOldSyncer := func(s *snapshot) { s.placement.offers[1].TakesResults = false }
 	later := func(s *snapshot) { s.now = now.Add(time.Minute) }
+	const stay = `metadata: {annotations: {workload.kcp.io/on-move: Stay}}`
+	limitedTo10m := written(sweep, stay, `metadata: {labels: {kueue.x-k8s.io/max-exec-time-seconds: "600"}}`)
+	failingOverAfter5m := written(sweep, stay, `metadata: {annotations: {workload.kcp.io/failover-after: 5m}}`)
 	play(t, []scenario{
 		{name: "a Job can take it along", given: []edit{preemptedSweep}, want: free},
 		{name: "not to an old syncer", given: []edit{preemptedSweep, toAnOldSyncer}, want: stays, says: "too old"},
@@ -66,8 +69,11 @@ func TestAJobWithProgressWaitsForItsCluster(t *testing.T) {
 		{name: "its cluster is cordoned", given: []edit{preemptedSweep, movingBy("Stay"), func(s *snapshot) { s.current.target.Cordoned = true }}, want: stays},
 		{name: "its cluster is drained", given: []edit{preemptedSweep, movingBy("Stay"), drainedIn(0)}, want: free},
 		{name: "it could not end before the drain", given: []edit{preemptedSweep, movingBy("Stay"), drainedIn(time.Hour)}, want: free},
+		{name: "it still could, with the 9m1s that it has left", given: []edit{preemptedSweep, limitedTo10m, drainedIn(time.Hour)}, want: stays + ", wake in 50m59s"},
 		{name: "its cluster is dead", given: []edit{preemptedSweep, movingBy("Stay"), func(s *snapshot) { s.current.target.Dead = true }}, want: free},
 		{name: "its cluster is silent", given: []edit{preemptedSweep, movingBy("Stay"), silentFor(time.Hour)}, want: stays},
+		{name: "for less than its failover-after", given: []edit{preemptedSweep, failingOverAfter5m, silentFor(time.Minute)}, want: stays + ", wake in 4m0s"},
+		{name: "for longer", given: []edit{preemptedSweep, failingOverAfter5m, silentFor(time.Hour)}, want: free + ", wake in 1s"},
 		{
 			name:  "it may no longer use its cluster",
 			given: []edit{preemptedSweep, written(sweep, `metadata: {annotations: {workload.kcp.io/on-move: Stay, workload.kcp.io/target-selector: region=west}}`)},

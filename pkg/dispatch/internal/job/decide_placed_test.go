@@ -36,6 +36,13 @@ func TestWhatStopsARun(t *testing.T) {
 			}},
 			want: "hold east, write Suspended SuspendedOnCluster",
 		},
+		{
+			name: "someone changes it there",
+			given: []edit{active, func(s *snapshot) {
+				s.current.Status.Refusal = &workload.Refusal{Run: 1, Reason: workload.RefusalChanged, Message: "it has grown"}
+			}},
+			want: "hold east, write Suspended " + workload.RefusalChanged, says: "no longer what was admitted: it has grown",
+		},
 		{name: "a refusal of an earlier run", given: []edit{active, func(s *snapshot) { s.current.Status.Refusal = &workload.Refusal{} }}, want: "hold east"},
 		{name: "a drain", given: []edit{active, drainIn(0)}, want: "hold east, write Suspended ClusterDrained"},
 		{name: "a drain to come", given: []edit{active, drainIn(time.Hour)}, want: "hold east, wake in 1h0m0s"},

@@ -169,6 +169,7 @@ func TestStarts(t *testing.T) {
 		{name: "its pods were late a while ago", given: []edit{stoppedFor(kueue.WorkloadEvictedByPodsReadyTimeout), later}, want: `queue in "all"`, says: "Avoid:(string)east"},
 		{name: "someone suspended it there", given: []edit{stoppedFor(workload.RefusalSuspended)}, want: "wait for BackingOff, wake in 9s"},
 		{name: "a while ago", given: []edit{stoppedFor(workload.RefusalSuspended), later}, want: `queue in "all"`, says: "Prefer:(string)east"},
+		{name: "someone changed it there", given: []edit{stoppedFor(workload.RefusalChanged)}, want: "wait for BackingOff, wake in 9s"},
 		{
 			name:  "it ran out of time",
 			given: []edit{stoppedFor(kueue.WorkloadDeactivated), withWorkload(false), func(s *snapshot) { s.current.Spec.Stop.Cause = kueue.WorkloadMaximumExecutionTimeExceeded }},

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -32,6 +33,26 @@ func runningRayJob(s *snapshot) {
 	withStatus(`{jobDeploymentStatus: Running, jobStatus: RUNNING}`)(s)
 }
 
+// misdescribed gives the kind an expression that compiles, and fails when it is evaluated.
+func misdescribed(s *snapshot) {
+	description := jobcases.Description("RayJob")
+	description.Spec.Autoscaling.Allowed = true
+	description.Spec.Status.Succeeded = "1 / (size(self.jobStatus) - size(self.jobStatus)) == 1"
+	kind, errs := kinds.Declare(description)
+	utilruntime.Must(errs.ToAggregate())
+	s.kind = kind
+}
+
+func suspended(s *snapshot) {
+	s.kind.SetSuspended(s.job, true)
+	s.done |= steps(suspend)
+	s.memory.haltedAt = now.Add(-settleTime)
+}
+
+func workersOf(job *unstructured.Unstructured) map[string]any {
+	return tree.Objects(tree.Object(job.Object, "spec", "rayClusterSpec"), "workerGroupSpecs")[0]
+}
+
 func podOf(role string, phase corev1.PodPhase) corev1.Pod {
 	made := pod(phase)
 	made.Labels[workload.PodSetLabel] = role
@@ -56,6 +77,13 @@ func TestADeclaredJobStaysWhatWasAdmitted(t *testing.T) {
 	rewritten := func(workers map[string]any) { tree.Object(workers, "template", "spec")["hostPID"] = true }
 	unlabelled := func(s *snapshot) { s.child.SetLabels(nil) }
 	forLong := func(s *snapshot) { s.memory.excessSince = now.Add(-excessTime) }
+	withStray := func(s *snapshot) { s.notes.strays = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "stray"}}} }
+	grownOnCluster := func(s *snapshot) { grown(workersOf(s.job)) }
+	behind := func(s *snapshot) { s.assignment.Generation++ }
+	seenBefore := func(s *snapshot) {
+		kind := s.kind.Declared()
+		s.status.Templates[s.child.GetUID()] = kind.TemplateDigests(kind.WithChild(s.job, s.child))
+	}
 	read := remains(nil)
 	// It has fewer pods than its maximum, which is looked into now and then.
 	const runsOn = "Running, wake in 5s"
@@ -65,11 +93,32 @@ func TestADeclaredJobStaysWhatWasAdmitted(t *testing.T) {
 		{name: "its template is edited", given: []edit{runningRayJob, withChild(2, rewritten), read}, want: "suspend", says: workload.RefusalChanged},
 		{name: "its operator has rewritten the template", given: []edit{runningRayJob, withChild(1, rewritten)}, want: runsOn, says: "child:"},
 		{name: "it hides from the watch", given: []edit{runningRayJob, withChild(2, scaled), unlabelled, read}, want: "suspend", says: "labels by which it is watched"},
+		{name: "a later edit leaves the operator's template", given: []edit{runningRayJob, withChild(2, rewritten), seenBefore}, want: runsOn},
+		{name: "the job itself is edited", given: []edit{runningRayJob, grownOnCluster, read}, want: "suspend", says: "can now have 6 pods"},
+		{name: "while a change is on its way", given: []edit{runningRayJob, grownOnCluster, behind, read}, want: "suspend", says: "can now have 6 pods"},
+		{name: "the job itself hides", given: []edit{runningRayJob, func(s *snapshot) { s.job.SetLabels(nil) }, read}, want: "suspend", says: "has lost the labels"},
+		{name: "a pod hides from the count", given: []edit{runningRayJob, withStray, read}, want: "suspend", says: "its pod stray lacks the labels"},
+		{name: "and is deleted once the job is suspended", given: []edit{runningRayJob, withStray, read, suspended}, want: "delete the strays"},
+		{name: "an unqueued job is charged for no pods", given: []edit{runningRayJob, cached(head, head), forLong, func(s *snapshot) { s.assignment.Spec.Admission = nil }}, want: runsOn},
 		{name: "a pod too many may be on its way out", given: []edit{runningRayJob, cached(head, head)}, want: runsOn},
 		{name: "but not for long", given: []edit{runningRayJob, cached(head, head), forLong, read}, want: "suspend", says: "head has 1 pods more"},
-		{name: "shrinking gives no quota back", given: []edit{runningRayJob, func(s *snapshot) {
-			tree.Objects(tree.Object(s.job.Object, "spec", "rayClusterSpec"), "workerGroupSpecs")[0]["maxReplicas"] = int64(2)
-		}}, want: runsOn, says: "small:5"},
+		{name: "shrinking gives no quota back", given: []edit{runningRayJob, func(s *snapshot) { workersOf(s.job)["maxReplicas"] = int64(2) }}, want: runsOn, says: "small:5"},
+	})
+}
+
+func TestADeclaredJobsTemplatesAreRecordedWithItsStart(t *testing.T) {
+	unstarted := func(s *snapshot) {
+		s.status = workload.AssignmentStatus{}
+		staged(s)
+	}
+	play(t, []scenario{
+		{name: "a RayJob", given: []edit{runningRayJob, unstarted, after(awaitTerm | tryChildren)}, want: "record the start", says: "TemplateDigests)map[on-cluster:"},
+	})
+}
+
+func TestAStatusThatItsDescriptionCannotJudgeIsReported(t *testing.T) {
+	play(t, []scenario{
+		{name: "a RayJob runs on", given: []edit{runningRayJob, misdescribed}, want: "Running, wake in 5s", says: "division by zero"},
 	})
 }
 
@@ -78,11 +127,6 @@ func TestStoppingADeclaredJob(t *testing.T) {
 	submitted := remains([]corev1.Pod{podOf("submitter", corev1.PodSucceeded)})
 	head := podOf("head", corev1.PodRunning)
 	succeeded := withStatus(`{jobDeploymentStatus: Complete, jobStatus: SUCCEEDED}`)
-	suspended := func(s *snapshot) {
-		s.kind.SetSuspended(s.job, true)
-		s.done |= steps(suspend)
-		s.memory.haltedAt = now.Add(-settleTime)
-	}
 	play(t, []scenario{
 		{name: "a result is looked for first", given: []edit{runningRayJob, stop}, want: "read the remains"},
 		{name: "there is none", given: []edit{runningRayJob, stop, remains(nil)}, want: "suspend"},

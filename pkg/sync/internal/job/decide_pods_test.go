@@ -95,6 +95,8 @@ func TestAStuckPodHoldsOnlyItsOwnQuota(t *testing.T) {
 	stuck.Name, stuck.Spec.NodeName, stuck.DeletionTimestamp = "job-0", "dead", &metav1.Time{Time: now.Add(-time.Minute)}
 	fresh := stuck
 	fresh.DeletionTimestamp = &metav1.Time{Time: now}
+	another := stuck
+	another.Name = "job-1"
 	heldTwo := func(s *snapshot) { s.status.NeededPods = map[string]int32{"main": 2} }
 	play(t, []scenario{
 		{name: "it may yet go", given: []edit{halted(time.Second), heldTwo, cached(fresh)}, want: "Stopping, wake in 4s", says: "map[main:2]"},
@@ -106,6 +108,7 @@ func TestAStuckPodHoldsOnlyItsOwnQuota(t *testing.T) {
 			want:  "Stopping, wake in 30s", says: "map[main:2]",
 		},
 		{name: "it is named", given: []edit{halted(time.Minute), cached(stuck)}, want: "Stopping", says: "pod job-0 on node dead should have stopped"},
+		{name: "of several, always the same", given: []edit{halted(time.Minute), cached(fresh, another, stuck)}, want: "Stopping", says: "pod job-0 on node dead should have stopped at 2030-01-01T11:59:00Z"},
 		{name: "its job is deleted", given: []edit{halted(time.Minute), told(workload.StateRemoved), withoutJob, cached(stuck)}, want: "Stopping", says: "kubectl delete pod job-0"},
 	})
 }

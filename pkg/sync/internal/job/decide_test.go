@@ -90,6 +90,7 @@ func TestStopping(t *testing.T) {
 		{name: "pods that end are watched, not polled", given: []edit{halted(time.Hour), cached(runningPod)}, want: "Stopping"},
 		{name: "the cache proves nothing", given: []edit{settled}, want: "read the remains"},
 		{name: "live reads do", given: []edit{settled, remains(nil)}, want: "Stopped"},
+		{name: "they find a result", given: []edit{settled, remains([]corev1.Pod{pod(corev1.PodSucceeded)})}, want: "Stopped", says: "HasResults:(bool)true"},
 		{name: "they find a pod", given: []edit{settled, remains([]corev1.Pod{runningPod})}, want: "Stopping, wake in 1s"},
 		{name: "the controller has not seen the stop", given: []edit{halted(10 * time.Second), withStatus(`{active: 1}`), remains(nil)}, want: "Stopping, wake in 5s"},
 		{name: "a child still runs", given: []edit{jobSet, settled, remains(nil, suspendedChild, runningChild)}, want: "Stopping, wake in 1s"},

@@ -149,7 +149,7 @@ func onOtherNodes(s *snapshot) {
 var stepNames = map[step]string{
 	awaitTerm: "await the term", provide: "provide", create: "create", tryChildren: "try the children", recordStart: "record the start",
 	readChildren: "read the children", reset: "reset", resume: "resume", suspend: "suspend", deleteJob: "delete",
-	readRemains: "read the remains", deleteRemains: "delete the remains", tryDue: "try what is due", fail: "fail",
+	readRemains: "read the remains", deleteRemains: "delete the remains", tryDue: "try what is due", deleteStrays: "delete the strays", fail: "fail",
 }
 
 // summarize gives a plan's step or, if it has none, what it reports.
