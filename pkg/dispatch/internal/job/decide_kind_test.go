@@ -45,6 +45,13 @@ func syncersSay(support ...workload.JobKindSupport) edit {
 	}
 }
 
+const tfJobs = "tfjobs.kubeflow.org"
+
+var (
+	known   = syncersSay(workload.JobKindSupport{Name: tfJobs})
+	keeping = describedAs(func(spec *workload.JobKindSpec) { spec.Suspend.KeepsProgress = true })
+)
+
 func TestARefusedAnnotationDoesNotReachARunningJob(t *testing.T) {
 	refusing := describedAs(func(spec *workload.JobKindSpec) {
 		spec.Refuse = append(spec.Refuse, workload.RefuseRule{Path: "metadata.annotations[*]", When: "key == 'example.com/order'", Message: "remove it"})
@@ -56,11 +63,8 @@ func TestARefusedAnnotationDoesNotReachARunningJob(t *testing.T) {
 }
 
 func TestADeclaredKind(t *testing.T) {
-	const name = "tfjobs.kubeflow.org"
-	known := syncersSay(workload.JobKindSupport{Name: name})
 	tfJob := describedAs(func(*workload.JobKindSpec) {})
 	doubled := describedAs(func(spec *workload.JobKindSpec) { spec.PodSets[0].Count = "self.replicas * 2" })
-	keeping := describedAs(func(spec *workload.JobKindSpec) { spec.Suspend.KeepsProgress = true })
 	disabled := func(s *snapshot) { s.entry.Obstacle = &queue.Wait{Reason: "KindDisabled"} }
 	preempted := stoppedFor(kueue.WorkloadEvictedByPreemption)
 	otherImage := writtenAsTFJob("spec: {tfReplicaSpecs: {Worker: {template: {spec: {containers: [{name: tensorflow, image: other}]}}}}}")
@@ -71,7 +75,7 @@ func TestADeclaredKind(t *testing.T) {
 	play(t, []scenario{
 		{name: "an older syncer never gets it", given: []edit{tfJob}, want: `queue in "all", not east, not west`, says: "has not read the JobKind"},
 		{
-			name: "nor does one without the rights", given: []edit{tfJob, syncersSay(workload.JobKindSupport{Name: name, MissingRights: "create tfjobs"})},
+			name: "nor does one without the rights", given: []edit{tfJob, syncersSay(workload.JobKindSupport{Name: tfJobs, MissingRights: "create tfjobs"})},
 			want: `queue in "all", not east, not west`, says: "may not create tfjobs",
 		},
 		{name: "its Assignment carries the description", given: []edit{tfJob, known, granted("east")}, want: `queue in "all", start attempt 1 run 1 on east`, says: "JobKind:(*runtime.RawExtension){"},
@@ -89,8 +93,6 @@ func TestADeclaredKind(t *testing.T) {
 }
 
 func TestADeclaredJobThatWillResumeStillAvoidsItsNodes(t *testing.T) {
-	keeping := describedAs(func(spec *workload.JobKindSpec) { spec.Suspend.KeepsProgress = true })
-	known := syncersSay(workload.JobKindSupport{Name: "tfjobs.kubeflow.org"})
 	s := newSnapshot(keeping, known, stoppedFor(kueue.WorkloadEvictedByPreemption))
 	want := &workload.Steering{Avoid: []string{"n1"}}
 	s.current.Spec.PodSets = []workload.PlacedPodSet{{Name: s.request.podSets[0].Name, Steering: want}}

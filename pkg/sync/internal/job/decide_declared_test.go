@@ -15,11 +15,15 @@ import (
 	"github.com/jobferry/jobferry/test/jobcases"
 )
 
-// runningRayJob has been admitted with the provider's consent to autoscaling.
-func runningRayJob(s *snapshot) {
+// rayJobDescription has the provider's consent to autoscaling.
+func rayJobDescription() *workload.JobKind {
 	description := jobcases.Description("RayJob")
 	description.Spec.Autoscaling.Allowed = true
-	kind, errs := kinds.Declare(description)
+	return description
+}
+
+func runningRayJob(s *snapshot) {
+	kind, errs := kinds.Declare(rayJobDescription())
 	job := jobcases.Shipped("RayJob", "spec: {rayClusterSpec: {enableInTreeAutoscaling: true}}")
 	utilruntime.Must(append(errs, kind.Prepare(job)...).ToAggregate())
 
@@ -35,8 +39,7 @@ func runningRayJob(s *snapshot) {
 
 // misdescribed gives the kind an expression that compiles, and fails when it is evaluated.
 func misdescribed(s *snapshot) {
-	description := jobcases.Description("RayJob")
-	description.Spec.Autoscaling.Allowed = true
+	description := rayJobDescription()
 	description.Spec.Status.Succeeded = "1 / (size(self.jobStatus) - size(self.jobStatus)) == 1"
 	kind, errs := kinds.Declare(description)
 	utilruntime.Must(errs.ToAggregate())
@@ -79,7 +82,6 @@ func TestADeclaredJobStaysWhatWasAdmitted(t *testing.T) {
 	forLong := func(s *snapshot) { s.memory.excessSince = now.Add(-excessTime) }
 	withStray := func(s *snapshot) { s.notes.strays = []*corev1.Pod{{ObjectMeta: metav1.ObjectMeta{Name: "stray"}}} }
 	grownOnCluster := func(s *snapshot) { grown(workersOf(s.job)) }
-	behind := func(s *snapshot) { s.assignment.Generation++ }
 	seenBefore := func(s *snapshot) {
 		kind := s.kind.Declared()
 		s.status.Templates[s.child.GetUID()] = kind.TemplateDigests(kind.WithChild(s.job, s.child))
@@ -95,7 +97,7 @@ func TestADeclaredJobStaysWhatWasAdmitted(t *testing.T) {
 		{name: "it hides from the watch", given: []edit{runningRayJob, withChild(2, scaled), unlabelled, read}, want: "suspend", says: "labels by which it is watched"},
 		{name: "a later edit leaves the operator's template", given: []edit{runningRayJob, withChild(2, rewritten), seenBefore}, want: runsOn},
 		{name: "the job itself is edited", given: []edit{runningRayJob, grownOnCluster, read}, want: "suspend", says: "can now have 6 pods"},
-		{name: "while a change is on its way", given: []edit{runningRayJob, grownOnCluster, behind, read}, want: "suspend", says: "can now have 6 pods"},
+		{name: "while a change is on its way", given: []edit{runningRayJob, grownOnCluster, edited, read}, want: "suspend", says: "can now have 6 pods"},
 		{name: "the job itself hides", given: []edit{runningRayJob, func(s *snapshot) { s.job.SetLabels(nil) }, read}, want: "suspend", says: "has lost the labels"},
 		{name: "a pod hides from the count", given: []edit{runningRayJob, withStray, read}, want: "suspend", says: "its pod stray lacks the labels"},
 		{name: "and is deleted once the job is suspended", given: []edit{runningRayJob, withStray, read, suspended}, want: "delete the strays"},

@@ -59,7 +59,6 @@ func TestStarting(t *testing.T) {
 }
 
 func TestRunning(t *testing.T) {
-	edited := func(s *snapshot) { s.assignment.Generation++ }
 	const started = `{startTime: "2030-01-01T11:00:00Z"}`
 	play(t, []scenario{
 		{name: "nothing happens", given: []edit{running, cached(runningPod, runningPod)}, want: "Running"},

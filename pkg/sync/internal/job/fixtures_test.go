@@ -99,6 +99,9 @@ func told(state workload.DesiredState) edit {
 	}
 }
 
+// edited is a write of the hub's that the job has yet to follow.
+func edited(s *snapshot) { s.assignment.Generation++ }
+
 // halted is a job that was told to stop, and has been suspended for a while.
 func halted(since time.Duration) edit {
 	return func(s *snapshot) {
