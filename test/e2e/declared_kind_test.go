@@ -64,9 +64,8 @@ func runsUnderQuota(t *testing.T, tenant *harness.Tenant) {
 	pods := tenant.WaitForRunningPods(t, low, 2)
 	tenant.WaitForState(t, low, protocol.JobRunning, "")
 	tenant.On("east").Get(t, script)
-	if phase := toy.Phase(low); phase != toy.Playing {
-		t.Errorf("it shows the phase %q, and not its operator's", phase)
-	}
+	// The syncer can see the pods before it sees what their operator has written.
+	tenant.WaitFor(t, low, "show its operator's phase", func() bool { return toy.Phase(low) == toy.Playing })
 
 	waiting := toy.Rehearsal("waiting", harness.ExitCode(1))
 	tenant.Create(t, waiting)

@@ -136,10 +136,13 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 		c.Queue.AddAfter(s.key, p.wakeIn)
 	}
 	errs := []error{c.applyWorkload(ctx, s, p.workload)}
-	if _, recordsEnd := p.patch.Annotations[workload.EndedAnnotation]; recordsEnd && p.status != nil {
-		// Once the job says that it has ended, its Assignment may go, and the result with it.
-		if err := s.writeStatus(ctx, c.Writer, p.status); err != nil {
-			return errors.Join(append(errs, err)...)
+	if p.status != nil && p.changesState() {
+		// Whoever waits for a state must find the status that goes with it.
+		err := s.writeStatus(ctx, c.Writer, p.status)
+		errs = append(errs, err)
+		if _, recordsEnd := p.patch.Annotations[workload.EndedAnnotation]; recordsEnd && err != nil {
+			// Once the job says that it has ended, its Assignment may go, and the result with it.
+			return errors.Join(errs...)
 		}
 		p.status = nil
 	}

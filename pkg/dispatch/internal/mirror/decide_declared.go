@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -64,6 +65,14 @@ func (s *snapshot) stateAnnotations(state string, why *queue.Wait) map[string]st
 		wanted[workload.EndedAnnotation] = protocol.Ending(s.job.GetUID(), s.now)
 	}
 	return wanted
+}
+
+// changesState reports whether the plan writes any of those annotations.
+func (p plan) changesState() bool {
+	return slices.ContainsFunc([]string{workload.StateAnnotation, workload.ReasonAnnotation, workload.EndedAnnotation}, func(name string) bool {
+		_, isChanged := p.patch.Annotations[name]
+		return isChanged
+	})
 }
 
 // lateEnding is for a job whose status came to show its end, and whose Assignment went before the annotations did.
