@@ -56,8 +56,8 @@ tools: ## Install the sandbox's servers, once, into the user's cache directory
 	@hack/install-tools.sh $(SANDBOX_TOOLS)
 
 .PHONY: test-tools
-test-tools: tools ## Also install Helm and the older Kubernetes versions, which needs micromamba
-	@hack/install-tools.sh helm $(OLD_KUBERNETES)
+test-tools: tools ## Also install Helm, PostgreSQL and the older Kubernetes versions, which needs micromamba
+	@hack/install-tools.sh helm postgresql $(OLD_KUBERNETES)
 
 # The sandbox looks for the image under this version.
 .PHONY: node-tools
@@ -93,7 +93,8 @@ test: ## Run the unit tests, the simulation, and then the e2e tests
 	@$(MAKE) --no-print-directory test-e2e
 
 .PHONY: test-unit
-test-unit: ## Run the tests that need no server, with the race detector
+test-unit: ## Run the tests that need no Kubernetes, with the race detector
+	@hack/install-tools.sh postgresql
 	CGO_ENABLED=1 $(GO_TEST) -race -run '$(value RUN)' $(UNIT_PACKAGES)
 
 .PHONY: test-simulation
@@ -144,6 +145,11 @@ bench: tools build ## Measure dispatch beside MultiKueue, and write .bench/resul
 bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with 10,000 waiting
 	go run ./test/bench syncer
 	go run ./test/bench hub
+
+.PHONY: bench-history
+bench-history: ## Measure history and usage over a million runs, in SQLite and in PostgreSQL
+	@hack/install-tools.sh postgresql
+	$(GO_TEST) -count=1 -timeout 0 -v ./internal/history/store -run '^TestAMillionRuns$$' -history.runs=1000000
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint on all code

@@ -4,7 +4,7 @@
 # Usage: hack/install-tools.sh TOOL...
 #
 # TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
-# conda-forge, with micromamba: helm, ray, or kubernetes-<version> for an older API server.
+# conda-forge, with micromamba: helm, postgresql, ray, or kubernetes-<version> for an older API server.
 # The tool node is the programs of a real node, from conda-forge and Debian.
 set -euo pipefail
 
@@ -17,6 +17,7 @@ conda_kubernetes=1.34.3
 conda_helm=4.2.0
 conda_coredns=1.8.4
 conda_ray=2.54.0
+conda_postgresql=18.6
 
 # pinned_version TOOL MODULE
 pinned_version() {
@@ -129,6 +130,17 @@ install_node() {
   ln -sfn "$dir" "$bin/node-tools"
 }
 
+install_postgresql() {
+  local cache=$cache
+  # PostgreSQL does not run as root, so root's tests run it as nobody, who cannot enter root's home.
+  ((EUID != 0)) || cache=/var/cache/jobferry
+  if from_conda postgresql "$conda_postgresql" postgresql; then
+    ln -sfn "$installed" "$bin/postgresql"
+  else
+    echo "Leaving out PostgreSQL: it comes from conda-forge, with micromamba on PATH. The tests that use it will be skipped." >&2
+  fi
+}
+
 install() {
   case $1 in
   kcp)
@@ -154,6 +166,7 @@ install() {
     from_conda ray "$conda_ray" ray-default || { echo "Ray comes from conda-forge, with micromamba on PATH." >&2; exit 1; }
     ln -sfn "${installed%/bin}" "$bin/ray"
     ;;
+  postgresql) install_postgresql ;;
   helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
   kubernetes)
     from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
@@ -168,7 +181,7 @@ install() {
     fi
     ;;
   *)
-    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node ray kubernetes-<version>" >&2
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node postgresql ray kubernetes-<version>" >&2
     exit 2
     ;;
   esac

@@ -53,9 +53,34 @@ logs:
     nodePort: null
     annotations: {}
 
+# The record of past jobs and their usage. By default it is in SQLite, and is lost with the pod.
+history:
+  enabled: true
+  retention: 90d
+  # Past about this size, the oldest records are deleted early. Leave a volume a quarter more.
+  maxSize: 4Gi
+  # Keeps SQLite on a volume, which serves one replica. An upgrade then stops the old hub before it starts the new.
+  persistence:
+    enabled: false
+    size: 5Gi
+    storageClassName: ""
+    # A claim of your own, in place of those two.
+    existingClaim: ""
+  # For several replicas: a Secret in the release's namespace that holds postgres://USER:PASSWORD@HOST/DATABASE.
+  postgres:
+    existingSecret: ""
+    key: url
+
 # Plain HTTP without authentication. No Service leads to these ports.
 metrics:
   containerPort: 8080
+  # For the Prometheus Operator, whose CRDs must be installed.
+  podMonitor:
+    enabled: false
+    # Those by which your Prometheus selects PodMonitors.
+    labels: {}
+    # The default is Prometheus's.
+    interval: ""
 health:
   containerPort: 8081
 

@@ -31,6 +31,7 @@ type hubOptions struct {
 	Admission admission.Options
 	Dispatch  dispatch.Options
 	Logs      broker.Options
+	History   historyOptions
 }
 
 // run assembles the hub's parts, and runs them until the context ends, or its leadership does. A leader's state is good for one
@@ -84,6 +85,15 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	if err := negotiation.Setup(mgr); err != nil {
 		return err
 	}
+	computeWorkspace, err := kcp.WorkspaceName(ctx, mgr.GetAPIReader())
+	if err != nil {
+		return err
+	}
+	history := options.History.newRecorder(computeWorkspace)
+	if err := mgr.Add(history); err != nil {
+		return err
+	}
+	options.Admission.Submissions, options.Dispatch.History, options.Logs.History = history, history, history
 	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
 	if err := admission.Setup(mgr, options.Admission); err != nil {
 		return err
@@ -93,17 +103,26 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	if err != nil {
 		return err
 	}
-	options.Logs.Tenants = tenants
-	options.Logs.Inspector = broker.Inspector{Positions: inspector.Positions, Prospects: inspector.Prospects, Deleted: inspector.Deleted, Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
-		if view := inspector.JobOfKind(kind, key); view != nil {
-			return view
-		}
-		return nil
-	}}
+	options.Logs.Tenants, options.Logs.Inspector, options.Logs.ComputeWorkspace = tenants, forBroker(inspector), computeWorkspace
 	if err := broker.Setup(mgr, options.Logs); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
+}
+
+func forBroker(inspector *dispatch.Inspector) broker.Inspector {
+	return broker.Inspector{
+		Positions: inspector.Positions,
+		Prospects: inspector.Prospects,
+		Deleted:   inspector.Deleted,
+		FleetJobs: inspector.FleetJobs,
+		Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
+			if view := inspector.JobOfKind(kind, key); view != nil {
+				return view
+			}
+			return nil
+		},
+	}
 }
 
 // ensureNamespace lets a hub with an administrator's credential start in a workspace that

@@ -63,6 +63,7 @@ func main() {
 	flags.StringSliceVar(&options.Dispatch.Charging.ExcludedPrefixes, "exclude-resource-prefixes", nil, "Resources whose names begin with one of these need room and no quota, such as ephemeral-storage.")
 	flags.StringToStringVar(&options.Dispatch.Charging.DeviceClasses, "device-class-mappings", nil, "CLASS=RESOURCE pairs, which charge the devices of a DeviceClass under a name in the quotas.")
 	flags.DurationVar(&options.Dispatch.HeartbeatTimeout, "heartbeat-timeout", 40*time.Second, "How long a cluster may be silent and still get new jobs.")
+	options.History.addFlags(flags)
 	options.Manager.Add(flags)
 	program.Main(command)
 }
@@ -80,7 +81,7 @@ func validate(options hubOptions) error {
 	if streams := options.Logs.MaxStreams; streams < 1 {
 		return fmt.Errorf("--logs-max-streams is %d; use at least 1", streams)
 	}
-	return cmp.Or(validateCharging(options.Dispatch.Charging), options.Token.Validate(), options.Manager.Validate())
+	return cmp.Or(validateCharging(options.Dispatch.Charging), options.Token.Validate(), options.History.Validate(), options.Manager.Validate())
 }
 
 func validateCharging(charging *dispatch.Charging) error {

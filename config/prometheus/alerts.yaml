@@ -46,6 +46,12 @@ groups:
     labels: {severity: info}
     annotations:
       summary: ClusterQueue {{ $labels.cluster_queue }} had over 50 preemptions in an hour.
+  - alert: JobferryHistoryDown
+    expr: jobferry_history_up == 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: The hub {{ $labels.instance }} cannot write its history. Jobs run, and their usage may go unrecorded.
 - name: jobferry-hub-and-syncer
   rules:
   - alert: JobferryReconcileErrors

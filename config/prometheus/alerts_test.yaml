@@ -109,3 +109,15 @@ tests:
     - exp_labels: {severity: critical, job: jobferry-hub, instance: b}
       exp_annotations: {summary: "The credential of the hub b ends within 12 hours, and then no job starts."}
   - {eval_time: 13h, alertname: JobferryCredentialExpiring}
+
+- name: one hub's store stays down, and another's restarts
+  interval: 1m
+  input_series:
+  - {series: 'jobferry_history_up{instance="a"}', values: 1x5 0x20}
+  - {series: 'jobferry_history_up{instance="b"}', values: 1x15 0x2 1x8}
+  alert_rule_test:
+  - eval_time: 20m
+    alertname: JobferryHistoryDown
+    exp_alerts:
+    - exp_labels: {severity: warning, instance: a}
+      exp_annotations: {summary: "The hub a cannot write its history. Jobs run, and their usage may go unrecorded."}

@@ -82,3 +82,11 @@ func (w *OptionalWatch) AwaitListing(ctx context.Context) error {
 		return w.handler.HasSynced() || w.isDenied.Load(), nil
 	})
 }
+
+// Items returns what a watch of T holds, in no order. The copies are shallow.
+func Items[T any](w *OptionalWatch) (items []T) {
+	for _, object := range w.GetStore().List() {
+		items = append(items, *object.(*T))
+	}
+	return items
+}

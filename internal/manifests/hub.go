@@ -80,8 +80,10 @@ func HubAccess(identity HubIdentity) []client.Object {
 
 			allow(readWrite, workloadGroup, "assignments", "shardendpoints"),
 			allow(read, workloadGroup, "synctargets", "workspacepolicies", "jobkinds"),
-			allow([]string{"patch"}, workloadGroup, "synctargets"),
-			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status", "jobkinds/status"),
+			allow([]string{"patch"}, workloadGroup, "synctargets", "workspacepolicies"),
+			allow([]string{"get", "list", "watch", "delete"}, workloadGroup, "jobstops"),
+			allow([]string{"get", "list", "watch", "create"}, workloadGroup, "workspacepaths"),
+			allow(getUpdate, workloadGroup, "synctargets/status", "shardendpoints/status", "jobkinds/status", "jobstops/status", "workspacepaths/status"),
 			allow(read, kueueGroup, "clusterqueues", "cohorts", "resourceflavors", "topologies", "workloadpriorityclasses"),
 			allow(getUpdate, kueueGroup, "clusterqueues/status"),
 			// These have no conditions, so their problems go in an annotation.

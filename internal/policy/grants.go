@@ -1,7 +1,7 @@
 // Package policy says what the provider allows a workspace: which ClusterQueues and storage it may use,
 // and which Pod Security level its pods must meet.
 //
-// A workspace is named by its logical cluster, because a tenant can rewrite its own path.
+// What counts is a workspace's logical cluster. A path stands for the one that it first led to, which a WorkspacePath records.
 package policy
 
 import (
@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/workspacepath"
 )
 
 // Granted returns the granted workspaces, sorted. It may hold workload.AllWorkspaces.
@@ -21,11 +22,6 @@ func Granted(queue metav1.Object) []string {
 	})
 	slices.Sort(granted)
 	return slices.Compact(granted)
-}
-
-// IsGranted reports whether the workspace may use the queue.
-func IsGranted(queue metav1.Object, workspace string) bool {
-	return includes(Granted(queue), workspace)
 }
 
 // SetGranted replaces the granted workspaces.
@@ -42,16 +38,25 @@ func SetGranted(queue metav1.Object, workspaces []string) {
 	queue.SetAnnotations(annotations)
 }
 
-// StorageOffer returns what a target's offers give a workspace under a claim name, or nil.
-func StorageOffer(offers []workload.StorageOffer, workspace, claimName string) *workload.StorageOffer {
+// StorageOffer returns what a target's offers give a workspace under a claim name, or nil. Paths are those that stand for the workspace.
+func StorageOffer(offers []workload.StorageOffer, workspace string, paths []string, claimName string) *workload.StorageOffer {
+	names := func(name string) bool {
+		name = workspacepath.Trim(name)
+		return name == workload.AllWorkspaces || name == workspace || slices.Contains(paths, name)
+	}
 	for _, offer := range offers {
-		if offer.ClaimName == claimName && includes(offer.Workspaces, workspace) {
+		if offer.ClaimName == claimName && slices.ContainsFunc(offer.Workspaces, names) {
 			return &offer
 		}
 	}
 	return nil
 }
 
-func includes(granted []string, workspace string) bool {
-	return slices.Contains(granted, workspace) || slices.Contains(granted, workload.AllWorkspaces)
+// OfferedTo returns the workspaces that a target's offers name, sorted.
+func OfferedTo(target *workload.SyncTarget) (names []string) {
+	for _, offer := range target.Spec.Storage {
+		names = append(names, offer.Workspaces...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }

@@ -12,10 +12,11 @@ func TestAllows(t *testing.T) {
 	for granted, want := range map[string]bool{
 		"": false, "ws2": false, "w,s": false, "root:ws": false, "w*": false,
 		"ws": true, "*": true, "a, ws": true, "a\nws\n": true,
+		"root:team": true, ":root:team": true, "root:team:child": false, "root:other": false,
 	} {
 		queue := &metav1.ObjectMeta{Annotations: map[string]string{workload.GrantedWorkspacesAnnotation: granted}}
-		if got := IsGranted(queue, "ws"); got != want {
-			t.Errorf("with the grant %q, IsGranted = %t, want %t", granted, got, want)
+		if got := recorded("root:team", "ws", "root:other", "ws2").Includes(Granted(queue), "ws"); got != want {
+			t.Errorf("with the grant %q, Includes = %t, want %t", granted, got, want)
 		}
 	}
 }

@@ -53,11 +53,14 @@ func describeOrder(before, after *workload.Assignment) Move {
 	case after.Spec.State == workload.StateSuspended:
 		return Move{"Stopping", stop.Reason, stop.Message}
 	case Holds(before):
-		return Move{"Stopping", string(Removed), "The job was deleted, or another attempt has its place."}
+		return Move{"Stopping", string(Removed), RemovalDetail}
 	default:
 		return Move{}
 	}
 }
+
+// RemovalDetail says why a run that was not told to stop is ordered off its cluster.
+const RemovalDetail = "The job was deleted, or another attempt has its place."
 
 // ReasonRefused is the reason to stop a run that its cluster will not have.
 const ReasonRefused = "RefusedByCluster"

@@ -97,6 +97,21 @@ func WorkloadName(kind, name string, uid types.UID) string {
 	return withSuffix(strings.ToLower(kind)+"-"+name, Hash(string(uid))[:5])
 }
 
+// JobID names a job in the history, and in the stop of a job that it has preempted.
+func JobID(workspace string, uid types.UID) string {
+	return Hash(workspace, string(uid))
+}
+
+// JobStopName names a job's JobStop.
+func JobStopName(workspace, name string, uid types.UID) string {
+	return withSuffix(name, JobID(workspace, uid))
+}
+
+// WorkspacePathName names the WorkspacePath of a path.
+func WorkspacePathName(path string) string {
+	return withSuffix(path, Hash(path))
+}
+
 // EnvelopeName names the Secret that carries a dependency to a target.
 func EnvelopeName(workspace, namespace, kind, name string) string {
 	return "dependency-" + Hash(workspace, namespace, kind, name)

@@ -73,8 +73,7 @@ func CanMove(by Writer, from, to State) bool {
 // StateOf returns an Assignment's state. It compares run numbers and not generations, so a run that was
 // reported stopped stays stopped whatever the hub writes later, even if the cluster never answers again.
 func StateOf(a *workload.Assignment) State {
-	quiet := a.Status.Phase == workload.PhaseStopped || a.Status.Phase == workload.PhaseRemoved
-	mayHavePods := (Started(a) || Ended(a)) && !quiet
+	mayHavePods := (Started(a) || Ended(a)) && !isQuiet(a.Status.Phase)
 	wanted := a.Spec.State
 	switch {
 	case wanted == workload.StateAbandoned:
@@ -181,6 +180,24 @@ func RecordStart(status *workload.AssignmentStatus, run int32, job metav1.Object
 	status.Phase = workload.PhaseRunning
 }
 
+// Timed adds to the status that the syncer is about to report the times at which its run started and stopped.
+func Timed(reported, next workload.AssignmentStatus, now time.Time) workload.AssignmentStatus {
+	next.StartedAt, next.StoppedAt = reported.StartedAt, reported.StoppedAt
+	isNewRun := next.StartedRun > reported.StartedRun
+	if isNewRun {
+		next.StartedAt, next.StoppedAt = new(metav1.NewMicroTime(now)), nil
+	}
+	hadPods := isNewRun || !isQuiet(reported.Phase)
+	if hadPods && isQuiet(next.Phase) && next.StartedAt != nil && next.StoppedAt == nil {
+		next.StoppedAt = new(metav1.NewMicroTime(now))
+	}
+	return next
+}
+
+func isQuiet(phase workload.Phase) bool {
+	return phase == workload.PhaseStopped || phase == workload.PhaseRemoved
+}
+
 // Term names one period of a hub's leadership, so that a syncer can tell an order of the present leader
 // from one that a deposed leader wrote late. The holder is part of it because the count of transitions
 // starts again if the Lease is deleted.
@@ -190,11 +207,18 @@ func Term(transitions int32, holder string) string {
 
 // SeemsLater reports whether one term came after another, unless the Lease was deleted in between.
 func SeemsLater(term, than string) bool {
-	var transitions, earlier int32
+	return transitionsOf(term) > transitionsOf(than)
+}
+
+// Follows reports whether no other hub led between two terms.
+func Follows(term, earlier string) bool {
+	return transitionsOf(term) == transitionsOf(earlier)+1
+}
+
+func transitionsOf(term string) (transitions int32) {
 	// A malformed term counts as the first.
 	_, _ = fmt.Sscanf(term, "%d/", &transitions)
-	_, _ = fmt.Sscanf(than, "%d/", &earlier)
-	return transitions > earlier
+	return transitions
 }
 
 // TermOf returns the term that the hub's Lease shows.

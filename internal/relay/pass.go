@@ -6,6 +6,7 @@
 package relay
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -49,6 +50,14 @@ const (
 	Prospects Subject = "prospects"
 	// Deleted takes the same, and returns a list of DeletedJobs.
 	Deleted Subject = "deleted"
+	// History takes the same with a history.JobsQuery, and Usage with a history.UsageQuery. They are about the request's
+	// namespace or, for the provider, about every workspace.
+	History Subject = "history"
+	Usage   Subject = "usage"
+	// FleetJobs takes the provider's StatusRequest with a FleetQuery, and returns a FleetPage.
+	FleetJobs Subject = "jobs"
+	// HistoryStatus takes the provider's StatusRequest, and returns a history.Status.
+	HistoryStatus Subject = "history-status"
 )
 
 // DeletedJob is a job that is gone from its workspace, and may still have pods.
@@ -111,7 +120,19 @@ func (r *Refusal) Error() string { return r.Message }
 
 // Get uses the pass for a subject that the hub answers itself, and decodes the answer.
 func (p Pass) Get(ctx context.Context, subject Subject, answer any) error {
-	body, err := p.present(ctx, subject, http.Header{}, http.StatusOK)
+	return p.Ask(ctx, subject, nil, answer)
+}
+
+// Ask is Get for a subject that takes a question.
+func (p Pass) Ask(ctx context.Context, subject Subject, question, answer any) error {
+	var encoded []byte
+	if question != nil {
+		var err error
+		if encoded, err = json.Marshal(question); err != nil {
+			return err
+		}
+	}
+	body, err := p.present(ctx, subject, http.Header{}, encoded, http.StatusOK)
 	if err != nil {
 		return err
 	}
@@ -120,7 +141,7 @@ func (p Pass) Get(ctx context.Context, subject Subject, answer any) error {
 
 // Open uses the pass to be joined with the other side. The stream outlasts the context.
 func (p Pass) Open(ctx context.Context, subject Subject) (*Stream, error) {
-	body, err := p.present(ctx, subject, http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}, http.StatusSwitchingProtocols)
+	body, err := p.present(ctx, subject, http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}, nil, http.StatusSwitchingProtocols)
 	if err != nil {
 		return nil, err
 	}
@@ -132,7 +153,7 @@ func (p Pass) Open(ctx context.Context, subject Subject) (*Stream, error) {
 }
 
 // present tries new connections until one reaches the leader. It follows no redirect.
-func (p Pass) present(ctx context.Context, subject Subject, header http.Header, want int) (io.ReadCloser, error) {
+func (p Pass) present(ctx context.Context, subject Subject, header http.Header, body []byte, want int) (io.ReadCloser, error) {
 	roots := x509.NewCertPool()
 	if !strings.HasPrefix(p.URL, "https://") || !roots.AppendCertsFromPEM(p.CABundle) {
 		return nil, fmt.Errorf("the hub's address %q is not an https URL with a certificate authority", p.URL)
@@ -147,14 +168,14 @@ func (p Pass) present(ctx context.Context, subject Subject, header http.Header, 
 	if p.Proxy != nil {
 		transport.Proxy = p.Proxy
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+"/"+string(subject), nil)
-	if err != nil {
-		return nil, err
-	}
-	request.Header = header
-	request.Header.Set("Authorization", "Bearer "+p.Token)
+	header.Set("Authorization", "Bearer "+p.Token)
 
 	for try := 1; ; try++ {
+		request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.URL+"/"+string(subject), bytes.NewReader(body))
+		if err != nil {
+			return nil, err
+		}
+		request.Header = header
 		response, err := transport.RoundTrip(request)
 		if err != nil {
 			return nil, fmt.Errorf("cannot reach the hub at https://%s, which the provider sets with --logs-url: %w", request.URL.Host, err)

@@ -11,10 +11,12 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/endpoint"
 	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
@@ -32,6 +34,13 @@ type Options struct {
 	Tenants *kcp.Tenants
 	// ManageJobsWithoutQueueName queues the jobs that name no queue, while queueing is on.
 	ManageJobsWithoutQueueName bool
+	// Submissions may be nil.
+	Submissions Submissions
+}
+
+// Submissions hears who creates each job. The ID is a hash of its workspace and its UID. It must not block.
+type Submissions interface {
+	Submitted(id, user string)
 }
 
 // Setup adds the webhooks to the manager of the compute workspace. Every replica serves them, and
@@ -61,6 +70,14 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return err
 	}
 
+	paths, err := controller.NewOptionalWatch(mgr.GetConfig(), mgr.GetScheme(), &workload.WorkspacePath{}, &workload.WorkspacePathList{}, cache.ResourceEventHandlerFuncs{})
+	if err != nil {
+		return err
+	}
+	if err := mgr.Add(paths); err != nil {
+		return err
+	}
+
 	server, err := endpoint.New(mgr, live, endpoint.Options{
 		Name:        "webhook",
 		BindAddress: options.BindAddress,
@@ -76,6 +93,8 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	return server.Serve(routes(server, &reviewer{
 		tenants:                    options.Tenants,
 		described:                  described.Get,
+		cachedPaths:                func() []workload.WorkspacePath { return controller.Items[workload.WorkspacePath](paths) },
+		submissions:                options.Submissions,
 		cached:                     mgr.GetCache(),
 		live:                       live,
 		manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -81,8 +83,8 @@ func (r *reviewer) refuseOwnNamespace(ctx context.Context, job *unstructured.Uns
 // refuseInsecure refuses a job that no cluster would let the workspace run.
 func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstructured, pods []pod) (errs field.ErrorList) {
 	// The cache may pass a job, and only a live read may refuse it: the rules may just have changed.
-	for _, reader := range []client.Reader{r.cached, r.live} {
-		allowances, err := allowancesOf(ctx, reader, kcp.KeyOf(job).Workspace)
+	for _, isLive := range []bool{false, true} {
+		allowances, err := r.allowancesOf(ctx, isLive, kcp.KeyOf(job).Workspace)
 		if err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot read what the workspace's pods may do")
 			return nil
@@ -101,11 +103,20 @@ type allowance struct {
 }
 
 // allowancesOf returns each only once, and the most permissive level first.
-func allowancesOf(ctx context.Context, reader client.Reader, workspace string) ([]allowance, error) {
-	var workspacePolicy workload.WorkspacePolicy
-	if err := reader.Get(ctx, client.ObjectKey{Name: workspace}, &workspacePolicy); client.IgnoreNotFound(err) != nil {
+func (r *reviewer) allowancesOf(ctx context.Context, isLive bool, workspace string) ([]allowance, error) {
+	reader, paths := r.cached, workload.WorkspacePathList{Items: r.cachedPaths()}
+	if isLive {
+		reader, paths = r.live, workload.WorkspacePathList{}
+		// A hub with the rights of an earlier release knows no path.
+		if err := reader.List(ctx, &paths); err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	var policies workload.WorkspacePolicyList
+	if err := reader.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
+	workspacePolicy := ptr.Deref(policy.NewPaths(paths.Items).InForce(policies.Items)[workspace], workload.WorkspacePolicy{})
 	// A SyncTarget's status can be large, and is not touched here.
 	var targets workload.SyncTargetList
 	if err := reader.List(ctx, &targets, client.UnsafeDisableDeepCopy); err != nil {
@@ -144,7 +155,7 @@ func (a allowance) violations(job *unstructured.Unstructured, pods []pod) (errs 
 	for _, pod := range pods {
 		if err := a.pods.Check(pod.PodTemplateSpec); err != nil {
 			errs = append(errs, field.Forbidden(pod.path, fmt.Sprintf(
-				"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of WorkspacePolicy %s or of a SyncTarget, or to add to spec.allowedCapabilities",
+				"%v; no cluster allows this workspace more, so change the pod, or ask the provider to raise spec.podSecurity of the WorkspacePolicy for %s or of a SyncTarget, or to add to spec.allowedCapabilities",
 				err, kcp.KeyOf(job).Workspace)))
 		}
 	}

@@ -102,7 +102,7 @@ func newCheck(resources []schema.GroupVersionResource, operation registrationv1.
 		MatchPolicy:             new(registrationv1.Equivalent),
 		NamespaceSelector:       &metav1.LabelSelector{},
 		ObjectSelector:          &metav1.LabelSelector{},
-		SideEffects:             new(registrationv1.SideEffectClassNone),
+		SideEffects:             new(registrationv1.SideEffectClassNoneOnDryRun),
 		TimeoutSeconds:          new(int32(webhookTimeout / time.Second)),
 		AdmissionReviewVersions: []string{"v1"},
 	}

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -40,7 +41,10 @@ type reviewer struct {
 	described func(name string) *jobkinds.Described
 	// cached and live read the compute workspace.
 	cached, live               client.Reader
+	cachedPaths                func() []workload.WorkspacePath
 	manageJobsWithoutQueueName bool
+	// submissions may be nil.
+	submissions Submissions
 
 	computeWorkspace atomic.Pointer[string]
 }
@@ -210,7 +214,18 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 		return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, nil)...)
 	}
 
-	return r.validateNew(ctx, s).WithWarnings(r.warnIfUnseen(s.job)...)
+	response := r.validateNew(ctx, s).WithWarnings(r.warnIfUnseen(s.job)...)
+	if response.Allowed {
+		r.noteSubmitter(request, s.job)
+	}
+	return response
+}
+
+// noteSubmitter relies on kcp's having given the job its UID by now, whatever the manifest said.
+func (r *reviewer) noteSubmitter(request admission.Request, job *unstructured.Unstructured) {
+	if r.submissions != nil && !ptr.Deref(request.DryRun, false) {
+		r.submissions.Submitted(protocol.JobID(kcp.KeyOf(job).Workspace, job.GetUID()), request.UserInfo.Username)
+	}
 }
 
 func (r *reviewer) validateNew(ctx context.Context, s submission) admission.Response {

@@ -16,6 +16,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/workspacepath"
 )
 
 const computeArgument = "COMPUTE, the path of the compute workspace, such as root:compute"
@@ -37,7 +38,7 @@ ConfigMaps, Secrets, ServiceAccounts and events.`,
   kubectl kcp workload bind root:compute --queue team-a -n research`,
 		Args: arguments(computeArgument),
 		RunE: func(command *cobra.Command, args []string) error {
-			compute, err := parseWorkspace(args[0])
+			compute, err := workspacepath.Parse(args[0])
 			if err != nil {
 				return err
 			}
@@ -119,7 +120,7 @@ func newBindComputeCommand(env *environment) *cobra.Command {
 		Args:              arguments(computeArgument),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, args []string) error {
-			compute, err := parseWorkspace(args[0])
+			compute, err := workspacepath.Parse(args[0])
 			if err != nil {
 				return err
 			}

@@ -39,12 +39,13 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	root.PersistentFlags().DurationVar(&env.timeout, "timeout", 2*time.Minute, "How long the whole command may take")
 
 	addGroup(root, "In the compute workspace:",
-		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newQueueingCommand(env), newKindsCommand(env),
-		newStatusCommand(env), newDoctorCommand(env), newRetireShardCommand(env))
+		newInitCommand(env), newShareCommand(env), newGrantCommand(env), newRevokeCommand(env), newPathsCommand(env), newQueueingCommand(env), newKindsCommand(env),
+		newStatusCommand(env), newStopCommand(env), newDoctorCommand(env), newRetireShardCommand(env))
 	addGroup(root, "For clusters, in the compute workspace:",
 		newSyncCommand(env), newCordonCommand(env), newUncordonCommand(env), newDrainCommand(env), newUnsyncCommand(env), newRevokeCredentialCommand(env))
 	addGroup(root, "In a tenant workspace:",
 		newBindCommand(env), newListCommand(env), newExplainCommand(env), newPodsCommand(env), newLogsCommand(env))
+	addGroup(root, "In either, each seeing its own share:", newHistoryCommand(env), newUsageCommand(env))
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))
 	env.addCompletions(root)
 	return root

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
+	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -27,11 +28,11 @@ func newDoctorCommand(env *environment) *cobra.Command {
 In the compute workspace it checks the hub and its credential, each cluster's
 heartbeat, permissions and imports, negotiation, the export, kcp's shards, every
 workspace's binding and claims, the webhook, the logs endpoint, the addresses that
-the hub publishes, the capacity reports, jobs that do not stop, and the isolation
-of tenants. In a tenant workspace it checks that workspace's binding, claims,
-webhook and shard.
+the hub publishes, the capacity reports, jobs that do not stop, the isolation of
+tenants, the workspaces that the configuration names, and the history. In a tenant
+workspace it checks that workspace's binding, claims, webhook and shard.
 
-It changes nothing. It exits with 1 if a link is broken, but not for a warning.`,
+It changes no setting. It exits with 1 if a link is broken, but not for a warning.`,
 		Example: `  # Check everything, as the provider
   kubectl kcp workload doctor
 
@@ -122,6 +123,20 @@ type examination struct {
 	// webhookURL lacks its path, which is secret.
 	webhookURL, logsURL string
 	webhookWarnings     warningList
+	// names is nil until a finding needs one.
+	names workspaceNames
+}
+
+// nameOf returns a workspace's path, if that can be found.
+func (x *examination) nameOf(ctx context.Context, cluster string) string {
+	if x.names == nil {
+		clusters := []string{cluster}
+		for i := range x.bindings {
+			clusters = append(clusters, logicalcluster.From(&x.bindings[i]).String())
+		}
+		x.names = x.ws.namesOf(ctx, clusters...)
+	}
+	return x.names.of(cluster)
 }
 
 func (x *examination) providerChain() []chainLink {
@@ -142,6 +157,8 @@ func (x *examination) providerChain() []chainLink {
 		{"capacity", "hub", x.checkCapacity},
 		{"stops", "hub", x.checkStops},
 		{"isolation", "hub", x.checkIsolation},
+		{"paths", "hub", x.checkPaths},
+		{"history", "logs", x.checkHistory},
 	}
 }
 

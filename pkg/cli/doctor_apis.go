@@ -148,7 +148,7 @@ func (x *examination) checkBindings(ctx context.Context, r *linkReport) error {
 		x.addTenantBindings(ctx, r, endpoint)
 	}
 	for i := range x.bindings {
-		x.checkBinding(r, &x.bindings[i])
+		x.checkBinding(ctx, r, &x.bindings[i])
 	}
 	r.Summary = "Bound and up to date in " + counted(len(x.bindings), "workspace") + "."
 	return nil
@@ -168,9 +168,9 @@ func (x *examination) addTenantBindings(ctx context.Context, r *linkReport, endp
 	})...)
 }
 
-func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBinding) {
+func (x *examination) checkBinding(ctx context.Context, r *linkReport, binding *apisv1alpha1.APIBinding) {
 	if conflict := namingConflict(binding); conflict != "" {
-		r.broken(x.nameBinding(binding)+" is stuck on "+asSentence(conflict),
+		r.broken(x.nameBinding(ctx, binding)+" is stuck on "+asSentence(conflict),
 			"An admin of that workspace removes the CRD or the APIBinding that has the name, and runs, there: "+x.bindCommand(binding)+protocol.ReservedNameAdvice(conflict))
 		return
 	}
@@ -178,13 +178,13 @@ func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBindi
 	for _, condition := range slices.Backward(binding.Status.Conditions) {
 		aboutClaims := condition.Type == apisv1alpha1.PermissionClaimsValid || condition.Type == apisv1alpha1.PermissionClaimsApplied
 		if condition.Status == corev1.ConditionFalse && !aboutClaims {
-			r.broken(fmt.Sprintf("%s has %s: %s", x.nameBinding(binding), condition.Reason, asSentence(condition.Message)),
+			r.broken(fmt.Sprintf("%s has %s: %s", x.nameBinding(ctx, binding), condition.Reason, asSentence(condition.Message)),
 				"Try again in a moment. If this lasts, check that the APIExport exists, and read kcp's log.")
 			return
 		}
 	}
 	if binding.Status.Phase != apisv1alpha1.APIBindingPhaseBound {
-		r.broken(x.nameBinding(binding)+" is not bound yet.", "Try again in a moment. If this lasts, read kcp's log.")
+		r.broken(x.nameBinding(ctx, binding)+" is not bound yet.", "Try again in a moment. If this lasts, read kcp's log.")
 		return
 	}
 	if x.export == nil {
@@ -192,18 +192,18 @@ func (x *examination) checkBinding(r *linkReport, binding *apisv1alpha1.APIBindi
 	}
 	for _, latest := range x.export.Spec.LatestResourceSchemas {
 		if !slices.ContainsFunc(binding.Status.BoundResources, func(bound apisv1alpha1.BoundAPIResource) bool { return bound.Schema.Name == latest }) {
-			r.broken(fmt.Sprintf("%s does not serve APIResourceSchema %s yet.", x.nameBinding(binding), latest),
+			r.broken(fmt.Sprintf("%s does not serve APIResourceSchema %s yet.", x.nameBinding(ctx, binding), latest),
 				"Try again in a moment. If this lasts, read kcp's log.")
 			return
 		}
 	}
 }
 
-func (x *examination) nameBinding(binding *apisv1alpha1.APIBinding) string {
+func (x *examination) nameBinding(ctx context.Context, binding *apisv1alpha1.APIBinding) string {
 	if binding.UID == x.bindings[0].UID {
 		return "This workspace's APIBinding " + binding.Name
 	}
-	return fmt.Sprintf("APIBinding %s in workspace %s", binding.Name, logicalcluster.From(binding))
+	return fmt.Sprintf("APIBinding %s in workspace %s", binding.Name, x.nameOf(ctx, logicalcluster.From(binding).String()))
 }
 
 func (x *examination) bindCommand(binding *apisv1alpha1.APIBinding) string {
@@ -214,7 +214,7 @@ func (x *examination) bindCommand(binding *apisv1alpha1.APIBinding) string {
 	return plugin + " bind " + shellWord(compute)
 }
 
-func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
+func (x *examination) checkClaims(ctx context.Context, r *linkReport) error {
 	for i := range x.bindings {
 		binding := &x.bindings[i]
 		var refused, pending []string
@@ -227,14 +227,14 @@ func (x *examination) checkClaims(_ context.Context, r *linkReport) error {
 			}
 		}
 		if len(refused) > 0 {
-			r.broken(fmt.Sprintf("%s does not accept the claims on %s, so the hub cannot see them.", x.nameBinding(binding), strings.Join(refused, ", ")),
+			r.broken(fmt.Sprintf("%s does not accept the claims on %s, so the hub cannot see them.", x.nameBinding(ctx, binding), strings.Join(refused, ", ")),
 				"An admin of that workspace runs, there: "+x.bindCommand(binding))
 		} else if len(pending) > 0 && binding.Status.Phase == apisv1alpha1.APIBindingPhaseBound {
-			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(binding), strings.Join(pending, ", ")),
+			r.broken(fmt.Sprintf("%s accepts the claims on %s, but kcp has not applied them.", x.nameBinding(ctx, binding), strings.Join(pending, ", ")),
 				"Try again in a moment. If this lasts, read the binding's condition PermissionClaimsApplied.")
 		}
 		for _, finding := range narrowedClaims(binding) {
-			r.add(finding.State, x.nameBinding(binding)+" "+finding.Problem, finding.Fix)
+			r.add(finding.State, x.nameBinding(ctx, binding)+" "+finding.Problem, finding.Fix)
 		}
 	}
 	r.Summary = "Accepted in " + counted(len(x.bindings), "workspace") + "."

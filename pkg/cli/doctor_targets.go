@@ -39,7 +39,7 @@ func (x *examination) checkStops(ctx context.Context, r *linkReport) error {
 		}
 		for _, a := range page.Items {
 			if source := a.Spec.Source; protocol.Holds(&a) && !protocol.Running(&a) && a.Status.Message != "" {
-				r.warn(fmt.Sprintf("%s %s/%s of workspace %s has not stopped on %s: %s", source.Kind, source.Namespace, source.Name, source.Workspace, a.Spec.Target, asSentence(a.Status.Message)),
+				r.warn(fmt.Sprintf("%s %s/%s of workspace %s has not stopped on %s: %s", source.Kind, source.Namespace, source.Name, x.nameOf(ctx, source.Workspace), a.Spec.Target, asSentence(a.Status.Message)),
 					"Remove on the cluster what holds it. The job keeps that part of its quota until then.")
 			}
 		}

@@ -116,7 +116,11 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 	if err != nil {
 		return err
 	}
-	lines, pods := describePinned(&target, pinned)
+	var clusters []string
+	for namespace := range pinned {
+		clusters = append(clusters, namespace.workspace)
+	}
+	lines, pods := describePinned(&target, pinned, ws.namesOf(ctx, clusters...))
 	for _, line := range lines {
 		e.result("%s", line)
 	}
@@ -131,13 +135,13 @@ func (e *environment) awaitDrained(ctx context.Context, ws *workspace, name stri
 type tenantNamespace struct{ workspace, name string }
 
 // describePinned returns a line for each namespace, and how many pods they have in all.
-func describePinned(target *workload.SyncTarget, pinned sets.Set[tenantNamespace]) (lines []string, total int) {
+func describePinned(target *workload.SyncTarget, pinned sets.Set[tenantNamespace], names workspaceNames) (lines []string, total int) {
 	pods := map[tenantNamespace]int{}
 	for _, reported := range target.Status.OtherPods {
 		pods[tenantNamespace{reported.Workspace, reported.Namespace}] = int(reported.Count)
 	}
 	for namespace := range pinned {
-		line := fmt.Sprintf("namespace %s of workspace %s stays pinned to %s, with its objects and data", namespace.name, namespace.workspace, target.Name)
+		line := fmt.Sprintf("namespace %s of workspace %s stays pinned to %s, with its objects and data", namespace.name, names.of(namespace.workspace), target.Name)
 		if pods[namespace] > 0 {
 			line += ", and " + counted(pods[namespace], "pod")
 		}

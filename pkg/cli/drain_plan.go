@@ -63,7 +63,11 @@ func (e *environment) previewDrain(ctx context.Context, name string, at time.Tim
 		if err := ws.List(ctx, &assignments, client.InNamespace(protocol.TargetNamespace(name, target.UID))); err != nil {
 			return err
 		}
-		if rows := drainEffects(assignments.Items, at); len(rows) > 1 {
+		var clusters []string
+		for _, a := range assignments.Items {
+			clusters = append(clusters, a.Spec.Source.Workspace)
+		}
+		if rows := drainEffects(assignments.Items, at, ws.namesOf(ctx, clusters...)); len(rows) > 1 {
 			if err := printRows(e.Out, rows); err != nil {
 				return err
 			}
@@ -74,7 +78,7 @@ func (e *environment) previewDrain(ctx context.Context, name string, at time.Tim
 }
 
 // drainEffects returns a header, and a row for each job that runs and each object that pins its namespace.
-func drainEffects(assignments []workload.Assignment, at time.Time) [][]string {
+func drainEffects(assignments []workload.Assignment, at time.Time, names workspaceNames) [][]string {
 	var rows [][]string
 	for _, a := range assignments {
 		var effect string
@@ -89,7 +93,7 @@ func drainEffects(assignments []workload.Assignment, at time.Time) [][]string {
 			effect = "would be stopped, and queue again"
 		}
 		source := a.Spec.Source
-		rows = append(rows, []string{source.Workspace, source.Namespace, strings.ToLower(source.Kind) + "/" + source.Name, effect})
+		rows = append(rows, []string{names.of(source.Workspace), source.Namespace, strings.ToLower(source.Kind) + "/" + source.Name, effect})
 	}
 	slices.SortFunc(rows, slices.Compare)
 	return slices.Insert(rows, 0, []string{"WORKSPACE", "NAMESPACE", "NAME", "EFFECT"})

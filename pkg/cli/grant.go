@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -20,11 +21,21 @@ import (
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/workspacepath"
 )
 
-// grantEdit returns a queue's grants after a change for one logical cluster, or for
-// workload.AllWorkspaces.
-type grantEdit func(granted []string, cluster string) ([]string, error)
+// grantee is a workspace that the provider has named, or all of them.
+type grantee struct {
+	// name is a path, a logical cluster name or workload.AllWorkspaces.
+	name string
+	// cluster is the logical cluster that the name leads to now, and err why that is not known.
+	cluster string
+	err     error
+	paths   policy.Paths
+}
+
+// grantEdit returns a queue's grants after a change.
+type grantEdit func(granted []string, to grantee) ([]string, error)
 
 func newGrantCommand(env *environment) *cobra.Command {
 	command := &cobra.Command{
@@ -33,7 +44,8 @@ func newGrantCommand(env *environment) *cobra.Command {
 		Long: `Let a workspace use a ClusterQueue, which is closed until granted.
 
 WORKSPACE is a path or a logical cluster name. The grant is recorded by logical
-cluster name, so it does not pass to a new workspace at the same path.`,
+cluster name, so it does not pass to a new workspace at the same path. To keep grants
+in Git, write paths into the queue's manifest instead; see the command paths.`,
 		Example: `  # Let root:team-a use the ClusterQueue team-a
   kubectl kcp workload grant team-a root:team-a
 
@@ -61,18 +73,31 @@ func newRevokeCommand(env *environment) *cobra.Command {
 	return command
 }
 
-func grant(granted []string, cluster string) ([]string, error) {
-	return append(granted, cluster), nil
+// grant writes the logical cluster's name, which a hub of any release understands, unless a path stands for that already.
+func grant(granted []string, to grantee) ([]string, error) {
+	if to.err != nil || slices.ContainsFunc(granted, func(name string) bool { return to.paths.Cluster(name) == to.cluster }) {
+		return granted, to.err
+	}
+	return append(granted, to.cluster), nil
 }
 
-func revoke(granted []string, cluster string) ([]string, error) {
-	if cluster == workload.AllWorkspaces {
+// revoke removes every name of the workspace, and of the one that its path stood for before.
+func revoke(granted []string, from grantee) ([]string, error) {
+	if from.name == workload.AllWorkspaces {
 		return nil, nil
 	}
 	if slices.Contains(granted, workload.AllWorkspaces) {
 		return nil, errors.New("the queue is granted to all workspaces, so one cannot be left out: revoke with --all, then grant it to the others")
 	}
-	return slices.DeleteFunc(granted, func(other string) bool { return other == cluster }), nil
+	recorded := from.paths.Cluster(from.name)
+	kept := slices.DeleteFunc(slices.Clone(granted), func(name string) bool {
+		cluster := from.paths.Cluster(name)
+		return workspacepath.Trim(name) == from.name || cluster != "" && (cluster == from.cluster || cluster == recorded)
+	})
+	if len(kept) == len(granted) && from.paths[from.name] == nil {
+		return kept, from.err
+	}
+	return kept, nil
 }
 
 // runGrantEdit gives a command the arguments and the behaviour that grant and revoke share.
@@ -88,7 +113,7 @@ func (e *environment) runGrantEdit(command *cobra.Command, allUsage string, edit
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		path := logicalcluster.NewPath(workload.AllWorkspaces)
 		if !*all {
-			if path, err = parseWorkspace(args[1]); err != nil {
+			if path, err = workspacepath.Parse(args[1]); err != nil {
 				return err
 			}
 		}
@@ -99,10 +124,12 @@ func (e *environment) runGrantEdit(command *cobra.Command, allUsage string, edit
 }
 
 func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, path logicalcluster.Path, edit grantEdit) error {
-	cluster, err := ws.resolve(ctx, path)
+	paths, err := ws.recordedPaths(ctx)
 	if err != nil {
 		return err
 	}
+	cluster, lookupErr := ws.resolve(ctx, path)
+	subject := grantee{name: path.String(), cluster: cluster.String(), err: lookupErr, paths: paths}
 	queue := &kueue.ClusterQueue{}
 	outcome := "configured"
 	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
@@ -110,7 +137,7 @@ func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, pa
 			return err
 		}
 		before := queue.DeepCopy()
-		granted, err := edit(policy.Granted(queue), cluster.String())
+		granted, err := edit(policy.Granted(queue), subject)
 		if err != nil {
 			return err
 		}
@@ -124,21 +151,38 @@ func (t terminal) editGrants(ctx context.Context, ws *workspace, name string, pa
 		return ws.explainMissing(err, "ClusterQueue", name)
 	}
 
-	if path != cluster.Path() {
+	if lookupErr == nil && path != cluster.Path() {
 		t.note("%s is the logical cluster %s.", path, cluster)
+		t.rememberPath(ctx, ws, subject)
 	}
-	t.result("clusterqueue.%s/%s %s: granted to %s", kueue.SchemeGroupVersion.Group, name, outcome, describeGrants(policy.Granted(queue)))
+	t.result("clusterqueue.%s/%s %s: granted to %s", kueue.SchemeGroupVersion.Group, name, outcome, ws.describeGrants(ctx, policy.Granted(queue)))
 	return nil
 }
 
-func describeGrants(granted []string) string {
+// rememberPath lets the workspace be shown by its path. The grant does not depend on that.
+func (t terminal) rememberPath(ctx context.Context, ws *workspace, subject grantee) {
+	record := subject.paths[subject.name]
+	if record == nil {
+		record, _ = ws.record(ctx, subject.name, subject.cluster)
+	}
+	if record != nil && record.Spec.LogicalCluster != subject.cluster {
+		t.warn("%s", policy.ChangeOf(record, subject.cluster, nil))
+	}
+}
+
+func (w *workspace) describeGrants(ctx context.Context, granted []string) string {
 	switch {
 	case len(granted) == 0:
 		return "no workspace"
 	case slices.Contains(granted, workload.AllWorkspaces):
 		return "all workspaces"
 	}
-	return strings.Join(granted, ", ")
+	names := w.namesOf(ctx, slices.DeleteFunc(slices.Clone(granted), workspacepath.IsPath)...)
+	described := sets.New[string]()
+	for _, name := range granted {
+		described.Insert(names.of(name))
+	}
+	return strings.Join(sets.List(described), ", ")
 }
 
 func newQueueingCommand(env *environment) *cobra.Command {

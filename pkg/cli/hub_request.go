@@ -74,6 +74,36 @@ func (t terminal) askHub(ctx context.Context, ws *workspace, subject relay.Subje
 	return pass.Get(ctx, subject, answer)
 }
 
+// questionPatience leaves the hub time to search its history.
+const questionPatience = 20 * time.Second
+
+// putQuestion is askHub for a subject that takes a question, and a command that is nothing without the answer.
+func (t terminal) putQuestion(ctx context.Context, ws *workspace, subject relay.Subject, namespace string, question, answer any) error {
+	ctx, cancel := context.WithTimeout(ctx, questionPatience)
+	defer cancel()
+	pass, err := t.requestPass(ctx, ws, subject, namespace, nil)
+	if err == nil {
+		return explainOldHub(pass.Ask(ctx, subject, question, answer))
+	}
+	if ctx.Err() != nil {
+		return fmt.Errorf("%w\nOnly the hub knows this. '%s doctor' shows whether it is running.", err, plugin)
+	}
+	return err
+}
+
+// isOldHub reports whether the hub has refused a subject, as one of an earlier release does with those that came later.
+func isOldHub(err error) bool {
+	refusal, isRefusal := errors.AsType[*relay.Refusal](err)
+	return isRefusal && refusal.Status == http.StatusForbidden
+}
+
+func explainOldHub(err error) error {
+	if isOldHub(err) {
+		return errors.New("the hub is of an earlier release, which cannot answer this; the provider must upgrade it")
+	}
+	return err
+}
+
 // openStream reaches the syncer of a job's cluster, and sends it the query.
 func (t terminal) openStream(ctx context.Context, ws *workspace, subject relay.Subject, job jobName, query relay.Query) (*relay.Stream, error) {
 	pass, err := t.requestPass(ctx, ws, subject, job.namespace, job.reference())

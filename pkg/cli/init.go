@@ -24,6 +24,7 @@ import (
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
+	"github.com/jobferry/jobferry/internal/workspacepath"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -244,7 +245,7 @@ func (t terminal) reportShardTry(endpoint string, err error) {
 // findEndpoints returns where the shards serve the export, or will, as far as the user may know.
 func (w *workspace) findEndpoints(ctx context.Context, compute logicalcluster.Name) []string {
 	var shards corev1alpha1.ShardList
-	root, err := w.other(logicalcluster.NewPath(rootWorkspace))
+	root, err := w.other(logicalcluster.NewPath(workspacepath.Root))
 	if err == nil {
 		err = root.List(ctx, &shards)
 	}

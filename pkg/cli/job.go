@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -38,6 +39,21 @@ func (n jobName) reference() *workload.JobReference {
 	return reference
 }
 
+// isOf is for the provider, whose workspace need not serve the job's type.
+func (n jobName) isOf(job workload.Source) bool {
+	if n.kind.builtIn != nil {
+		return n.kind.GroupKind() == schema.GroupKind{Group: job.Group, Kind: job.Kind}
+	}
+	kind := schema.GroupVersionKind{Group: job.Group, Version: job.Version, Kind: job.Kind}
+	return jobType{GroupVersionKind: kind, names: []string{job.Resource, strings.ToLower(job.Kind)}}.isNamed(n.kind.Kind)
+}
+
+// typeWord is the type in lower case, without its group. Of one that is not built in, it may be the plural.
+func (n jobName) typeWord() string {
+	word, _, _ := strings.Cut(strings.ToLower(n.kind.Kind), ".")
+	return word
+}
+
 // parseJobName takes TYPE/NAME, with a type in the singular or the plural, with or without its group. Of a type that
 // is not built in it returns only what was typed, since that is for the workspace to resolve.
 func parseJobName(text string) (jobName, error) {
@@ -61,6 +77,9 @@ func (e *environment) namespace() (string, error) {
 	namespace, _, err := e.connection.ToRawKubeConfigLoader().Namespace()
 	return namespace, err
 }
+
+// namedNamespace is empty unless the command line names one. The provider's context says nothing of a tenant's namespaces.
+func (e *environment) namedNamespace() string { return ptr.Deref(e.connection.Namespace, "") }
 
 // withJob calls run with the job that an argument names.
 func (e *environment) withJob(ctx context.Context, argument string, run func(context.Context, *workspace, jobName, *unstructured.Unstructured) error) error {

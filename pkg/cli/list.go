@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,6 +37,7 @@ type listOptions struct {
 	allNamespaces, noHeaders bool
 	selector                 string
 	format                   *reportFormat
+	fleet                    fleetOptions
 }
 
 func newListCommand(env *environment) *cobra.Command {
@@ -54,19 +54,34 @@ succeeded pods, or a JobSet's succeeded Jobs. REASON says why a job is not runni
 stopped it if it has run before. START is how soon it is expected to be admitted: <= marks a
 bound, and ~ a guess. With -o wide the message says that instead, or why nobody can tell.
 
-A deleted job is shown as Stopping until its pods are gone, unless there is a --selector.`,
+A deleted job is shown as Stopping until its pods are gone, unless there is a --selector.
+
+In the compute workspace, --all-workspaces and --workspace list the tenants' jobs as the hub sees
+them, with their submitter, priority and requests. Only that list can be filtered, sorted and paged.`,
 		Example: `  # List this namespace's jobs
   kubectl kcp workload list
 
   # List the whole workspace's, and say why they wait
-  kubectl kcp workload list -A -o wide`,
+  kubectl kcp workload list -A -o wide
+
+  # See who has the GPUs now, as the provider
+  kubectl kcp workload list --all-workspaces --state Starting,Running,Stopping --requests nvidia.com/gpu --sort-by requests.nvidia.com/gpu`,
 		Args: arguments(),
-		RunE: func(command *cobra.Command, _ []string) error { return env.list(command.Context(), options) },
+		RunE: func(command *cobra.Command, _ []string) error {
+			if options.fleet.isAskedFor() {
+				return env.listFleet(command.Context(), options)
+			}
+			if err := options.fleet.refuseStrays(); err != nil {
+				return err
+			}
+			return env.list(command.Context(), options)
+		},
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "List the jobs of every namespace")
 	flags.StringVarP(&options.selector, "selector", "l", "", "List only the jobs with these labels, such as team=vision")
 	flags.BoolVar(&options.noHeaders, "no-headers", false, "Leave out the table's header")
+	options.fleet.addFlags(flags)
 	options.format = addReportFormat(command, reportJSON, reportYAML, reportWide)
 	return command
 }
@@ -106,6 +121,9 @@ func (e *environment) list(ctx context.Context, options listOptions) error {
 			return encodeReport(e.Out, options.format, map[string][]jobSummary{"items": jobs})
 		case len(jobs) == 0:
 			e.note("No jobs found in %s.", where)
+			if ws.requireCompute() == nil {
+				e.note("--all-workspaces lists the tenants' jobs.")
+			}
 			return nil
 		}
 		return printRows(e.Out, options.rows(jobs, unanswered != nil))
@@ -197,8 +215,7 @@ func (t terminal) askProspects(ctx context.Context, ws *workspace, namespace str
 	var prospects map[types.UID]workload.Explanation
 	var positions relay.PositionsByUID
 	err := t.askHub(ctx, ws, relay.Prospects, namespace, nil, &prospects)
-	if refusal, isRefusal := errors.AsType[*relay.Refusal](err); isRefusal && refusal.Status == http.StatusForbidden {
-		// The hub is of an earlier release.
+	if isOldHub(err) {
 		err = t.askHub(ctx, ws, relay.Positions, namespace, nil, &positions)
 	}
 	for _, job := range jobs {

@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
-	"net/http"
 	"slices"
 	"time"
 
@@ -57,8 +55,7 @@ func (t terminal) listDeleted(ctx context.Context, ws *workspace, namespace stri
 
 // unlessRefused also passes over a namespace that does not exist, or is being deleted.
 func unlessRefused(err error) error {
-	refusal, isRefusal := errors.AsType[*relay.Refusal](err)
-	if isRefusal && refusal.Status == http.StatusForbidden || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+	if isOldHub(err) || apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
 		return nil
 	}
 	return err

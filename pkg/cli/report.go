@@ -20,6 +20,7 @@ const (
 	reportJSON = "json"
 	reportYAML = "yaml"
 	reportWide = "wide"
+	reportCSV  = "csv"
 )
 
 // reportFormat is the -o of a command that prints a report.

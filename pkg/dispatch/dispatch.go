@@ -11,15 +11,20 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/apimachinery/pkg/util/wait"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/jobkinds"
+	"github.com/jobferry/jobferry/internal/workspacepath"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
@@ -51,6 +56,8 @@ type Options struct {
 	Charging *Charging
 	// HeartbeatTimeout is how long a target may be silent and still be Ready.
 	HeartbeatTimeout time.Duration
+	// History may be nil. Only jobferry's own hub can provide one.
+	History recorder
 }
 
 // Charging says what a request costs in quota.
@@ -63,7 +70,10 @@ type Charging struct {
 
 // Setup adds the controllers to the manager of the compute workspace. They run while it leads.
 func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
-	h := newHub(ports{Tenants: options.Tenants, Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}}, options)
+	lookup := func(ctx context.Context, path logicalcluster.Path) (logicalcluster.Name, error) {
+		return workspacepath.Lookup(ctx, mgr.GetConfig(), path)
+	}
+	h := newHub(ports{Tenants: options.Tenants, Client: mgr.GetClient(), Live: mgr.GetAPIReader(), Clock: clock.RealClock{}, Lookup: lookup}, options)
 
 	// Asked for now, so that a hub that stands by takes over with full caches.
 	for _, resource := range tenant.Published(h.catalog.Resources()...) {
@@ -72,15 +82,33 @@ func Setup(mgr ctrl.Manager, options Options) (*Inspector, error) {
 	for _, resource := range tenant.Claimed() {
 		options.Tenants.Watch(kcp.Watch{Resource: resource, Claimed: true, MetadataOnly: resource != tenant.ServiceAccounts})
 	}
-	described, err := jobkinds.NewWatch(mgr.GetConfig(), mgr.GetScheme())
-	if err != nil {
+	l := &leader{hub: h, options: options, cache: mgr.GetCache()}
+	if err := l.addOptionalWatches(mgr); err != nil {
 		return nil, err
 	}
-	h.topologyWatch, err = controller.NewOptionalWatch(mgr.GetConfig(), mgr.GetScheme(), &kueue.Topology{}, &kueue.TopologyList{}, controller.ChangeHandler(h.topologyChanged))
-	if err != nil {
-		return nil, err
+	return &Inspector{h}, mgr.Add(l)
+}
+
+// addOptionalWatches adds those of the kinds that the hub of an earlier release had no right to read.
+func (l *leader) addOptionalWatches(mgr ctrl.Manager) (err error) {
+	if l.described, err = jobkinds.NewWatch(mgr.GetConfig(), mgr.GetScheme()); err != nil {
+		return err
 	}
-	return &Inspector{h}, errors.Join(mgr.Add(described), mgr.Add(h.topologyWatch), mgr.Add(&leader{hub: h, options: options, cache: mgr.GetCache(), described: described}))
+	errs := []error{mgr.Add(l.described)}
+	l.optional = []*controller.OptionalWatch{l.described.OptionalWatch}
+	add := func(object client.Object, list client.ObjectList, handler toolscache.ResourceEventHandler) *controller.OptionalWatch {
+		watch, err := controller.NewOptionalWatch(mgr.GetConfig(), mgr.GetScheme(), object, list, handler)
+		if err == nil {
+			err = mgr.Add(watch)
+		}
+		errs = append(errs, err)
+		l.optional = append(l.optional, watch)
+		return watch
+	}
+	l.topologyWatch = add(&kueue.Topology{}, &kueue.TopologyList{}, controller.ChangeHandler(l.topologyChanged))
+	l.pathWatch = add(&workload.WorkspacePath{}, &workload.WorkspacePathList{}, controller.ChangeHandler(l.pathChanged))
+	add(&workload.JobStop{}, &workload.JobStopList{}, controller.ChangeHandler(l.stopChanged))
+	return errors.Join(errs...)
 }
 
 // leader runs a hub for one term.
@@ -89,6 +117,7 @@ type leader struct {
 	options   Options
 	cache     cache.Cache
 	described *jobkinds.Watch
+	optional  []*controller.OptionalWatch
 }
 
 // Start implements manager.Runnable.
@@ -112,12 +141,16 @@ func (l *leader) Start(ctx context.Context) error {
 	shards := &shards.Controller{Tenants: l.options.Tenants, Cache: l.cache, Live: l.Live, Writer: l.Client, Assignments: l.ledger.All}
 	start(l.scheduler.Run, l.jobs.Queue.Run, l.objects.Queue.Run, l.envelopes.Queue.Run, l.configure.Run, shards.Run)
 	start(l.mirror.Queue.Run, l.mirror.Bursts.Queue.Run, l.orphans.Run, l.deletions.Run, l.cronJobs.Queue.Run, l.options.Tenants.SettleEvents)
-	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run, l.jobKinds.Queue.Run)
+	start(l.syncTargets.Queue.Run, l.namespaces.Queue.Run, l.problems.Cohorts.Run, l.flavors.Run, l.jobKinds.Queue.Run, l.pathResolver.Queue.Run)
 
 	l.warmUp(ctx)
 	l.Open()
 	// Until now they would have reported the counts of a half-filled engine.
-	start(l.clusterQueues.Queue.Run, l.localQueues.Queue.Run)
+	start(l.clusterQueues.Queue.Run, l.localQueues.Queue.Run, l.jobStops.Queue.Run)
+	if l.chronicle != nil {
+		l.history.Recover(l.census)
+		start(func(ctx context.Context) { l.chronicle.Run(ctx, l.scheduler.Queues) })
+	}
 	if ctx.Err() == nil {
 		metrics.Registry.MustRegister(gauges{l.hub})
 	}
@@ -131,8 +164,13 @@ func (l *leader) takeOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(l.described.AwaitListing(ctx), l.topologyWatch.AwaitListing(ctx)); err != nil {
-		return err
+	for _, watch := range l.optional {
+		if err := watch.AwaitListing(ctx); err != nil {
+			return err
+		}
+	}
+	if l.chronicle != nil {
+		l.history.Lead(l.options.Term())
 	}
 	l.described.Subscribe(l.JobKindChanged)
 	if err := l.watchCompute(ctx, l.cache); err != nil {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kcp-dev/logicalcluster/v3"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -14,6 +15,7 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/chronicle"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/cron"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/envelope"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
@@ -21,11 +23,13 @@ import (
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/mirror"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/object"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/paths"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/settings"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/status"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/stops"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/kinds"
@@ -44,6 +48,8 @@ type ports struct {
 	Live   client.Reader
 	Clock  clock.PassiveClock
 	Driver controller.Driver
+	// Lookup resolves a path with the hub's own credential.
+	Lookup func(context.Context, logicalcluster.Path) (logicalcluster.Name, error)
 }
 
 // hub connects the controllers to the state that they share. It decides nothing.
@@ -56,8 +62,15 @@ type hub struct {
 	// turns holds the key of each object that is being reconciled.
 	turns sync.Map
 
-	// topologyWatch is nil in a hub that has no server.
+	// isOpen is true once the hub has read every job that it could.
+	isOpen atomic.Bool
+
+	// These are nil in a hub that has no server.
 	topologyWatch *controller.OptionalWatch
+	pathWatch     *controller.OptionalWatch
+	// history may be nil, and chronicle is unless that is on.
+	history   recorder
+	chronicle *chronicle.Chronicle
 
 	catalog   *catalog.Catalog
 	tenants   *tenant.Cache
@@ -69,6 +82,7 @@ type hub struct {
 	pins      *pins.Pins
 	scheduler *scheduler.Scheduler
 	standings *standing.Board
+	stops     *stops.Stops
 
 	jobs          *job.Controller
 	mirror        *mirror.Controller
@@ -87,10 +101,15 @@ type hub struct {
 	problems      *status.Problems
 	jobKinds      *catalog.Reporter
 	flavors       *controller.Queue[string]
+	jobStops      *stops.Controller
+	pathResolver  *paths.Controller
 }
 
 func newHub(p ports, options Options) *hub {
-	h := &hub{ports: p, kinds: kinds.All(), settings: &settings.Settings{}, resources: &object.Resources{}, pins: &pins.Pins{}}
+	h := &hub{ports: p, kinds: kinds.All(), settings: &settings.Settings{}, resources: &object.Resources{}, pins: &pins.Pins{}, stops: &stops.Stops{}}
+	if h.history = options.History; h.history != nil && h.history.IsOn() {
+		h.chronicle = chronicle.New(p.Clock, h.history.Record)
+	}
 	h.catalog = &catalog.Catalog{BuiltIn: h.kinds, Published: h.resources}
 	h.tenants = tenant.NewCache(p.Tenants, h.catalog.ResourceOf)
 	h.ledger = ledger.New(p.Client, p.Live, h.ledgerChanged)
@@ -99,7 +118,7 @@ func newHub(p ports, options Options) *hub {
 	h.schemas = fleet.NewSchemas(p.Clock)
 	h.standings = standing.NewBoard(h.standingChanged)
 
-	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler, Topologies: h.topologies}
+	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler, Topologies: h.topologies, Paths: h.paths}
 	h.configure = newQueue(h, "configuration", 1, h.configuration.Reconcile, nil)
 
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
@@ -132,9 +151,9 @@ func (h *hub) addDeciders(options Options) {
 			PodsRecoveryTimeout:        options.PodsRecoveryTimeout,
 			Charging:                   job.Charging(ptr.Deref(options.Charging, Charging{})),
 		},
-		Clock: h.Clock, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins,
+		Clock: h.Clock, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins, Stops: h.stops,
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
-		Standings: h.standings, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
+		Standings: publisher{h}, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
 	}
 	h.jobs.Queue = newQueue(h, "job", 16, h.reconcileJob, workspaceOfJob)
 
@@ -150,7 +169,7 @@ func (h *hub) addMirror() {
 	bursts.Queue = newQueue(h, "burst", 1, bursts.Reconcile, nil)
 	h.mirror = &mirror.Controller{
 		Clock: h.Clock, Bursts: bursts, Catalog: h.catalog,
-		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(),
+		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(), Waits: h.chronicle.Waits,
 	}
 	h.mirror.Queue = newQueue(h, "mirror", 4, h.mirror.Reconcile, workspaceOfJob)
 	bursts.Resume = h.mirror.Queue.Add
@@ -163,9 +182,9 @@ func (h *hub) orphanedWorkloads() mirror.Orphans {
 	return mirror.Orphans{Catalog: h.catalog, Tenants: h.tenants, Writer: h.writer()}
 }
 
-// addReporters adds the controllers that write the status of queues, targets, namespaces and JobKinds.
+// addReporters adds the controllers that write the status of what the provider has configured, and of namespaces.
 func (h *hub) addReporters(options Options) {
-	h.clusterQueues = &status.ClusterQueues{FairSharing: options.FairSharing, Clock: h.Clock, Scheduler: h.scheduler, Cache: h.Client, Status: h.Client.Status()}
+	h.clusterQueues = &status.ClusterQueues{FairSharing: options.FairSharing, Clock: h.Clock, Scheduler: h.scheduler, Settings: h.settings, Cache: h.Client, Status: h.Client.Status()}
 	h.clusterQueues.Queue = newQueue(h, "clusterqueue", 1, h.clusterQueues.Reconcile, nil)
 
 	h.localQueues = &status.LocalQueues{
@@ -185,6 +204,12 @@ func (h *hub) addReporters(options Options) {
 	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client, Topologies: h.topologies}
 	h.problems.Cohorts = newQueue(h, "cohort", 1, h.problems.ReconcileCohort, nil)
 	h.flavors = newQueue(h, "flavor", 1, h.problems.ReconcileFlavor, nil)
+
+	h.jobStops = &stops.Controller{Clock: h.Clock, Stops: h.stops, Ledger: h.ledger, Tenants: h.tenants, Client: h.Client}
+	h.jobStops.Queue = newQueue(h, "jobstop", 1, h.jobStops.Reconcile, nil)
+
+	h.pathResolver = &paths.Controller{Clock: h.Clock, Client: h.Client, Paths: h.paths, Lookup: h.Lookup}
+	h.pathResolver.Queue = newQueue(h, "workspacepath", 1, h.pathResolver.Reconcile, nil)
 }
 
 // TakeStock rebuilds the ledger from a live list, and charges the engine with all that is held. It writes nothing. The
@@ -229,7 +254,10 @@ func (h *hub) StartOnCached() {
 }
 
 // Open lets the engine decide, once it knows every waiting job.
-func (h *hub) Open() { h.scheduler.Open() }
+func (h *hub) Open() {
+	h.isOpen.Store(true)
+	h.scheduler.Open()
+}
 
 func (h *hub) startOnObjects(resource object.Resource) {
 	if h.catalog.IsDeclared(nil, resource.GroupResource()) {

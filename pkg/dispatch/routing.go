@@ -38,6 +38,9 @@ func (h *hub) offerToBoth(source tenant.SourceKey) {
 // ledgerChanged hears of each new version of an Assignment, whether from the watch or from one of the hub's own writes.
 func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 	h.envelopes.AssignmentChanged(before, after)
+	if h.kinds.IsJob(cmp.Or(after, before)) {
+		h.chronicle.AssignmentChanged(before, after)
+	}
 	source := tenant.SourceOf(cmp.Or(after, before))
 	if after == nil {
 		if h.catalog.WasDeclared(source.Resource) {

@@ -15,6 +15,7 @@ import (
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/envelope"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/mirror"
@@ -29,7 +30,12 @@ import (
 // watchCompute returns once the handlers have seen all that is cached of the compute workspace.
 func (h *hub) watchCompute(ctx context.Context, informers cache.Informers) error {
 	return cmp.Or(
-		controller.OnChange(ctx, informers, &workload.SyncTarget{}, h.TargetChanged),
+		controller.OnChange(ctx, informers, &workload.SyncTarget{}, func(old, current *workload.SyncTarget) {
+			h.TargetChanged(old, current)
+			if old == nil || current == nil || !onlyStatusDiffers(old, current) {
+				h.pathResolver.Queue.Add(struct{}{})
+			}
+		}),
 		controller.OnChange(ctx, informers, &coordinationv1.Lease{}, h.LeaseChanged),
 		controller.OnChange(ctx, informers, &workload.Assignment{}, h.AssignmentChanged),
 		controller.OnChange(ctx, informers, envelope.Metadata(), func(old, current *metav1.PartialObjectMetadata) {
@@ -61,6 +67,7 @@ func watchConfiguration[T interface {
 			return
 		}
 		h.ConfigurationChanged()
+		h.pathResolver.Queue.Add(struct{}{})
 		if problems != nil {
 			problems.Add(cmp.Or(current, old).GetName())
 		}
@@ -72,14 +79,11 @@ func onlyStatusDiffers(a, b metav1.Object) bool {
 	return sameSpec && maps.Equal(a.GetAnnotations(), b.GetAnnotations())
 }
 
-func (h *hub) topologies() (topologies []kueue.Topology) {
+func (h *hub) topologies() []kueue.Topology {
 	if h.topologyWatch == nil {
 		return nil
 	}
-	for _, object := range h.topologyWatch.GetStore().List() {
-		topologies = append(topologies, *object.(*kueue.Topology))
-	}
-	return topologies
+	return controller.Items[kueue.Topology](h.topologyWatch)
 }
 
 func (h *hub) topologyChanged(_, _ *kueue.Topology) {
@@ -90,6 +94,23 @@ func (h *hub) topologyChanged(_, _ *kueue.Topology) {
 	for _, flavor := range flavors.Items {
 		h.flavors.Add(flavor.Name)
 	}
+}
+
+func (h *hub) paths() policy.Paths {
+	if h.pathWatch == nil {
+		return nil
+	}
+	return policy.NewPaths(controller.Items[workload.WorkspacePath](h.pathWatch))
+}
+
+func (h *hub) pathChanged(_, _ *workload.WorkspacePath) {
+	h.ConfigurationChanged()
+	h.pathResolver.Queue.Add(struct{}{})
+}
+
+func (h *hub) stopChanged(old, current *workload.JobStop) {
+	h.stops.Changed(old, current)
+	h.jobStops.Queue.Add(cmp.Or(current, old).Name)
 }
 
 func (h *hub) ConfigurationChanged() { h.configure.Add(struct{}{}) }

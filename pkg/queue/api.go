@@ -191,6 +191,8 @@ type Preempted struct {
 	// Reason is one of Kueue's reasons for the Preempted condition, such as InClusterQueue.
 	Reason  string
 	Message string
+	// By is the ID of the job that it makes way for.
+	By string
 }
 
 // Wait says why a job is not admitted.

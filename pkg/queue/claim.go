@@ -50,7 +50,7 @@ func (e *Engine) preempt(j *job, p *plan, r *round) bool {
 			j.class.queue.hasReclaimed = true
 		}
 		e.setStopping(v.holding, true)
-		r.Preempted = append(r.Preempted, Preempted{ID: v.id, Reason: v.reason, Message: v.message()})
+		r.Preempted = append(r.Preempted, Preempted{ID: v.id, Reason: v.reason, Message: v.message(), By: j.id})
 	}
 	if j.claim == nil {
 		e.leaveLine(j)

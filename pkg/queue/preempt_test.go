@@ -151,7 +151,7 @@ func TestReclaimTakesVictimsOnTheClusterThatIsNeeded(t *testing.T) {
 	owner := pod("owner", "q", 0, "cpu=4")
 	owner.Candidates = []queue.Candidate{{Target: "east"}}
 	result := h.expect("-older", owner)
-	want := queue.Preempted{ID: "older", Reason: kueue.InCohortReclamationReason, Message: "Preempted because ClusterQueue p was borrowing quota that its owner now needs."}
+	want := queue.Preempted{ID: "older", By: "owner", Reason: kueue.InCohortReclamationReason, Message: "Preempted because ClusterQueue p was borrowing quota that its owner now needs."}
 	if result.Preempted[0] != want {
 		t.Errorf("got %+v, want %+v", result.Preempted[0], want)
 	}

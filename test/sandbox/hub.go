@@ -65,6 +65,8 @@ func (w *Workspace) StartHub(ctx context.Context, options HubOptions) (*Hub, err
 			"--health-probe-bind-address=" + health.String(),
 			"--metrics-bind-address=" + hub.Metrics.String(),
 		}, options.Flags...),
+		// The history goes with the sandbox. A flag would stop the hub of an earlier release.
+		Env:      []string{"XDG_STATE_HOME=" + w.file("hub-state")},
 		ReadyURL: health.HTTP() + "/readyz",
 		Restart:  true,
 	})

@@ -21,6 +21,12 @@ type AssignmentStatus struct {
 	// StartedRun is the latest run that may have pods. It is recorded before the job is unsuspended.
 	// +optional
 	StartedRun int32 `json:"startedRun,omitempty"`
+	// StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods. Both are by
+	// the syncer's clock, and serve only the history.
+	// +optional
+	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
+	// +optional
+	StoppedAt *metav1.MicroTime `json:"stoppedAt,omitempty"`
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 	// Message says what the syncer is waiting for, or what it could not do.

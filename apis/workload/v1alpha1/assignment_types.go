@@ -91,6 +91,10 @@ type AssignmentSpec struct {
 	// +optional
 	// +listType=atomic
 	Claims []string `json:"claims,omitempty"`
+	// WorkspacePaths is set beside Claims. It lists the paths by which a storage offer can name the source's workspace.
+	// +optional
+	// +listType=atomic
+	WorkspacePaths []string `json:"workspacePaths,omitempty"`
 	// SourceGeneration is the source's generation that the manifest was made from. It is not set
 	// for a job, whose status has no observedGeneration.
 	// +optional
@@ -138,6 +142,9 @@ type Stop struct {
 	Cause   string      `json:"cause,omitempty"`
 	Message string      `json:"message"`
 	Time    metav1.Time `json:"time"`
+	// PreemptedBy is the ID, in the history, of the job that this one made way for. It is a hash, and names nobody.
+	// +optional
+	PreemptedBy string `json:"preemptedBy,omitempty"`
 }
 
 // History is what must outlast a run, and a restart of the hub.

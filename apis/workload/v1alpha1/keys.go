@@ -32,8 +32,8 @@ const (
 	// CreatesPodsAnnotation, "true" on a NegotiatedAPIResource, says that its objects create pods
 	// although they hold no pod template.
 	CreatesPodsAnnotation = KeyPrefix + "creates-pods"
-	// GrantedWorkspacesAnnotation, on a ClusterQueue, lists the logical cluster names that may use
-	// it, separated by commas, or is AllWorkspaces.
+	// GrantedWorkspacesAnnotation, on a ClusterQueue, lists the paths or logical cluster names that may
+	// use it, separated by commas, or is AllWorkspaces.
 	GrantedWorkspacesAnnotation = KeyPrefix + "granted-workspaces"
 )
 
@@ -54,7 +54,7 @@ func (m OnMove) IsValid() bool {
 	return m == OnMoveResume || m == OnMoveStay || m == OnMoveRestart
 }
 
-// AllWorkspaces stands for every workspace in a list of logical cluster names.
+// AllWorkspaces stands for every workspace in a list of workspaces.
 const AllWorkspaces = "*"
 
 // Annotations that the hub sets.
@@ -67,7 +67,7 @@ const (
 	// queue's suspension from the user's when queueing is turned on or off.
 	QueuedAnnotation = KeyPrefix + "queued"
 	// ProblemAnnotation says what is wrong with an object that has no conditions for the hub to
-	// set: a Cohort, a ResourceFlavor, or a synced object that is not a job.
+	// set: a Cohort, a ResourceFlavor, a WorkspacePolicy, a SyncTarget's offers, or a synced object that is not a job.
 	ProblemAnnotation = KeyPrefix + "problem"
 	// LastFailureAnnotation describes a job's most recent failed pod, which may be gone.
 	LastFailureAnnotation = KeyPrefix + "last-failure"

@@ -113,10 +113,9 @@ type StorageOffer struct {
 	// PersistentVolume names the volume on the cluster.
 	// +kubebuilder:validation:MinLength=1
 	PersistentVolume string `json:"persistentVolume"`
-	// Workspaces lists logical cluster names, or "*" for all.
+	// Workspaces lists paths or logical cluster names, or "*" for all.
 	// +listType=set
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:items:Pattern=`^([*]|[a-z0-9][-a-z0-9]*)$`
 	Workspaces []string `json:"workspaces"`
 }
 

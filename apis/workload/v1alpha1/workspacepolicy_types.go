@@ -6,12 +6,14 @@ import (
 )
 
 // WorkspacePolicy is what the provider allows one tenant workspace. It lives in the compute
-// workspace, out of the tenant's reach, and is named after the workspace's logical cluster.
+// workspace, out of the tenant's reach. Of several for one workspace, the oldest applies.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=kcp
 // +kubebuilder:printcolumn:name="Pod Security",type=string,JSONPath=`.spec.podSecurity`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Workspace",type=string,JSONPath=`.spec.workspace`
+// +kubebuilder:printcolumn:name="Problem",type=string,JSONPath=`.metadata.annotations.workload\.kcp\.io/problem`
 type WorkspacePolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
@@ -22,6 +24,12 @@ type WorkspacePolicy struct {
 
 // WorkspacePolicySpec holds the provider's settings for a workspace.
 type WorkspacePolicySpec struct {
+	// Workspace is a path, such as root:team-a, or a logical cluster name. Without it, the policy's
+	// name must be that of the logical cluster.
+	// +optional
+	// +kubebuilder:validation:MaxLength=1024
+	Workspace string `json:"workspace,omitempty"`
+
 	// PodSecurity is the most that the workspace's pods may do. If the SyncTarget sets a level too,
 	// the stricter one applies. If neither does, baseline applies.
 	// +optional

@@ -32,7 +32,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 
 {{/*
 `helm upgrade --reuse-values` leaves out the defaults of values that the earlier chart lacked, so
-the next three repeat them.
+the next four repeat them.
 */}}
 
 {{/* Empty if the hub does not renew its token. */}}
@@ -55,6 +55,30 @@ the next three repeat them.
 {{- fail "shards.ca holds no certificate: give a PEM file with --set-file shards.ca=FILE" -}}
 {{- end -}}
 {{ $ca }}
+{{- end }}
+
+{{/* The values under history, as JSON, with where it is kept: off, postgres, claim or pod. */}}
+{{- define "hub.history" -}}
+{{- $defaults := dict "enabled" true "retention" "90d" "maxSize" "4Gi" "persistence" (dict "size" "5Gi") "postgres" (dict "key" "url") -}}
+{{- $history := mergeOverwrite $defaults (deepCopy (.Values.history | default dict)) -}}
+{{- $hasClaim := or $history.persistence.enabled $history.persistence.existingClaim -}}
+{{- if and $hasClaim $history.postgres.existingSecret -}}
+{{- fail "the history is kept in one place: set either history.persistence or history.postgres" -}}
+{{- end -}}
+{{- $place := "pod" -}}
+{{- if not (dig "enabled" true (.Values.history | default dict)) -}}
+{{- $place = "off" -}}
+{{- else if $history.postgres.existingSecret -}}
+{{- $place = "postgres" -}}
+{{- else if $hasClaim -}}
+{{- $place = "claim" -}}
+{{- end -}}
+{{- if and (eq $place "claim") (gt (int .Values.replicas) 1) -}}
+{{- fail "a volume serves one replica: for several, set history.postgres in place of history.persistence" -}}
+{{- end -}}
+{{- $claim := $history.persistence.existingClaim | default (printf "%s-history" (include "hub.name" .)) -}}
+{{- $createsClaim := and (eq $place "claim") (not $history.persistence.existingClaim) -}}
+{{ merge (dict "place" $place "claim" $claim "createsClaim" $createsClaim) $history | toJson }}
 {{- end }}
 
 {{- define "hub.webhookURL" -}}

@@ -1,5 +1,7 @@
 {{- $tokenSecret := include "hub.tokenSecret" . -}}
 {{- $shardCA := include "hub.shardCA" . -}}
+{{- $history := include "hub.history" . | fromJson -}}
+{{- $usesSQLite := has $history.place (list "claim" "pod") -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -8,6 +10,11 @@ metadata:
   labels: {{- include "hub.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if eq $history.place "claim" }}
+  # One node can mount the volume, so the old pod goes first. The type Recreate could not replace the default in an upgrade.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels: {{- include "hub.selector" . | nindent 6 }}
   template:
@@ -30,7 +37,8 @@ spec:
       automountServiceAccountToken: false
       {{- end }}
       enableServiceLinks: false
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- $ownsVolume := ternary (dict "fsGroup" 65532) dict (eq $history.place "claim") }}
+      securityContext: {{- merge (deepCopy .Values.podSecurityContext) $ownsVolume | toYaml | nindent 8 }}
       imagePullSecrets: {{- toYaml .Values.imagePullSecrets | nindent 8 }}
       priorityClassName: {{ .Values.priorityClassName | quote }}
       nodeSelector: {{- toYaml .Values.nodeSelector | nindent 8 }}
@@ -64,11 +72,28 @@ spec:
         - {{ printf "--logs-url=%s" (include "hub.logsURL" .) | quote }}
         - --metrics-bind-address=:{{ .Values.metrics.containerPort }}
         - --health-probe-bind-address=:{{ .Values.health.containerPort }}
+        {{- if $usesSQLite }}
+        - --history-url=sqlite:/history/history.db
+        {{- else if eq $history.place "postgres" }}
+        - --history-url=$(HISTORY_URL)
+        {{- else }}
+        - --history-url=off
+        {{- end }}
+        {{- if eq $history.place "pod" }}
+        - --history-is-temporary
+        {{- end }}
+        - --history-retention={{ $history.retention }}
+        - --history-max-size={{ $history.maxSize }}
         - --log-format={{ .Values.logFormat }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
-        env: {{- toYaml .Values.extraEnv | nindent 10 }}
+        {{- $env := .Values.extraEnv | default list }}
+        {{- if eq $history.place "postgres" }}
+        {{- $secret := dict "secretKeyRef" (dict "name" $history.postgres.existingSecret "key" $history.postgres.key) }}
+        {{- $env = append $env (dict "name" "HISTORY_URL" "valueFrom" $secret) }}
+        {{- end }}
+        env: {{- toYaml $env | nindent 10 }}
         ports:
         {{- range list "webhook" "logs" "metrics" "health" }}
         - name: {{ . }}
@@ -99,6 +124,10 @@ spec:
           mountPath: /shards
           readOnly: true
         {{- end }}
+        {{- if $usesSQLite }}
+        - name: history
+          mountPath: /history
+        {{- end }}
       volumes:
       - name: kubeconfig
         secret:
@@ -107,4 +136,13 @@ spec:
       - name: shard-ca
         configMap:
           name: {{ include "hub.name" . }}-shard-ca
+      {{- end }}
+      {{- if eq $history.place "claim" }}
+      - name: history
+        persistentVolumeClaim:
+          claimName: {{ $history.claim | quote }}
+      {{- else if $usesSQLite }}
+      # It has no sizeLimit, past which the kubelet would evict the hub. The hub bounds the file itself.
+      - name: history
+        emptyDir: {}
       {{- end }}

@@ -490,6 +490,10 @@ spec:
                     type: string
                   message:
                     type: string
+                  preemptedBy:
+                    description: PreemptedBy is the ID, in the history, of the job
+                      that this one made way for. It is a hash, and names nobody.
+                    type: string
                   reason:
                     description: Reason is the reason of the Workload's Evicted condition.
                     type: string
@@ -509,6 +513,13 @@ spec:
                   Term identifies the leadership under which the hub ordered the current run. A syncer starts
                   a run only while the hub's Lease shows the same term.
                 type: string
+              workspacePaths:
+                description: WorkspacePaths is set beside Claims. It lists the paths
+                  by which a storage offer can name the source's workspace.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
             required:
             - attempt
             - manifest
@@ -686,11 +697,20 @@ spec:
                 - message
                 - run
                 type: object
+              startedAt:
+                description: |-
+                  StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods. Both are by
+                  the syncer's clock, and serve only the history.
+                format: date-time
+                type: string
               startedRun:
                 description: StartedRun is the latest run that may have pods. It is
                   recorded before the job is unsuspended.
                 format: int32
                 type: integer
+              stoppedAt:
+                format: date-time
+                type: string
               templates:
                 additionalProperties:
                   additionalProperties:

@@ -187,10 +187,9 @@ spec:
                       minLength: 1
                       type: string
                     workspaces:
-                      description: Workspaces lists logical cluster names, or "*"
-                        for all.
+                      description: Workspaces lists paths or logical cluster names,
+                        or "*" for all.
                       items:
-                        pattern: ^([*]|[a-z0-9][-a-z0-9]*)$
                         type: string
                       minItems: 1
                       type: array

@@ -23,12 +23,18 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .spec.workspace
+      name: Workspace
+      type: string
+    - jsonPath: .metadata.annotations.workload\.kcp\.io/problem
+      name: Problem
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
         description: |-
           WorkspacePolicy is what the provider allows one tenant workspace. It lives in the compute
-          workspace, out of the tenant's reach, and is named after the workspace's logical cluster.
+          workspace, out of the tenant's reach. Of several for one workspace, the oldest applies.
         properties:
           apiVersion:
             description: |-
@@ -77,6 +83,12 @@ spec:
                 - privileged
                 - baseline
                 - restricted
+                type: string
+              workspace:
+                description: |-
+                  Workspace is a path, such as root:team-a, or a logical cluster name. Without it, the policy's
+                  name must be that of the logical cluster.
+                maxLength: 1024
                 type: string
             type: object
         type: object

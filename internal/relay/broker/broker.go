@@ -39,6 +39,8 @@ type Inspector struct {
 	Deleted func(workspace, namespace string) []relay.DeletedJob
 	// Job returns nil for a job that the hub does not know.
 	Job func(schema.GroupKind, kcp.Key) Job
+	// FleetJobs is for the provider alone.
+	FleetJobs func(context.Context, relay.FleetQuery) (relay.FleetPage, error)
 }
 
 // Job is where one job stands.
@@ -59,6 +61,9 @@ type Options struct {
 
 	Tenants   *kcp.Tenants
 	Inspector Inspector
+	History   History
+	// ComputeWorkspace is a logical cluster name.
+	ComputeWorkspace string
 }
 
 // Setup adds the endpoint to the manager of the compute workspace.
@@ -69,12 +74,14 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return fmt.Errorf("creating the logs endpoint's client: %w", err)
 	}
 	b := &broker{
-		tenants:   options.Tenants,
-		inspector: options.Inspector,
-		live:      live,
-		tickets:   newTickets(),
-		streams:   newAllowance[streamKey](options.MaxStreams),
-		stopped:   make(chan struct{}),
+		tenants:          options.Tenants,
+		inspector:        options.Inspector,
+		history:          options.History,
+		computeWorkspace: options.ComputeWorkspace,
+		live:             live,
+		tickets:          newTickets(),
+		streams:          newAllowance[streamKey](options.MaxStreams),
+		stopped:          make(chan struct{}),
 	}
 	b.server, err = endpoint.New(mgr, live, endpoint.Options{
 		Name:        "logs",
@@ -96,10 +103,12 @@ func Setup(mgr ctrl.Manager, options Options) error {
 }
 
 type broker struct {
-	tenants   *kcp.Tenants
-	inspector Inspector
-	live      client.Client
-	server    *endpoint.Server
+	tenants          *kcp.Tenants
+	inspector        Inspector
+	history          History
+	computeWorkspace string
+	live             client.Client
+	server           *endpoint.Server
 
 	leading atomic.Bool
 	// stopped is closed when the term ends. A server's shutdown does not reach upgraded connections.

@@ -68,17 +68,11 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 	b.requests.Add(t.key)
 
 	subject := relay.Subject(r.PathValue("subject"))
-	if allowed := t.subjects(); !slices.Contains(allowed, subject) {
+	if allowed := t.subjects(b.isProviders(t)); !slices.Contains(allowed, subject) {
 		return refusalf(http.StatusForbidden, "this request is good only for %v", allowed)
 	}
-	if subject == relay.Positions {
-		return reply(w, b.inspector.Positions(t.key.Workspace, t.key.Namespace))
-	}
-	if subject == relay.Prospects {
-		return reply(w, b.inspector.Prospects(t.key.Workspace, t.key.Namespace))
-	}
-	if subject == relay.Deleted {
-		return reply(w, b.inspector.Deleted(t.key.Workspace, t.key.Namespace))
+	if t.spec.Job == nil {
+		return b.answerQuestion(w, r, t, subject)
 	}
 	job, err := b.findJob(r.Context(), t)
 	if err != nil {
@@ -91,10 +85,13 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 }
 
 // subjects returns what the right to create the ticket's request extends to.
-func (t *ticket) subjects() []relay.Subject {
+func (t *ticket) subjects(isProviders bool) []relay.Subject {
+	ofNamespace := []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted, relay.History, relay.Usage}
 	switch {
+	case t.spec.Job == nil && isProviders:
+		return append(ofNamespace, relay.FleetJobs, relay.HistoryStatus)
 	case t.spec.Job == nil:
-		return []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted}
+		return ofNamespace
 	case t.key.resource == logRequests:
 		return []relay.Subject{relay.Logs}
 	default:

@@ -13,6 +13,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/capacity"
 )
 
 // Report is what status prints. Scripts read its JSON, so fields are only ever added.
@@ -93,9 +94,8 @@ func newCluster(target *workload.SyncTarget, now time.Time) Cluster {
 	if restriction := providerRestriction(target, now); restriction != "" {
 		cluster.Restrictions = append(cluster.Restrictions, restriction)
 	}
-	if capacity := target.Status.Capacity; capacity != nil {
-		cluster.Nodes, cluster.Resources = sumNodes(capacity.NodeGroups)
-	}
+	totals := capacity.Sum(target.Status.Capacity)
+	cluster.Nodes, cluster.Resources = totals.Nodes, roomsOf(totals)
 	return cluster
 }
 
@@ -113,30 +113,13 @@ func providerRestriction(target *workload.SyncTarget, now time.Time) string {
 	return ""
 }
 
-func sumNodes(groups []workload.NodeGroup) (nodes int64, rooms []Room) {
-	free, allocatable := corev1.ResourceList{}, corev1.ResourceList{}
-	for _, group := range groups {
-		for _, alike := range group.Nodes {
-			nodes += int64(alike.Count)
-			addTimes(free, alike.Free, alike.Count)
-			addTimes(allocatable, group.Allocatable, alike.Count)
+func roomsOf(totals capacity.Totals) (rooms []Room) {
+	for _, name := range slices.Sorted(maps.Keys(totals.Allocatable)) {
+		if total := totals.Allocatable[name]; !total.IsZero() {
+			rooms = append(rooms, Room{Name: name, Free: totals.Free[name], Allocatable: total})
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(allocatable)) {
-		if total := allocatable[name]; !total.IsZero() {
-			rooms = append(rooms, Room{Name: name, Free: free[name], Allocatable: total})
-		}
-	}
-	return nodes, rooms
-}
-
-func addTimes(sum, each corev1.ResourceList, count int32) {
-	for name, amount := range each {
-		amount = amount.DeepCopy()
-		amount.Mul(int64(count))
-		amount.Add(sum[name])
-		sum[name] = amount
-	}
+	return rooms
 }
 
 func newQueue(clusterQueue *kueue.ClusterQueue) Queue {

@@ -58,6 +58,8 @@ type Needs struct {
 	// Dependencies include the pull secrets that the pods inherit from those accounts.
 	Dependencies []workload.Dependency
 	Claims       []string
+	// WorkspacePaths are those by which an offer can name the workspace. They are read only if there are claims.
+	WorkspacePaths []string
 }
 
 // NeedsOf returns the needs of pods, and of the references that their job has elsewhere.
@@ -95,7 +97,7 @@ func (n Needs) InheritAccount(pod map[string]any, template *corev1.PodTemplateSp
 // CheckClaims wants each claim to be among those that the namespace has on the target, or offered to the workspace.
 func (n Needs) CheckClaims(workspace string, target *fleet.Offer, existing []string) (objection string) {
 	for _, name := range n.Claims {
-		if !slices.Contains(existing, name) && policy.StorageOffer(target.Storage, workspace, name) == nil {
+		if !slices.Contains(existing, name) && policy.StorageOffer(target.Storage, workspace, n.WorkspacePaths, name) == nil {
 			return fmt.Sprintf("has no claim %s for this workspace (the provider can offer one)", name)
 		}
 	}

@@ -104,6 +104,16 @@ func (f *Fleet) Offers(r *controller.Reader) []*Offer {
 	return offers
 }
 
+// Capacity returns a target's latest report, or nil. It wakes nobody.
+func (f *Fleet) Capacity(name string) *workload.Capacity {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if known, found := f.byName[name]; found {
+		return known.object.Status.Capacity
+	}
+	return nil
+}
+
 // Priority returns the lowest value that a target gives a PriorityClass, or nil if none has it.
 func (f *Fleet) Priority(r *controller.Reader, class string) (lowest *int32) {
 	f.priorities.Subscribe(r, class)

@@ -71,6 +71,7 @@ type Controller struct {
 		Route(r *controller.Reader, workspace string, localQueue *kueue.LocalQueue) settings.Route
 		Priority(r *controller.Reader, class string) *int32
 		Policy(r *controller.Reader, workspace string) workload.WorkspacePolicySpec
+		PathsOf(r *controller.Reader, workspace string) []string
 	}
 	Fleet interface {
 		Of(*controller.Reader, *workload.Assignment) *fleet.Target
@@ -81,6 +82,9 @@ type Controller struct {
 	}
 	Pins interface {
 		Of(r *controller.Reader, namespace kcp.Key) pins.Pin
+	}
+	Stops interface {
+		Of(r *controller.Reader, workspace string, uid types.UID) *workload.JobStopSpec
 	}
 	// Epoch began when the ledger held all that earlier leaders had left.
 	Epoch Epoch
@@ -165,12 +169,18 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 		s.sight, s.request = gone, nil
 	}
 	s.orders = c.Scheduler.Orders(r, key)
+	if s.request != nil {
+		s.stop = c.Stops.Of(r, key.Workspace, s.request.metadata.UID)
+	}
 	if s.sight != seen || s.request.invalid != "" || s.hasEnded() {
 		return s
 	}
 
 	s.namespace = c.Tenants.Metadata(r, tenant.Edits, tenant.Namespaces, key.NamespaceKey())
 	s.needs = assign.NeedsOf(s.request.templates, c.Tenants.Accounts(r, key.Key, s.request.templates), s.kind.References(s.request.job)...)
+	if len(s.needs.Claims) > 0 {
+		s.needs.WorkspacePaths = c.Settings.PathsOf(r, key.Workspace)
+	}
 	c.readQueues(r, s)
 	c.readClaimTemplates(r, s)
 	if s.hasStarted() {
@@ -236,7 +246,9 @@ func (c *Controller) readJob(ctx context.Context, r *controller.Reader, s *snaps
 func traceOf(kind kinds.Kind, job *unstructured.Unstructured) trace {
 	// A tenant who changes the annotation renumbers only its own job.
 	number, _ := strconv.ParseUint(job.GetAnnotations()[workload.AttemptAnnotation], 10, 30)
-	return trace{job: job, ended: tenant.ShowsEnd(kind, job), attempt: int32(number)}
+	// A status that is malformed shows no outcome.
+	progress, _ := kind.Progress(job)
+	return trace{job: job, ended: tenant.ShowsEnd(kind, job), outcome: progress.Outcome, attempt: int32(number)}
 }
 
 func (c *Controller) readAttempt(ctx context.Context, r *controller.Reader, s *snapshot, a *workload.Assignment) *attempt {
@@ -251,6 +263,7 @@ func (c *Controller) readAttempt(ctx context.Context, r *controller.Reader, s *s
 	if !protocol.Holds(a) {
 		return read
 	}
+	read.stop = c.Stops.Of(r, s.key.Workspace, a.Spec.Source.UID)
 	if read.target == nil {
 		var err error
 		read.targetIsGone, err = c.Ledger.TargetIsGone(ctx, a)

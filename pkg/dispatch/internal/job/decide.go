@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -105,21 +106,42 @@ func (s *snapshot) assignments() []*workload.Assignment {
 func (d *decision) decideSeen() {
 	s := d.in
 	d.memory = d.memory.about(s.request.metadata.UID)
-	if quietUntil := s.request.metadata.CreationTimestamp.Add(recordingTime); s.isUnrecorded() && s.current == nil && !s.hasCome(quietUntil) {
+	if quietUntil := s.request.metadata.CreationTimestamp.Add(recordingTime); s.isUnrecorded() && s.current == nil && s.stop == nil && !s.hasCome(quietUntil) {
 		d.wakeBy(quietUntil)
 		return
 	}
-	d.standing = &standing.Standing{UID: s.request.metadata.UID, Kind: s.kind, Assignment: s.current.assignment()}
+	d.standing = &standing.Standing{UID: s.request.metadata.UID, Created: s.request.metadata.CreationTimestamp.Time, Kind: s.kind, Assignment: s.current.assignment()}
 	if s.current == nil && s.hasEnded() {
+		d.standing.ShownOutcome = cmp.Or(s.trace.outcome, workload.OutcomeFailed)
+		d.standing.Requests = d.requests()
 		return
 	}
 	obstacle := d.intake()
 	if s.current != nil {
 		d.supervise(obstacle)
 	}
-	if s.fault() == "" && !s.current.isPlaced() && !d.changes(s.current) {
+	switch {
+	case s.current.isPlaced():
+	case s.isEndedByProvider():
+		d.standing.Stopped = assign.Waitf(standing.ReasonStopped, "%s", describeOrder(s.stop))
+	case s.fault() == "" && !d.changes(s.current):
 		d.await()
 	}
+	d.standing.Requests = d.requests()
+}
+
+// requests returns what the job's pods hold now or, if nothing, what they ask for.
+func (d *decision) requests() corev1.ResourceList {
+	podSets := d.in.request.podSets
+	if job := d.wishes.Wait; job != nil {
+		podSets = job.PodSets
+	}
+	for _, holding := range d.wishes.Hold {
+		if holding.Job.ID == d.in.key.ID(d.standing.UID) {
+			podSets = holding.Job.PodSets
+		}
+	}
+	return totalRequests(podSets)
 }
 
 // changes reports whether the plan writes an attempt, which may be nil.

@@ -214,6 +214,7 @@ func (s *snapshot) fill(a *workload.Assignment, target *fleet.Offer, schema flee
 	a.Spec.SourceSpec = new(s.request.spec)
 	a.Spec.SourceAnnotations = s.request.spread
 	a.Spec.Claims = s.needs.Claims
+	a.Spec.WorkspacePaths = s.needs.WorkspacePaths
 
 	// A job on its cluster keeps the pull secrets that it inherited, whatever its account names now.
 	if a.Status.UID == "" {

@@ -11,6 +11,8 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/stops"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -31,7 +33,7 @@ type stopRule func(run) *workload.Stop
 
 // These are all the reasons for which the hub stops a run, in order. The provider's need nothing from the tenant's workspace.
 var (
-	providersRules = []stopRule{preempted, refused, evicted, unstartable}
+	providersRules = []stopRule{ordered, preempted, refused, evicted, unstartable}
 	tenantsRules   = []stopRule{suspended, deactivated, queueDrained, changed, overstayed, podsLate}
 )
 
@@ -72,12 +74,31 @@ func stopf(reason, format string, args ...any) *workload.Stop {
 	return &workload.Stop{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
+func ordered(r run) *workload.Stop {
+	switch {
+	case !stops.Covers(r.stop, r.Assignment):
+		return nil
+	case r.stop.Requeue != nil:
+		return stopf(standing.ReasonRequeued, "%s", describeOrder(r.stop))
+	default:
+		return stopf(standing.ReasonStopped, "%s", describeOrder(r.stop))
+	}
+}
+
+// describeOrder quotes the provider's reason, since other sentences may follow it.
+func describeOrder(order *workload.JobStopSpec) string {
+	if order.Requeue != nil {
+		return fmt.Sprintf("The provider sent the job back to its queue: “%s”.", order.Reason)
+	}
+	return fmt.Sprintf("The provider stopped the job for good: “%s”.", order.Reason)
+}
+
 func preempted(r run) *workload.Stop {
 	order := r.snapshot.orders.Preempted[r.snapshot.key.ID(r.Spec.Source.UID)]
 	if order == nil {
 		return nil
 	}
-	return &workload.Stop{Reason: kueue.WorkloadEvictedByPreemption, Cause: order.Reason, Message: order.Message}
+	return &workload.Stop{Reason: kueue.WorkloadEvictedByPreemption, Cause: order.Reason, Message: order.Message, PreemptedBy: tenant.HistoryID(order.By)}
 }
 
 func refused(r run) *workload.Stop {

@@ -18,6 +18,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/capacity"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
@@ -341,4 +342,17 @@ func acceptedPods(a *workload.Assignment, r *request) ([]queue.PodSet, queue.Spr
 	_ = kind.Prepare(accepted)
 	podSets, _, _ := readPodSets(kind, accepted)
 	return podSets, queue.Spread(kinds.JobSpread(accepted))
+}
+
+// HeldRequests returns what the pods of an Assignment's present run request, in all.
+func HeldRequests(a *workload.Assignment) corev1.ResourceList {
+	return totalRequests(holdingOf("", a, nil).Job.PodSets)
+}
+
+func totalRequests(podSets []queue.PodSet) corev1.ResourceList {
+	total := corev1.ResourceList{}
+	for _, podSet := range podSets {
+		capacity.AddTimes(total, podSet.Requests, podSet.Count)
+	}
+	return total
 }

@@ -48,6 +48,8 @@ type snapshot struct {
 	readErr error
 	// request is nil unless the job is loading or seen.
 	request *request
+	// stop is the provider's order for the job, or nil.
+	stop *workload.JobStopSpec
 	// trace is read only while an Assignment is missing or retired.
 	trace trace
 
@@ -86,6 +88,7 @@ type trace struct {
 	// job is the version that the rest was read from.
 	job     metav1.Object
 	ended   bool
+	outcome workload.Outcome
 	attempt int32
 }
 
@@ -101,6 +104,8 @@ type attempt struct {
 	// clusterQueue is the one that admitted it, and pin that of its namespace. They are read only if they could matter.
 	clusterQueue *settings.Queue
 	pin          pins.Pin
+	// stop is read while it holds.
+	stop *workload.JobStopSpec
 }
 
 // assignment is nil for a nil attempt.
@@ -146,13 +151,15 @@ type placementFacts struct {
 	policy  workload.WorkspacePolicySpec
 }
 
-// hasEnded reports whether the job has, with or without an Assignment to show for it.
+// hasEnded reports whether the job has ended by itself, with or without an Assignment to show for it.
 func (s *snapshot) hasEnded() bool {
 	if s.current == nil {
-		return s.trace.ended
+		return s.trace.ended && !s.isEndedByProvider()
 	}
 	return s.current.ended()
 }
+
+func (s *snapshot) isEndedByProvider() bool { return s.stop != nil && s.stop.Requeue == nil }
 
 // hasStarted reports whether the job's present run may have pods.
 func (s *snapshot) hasStarted() bool {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
@@ -45,6 +46,8 @@ type Controller struct {
 	Catalog Catalog
 	Tenants *tenant.Cache
 	Writer  tenant.Writer
+	// Waits hears each reason to wait that a job's owner is told of.
+	Waits func(tenant.JobKey, types.UID, *queue.Wait)
 
 	readers   controller.Readers[tenant.JobKey]
 	announced controller.Map[tenant.JobKey, announcements]
@@ -171,6 +174,9 @@ func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.
 	for _, event := range events {
 		name := event.Name(s.job)
 		if !s.announced.names.Has(name) {
+			if event.Reason == eventWaiting {
+				c.Waits(s.key, s.UID, s.wait())
+			}
 			if err := c.Writer.Send(ctx, s.job, event); err != nil {
 				errs = append(errs, err)
 				continue

@@ -16,7 +16,6 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/queue"
@@ -140,14 +139,16 @@ func (s *snapshot) status() (map[string]any, error) {
 		s.renumber(status)
 	}
 	switch wait := s.wait(); {
-	case s.Invalid != "":
-		s.fail(status, assign.Waitf("InvalidJob", "The job can never run: %s. Correct it and create it anew.", protocol.Shorten(s.Invalid)))
-	case a != nil && a.Status.Outcome == workload.OutcomeLost:
-		s.fail(status, deletedOnCluster(a))
+	case s.Stopped != nil:
+		removeConditions(status, conditionSuspended)
+		s.fail(status, s.Stopped)
+	case s.Invalid != "" || a != nil && a.Status.Outcome == workload.OutcomeLost:
+		_, why := s.State(nil)
+		s.fail(status, why)
 	case wait != nil:
 		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, wait.Reason, wait.Message)
 	case s.isStarting():
-		starting := awaitingStart(a)
+		starting := standing.AwaitingStart(a)
 		s.setCondition(status, conditionSuspended, metav1.ConditionTrue, starting.Reason, starting.Message)
 	case protocol.Running(a) && a.Status.PendingPod != nil:
 		s.setCondition(status, conditionStarting, metav1.ConditionTrue, a.Status.PendingPod.Reason, a.Status.PendingPod.Message)
@@ -156,17 +157,6 @@ func (s *snapshot) status() (map[string]any, error) {
 		s.setCondition(status, conditionInSync, metav1.ConditionFalse, notice.Reason, notice.Message)
 	}
 	return status, nil
-}
-
-func deletedOnCluster(a *workload.Assignment) *queue.Wait {
-	return assign.Waitf("DeletedOnCluster", "Someone deleted the job on cluster %s. It is not run again; create it anew if you want that.", a.Spec.Target)
-}
-
-func awaitingStart(a *workload.Assignment) *queue.Wait {
-	if a.Status.Message != "" {
-		return assign.Waitf("Starting", "Waiting for cluster %s to start the job: %s", a.Spec.Target, a.Status.Message)
-	}
-	return assign.Waitf("Starting", "Waiting for cluster %s to start the job.", a.Spec.Target)
 }
 
 func (s *snapshot) fail(status map[string]any, why *queue.Wait) {
@@ -222,7 +212,7 @@ func (s *snapshot) shownCondition(conditionType string) map[string]any {
 // the tenant sees, so a job is never deleted before it has shown its result.
 func (s *snapshot) expiry() (expired bool, left time.Duration) {
 	seconds, hasTTL := s.Kind.TTL(s.job)
-	mayRun := s.Assignment != nil && !protocol.Ended(s.Assignment)
+	mayRun := s.Stopped == nil && s.Assignment != nil && !protocol.Ended(s.Assignment)
 	_, isRecorded := protocol.EndedAt(s.job)
 	// A declared kind's status may not say when it ended.
 	awaitsRecord := s.Kind.Declared() != nil && !isRecorded

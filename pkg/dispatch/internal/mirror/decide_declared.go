@@ -9,7 +9,6 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/tree"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/assign"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
@@ -18,27 +17,11 @@ import (
 
 // state returns the job's, and the reason for it, which may be nil. Status is the one that the job is to show.
 func (s *snapshot) state(status map[string]any) (string, *queue.Wait) {
-	a, wait := s.Assignment, s.wait()
-	switch {
-	case a != nil && a.Status.Outcome == workload.OutcomeLost:
-		return protocol.JobFailed, deletedOnCluster(a)
-	case a != nil && protocol.Ended(a):
-		return s.endState(a.Status.Outcome, status)
-	case wait != nil && a != nil && protocol.Holds(a):
-		return protocol.JobStopping, wait
-	case wait != nil && wait.Reason == standing.ReasonSuspended:
-		return protocol.JobSuspended, wait
-	case wait != nil:
-		return protocol.JobWaiting, wait
-	case s.isStarting():
-		return protocol.JobStarting, awaitingStart(a)
-	case a.Status.PendingPod != nil:
-		return protocol.JobStarting, cmp.Or(s.Notice, &queue.Wait{Reason: a.Status.PendingPod.Reason, Message: a.Status.PendingPod.Message})
-	case a.Status.PodsReadyRun < a.Spec.Run:
-		return protocol.JobStarting, s.Notice
-	default:
-		return protocol.JobRunning, s.Notice
+	state, why := s.State(s.why)
+	if state == protocol.JobFailed && why == nil {
+		return s.endState(workload.OutcomeFailed, status)
 	}
+	return state, why
 }
 
 func (s *snapshot) endState(outcome workload.Outcome, status map[string]any) (string, *queue.Wait) {

@@ -19,6 +19,8 @@ const (
 	eventShelfLife = 10 * time.Minute
 	// failureEventInterval limits the events of a job whose pods keep failing.
 	failureEventInterval = 30 * time.Second
+
+	eventWaiting = "Waiting"
 )
 
 // events returns those that the job's standing implies. They derive from the Assignment and not from
@@ -32,8 +34,11 @@ func (s *snapshot) events() []tenant.Event {
 	if wait := s.wait(); wait != nil && (a == nil || !protocol.Holds(a)) {
 		isShown := s.shownReason() == wait.Reason
 		if !isShown || s.announced.failed {
-			events = append(events, tenant.NewEvent(corev1.EventTypeNormal, "Waiting", wait.Reason, s.now, wait.Message))
+			events = append(events, tenant.NewEvent(corev1.EventTypeNormal, eventWaiting, wait.Reason, s.now, wait.Message))
 		}
+	}
+	if stopped := s.Stopped; stopped != nil && (!s.showsEnd() || s.announced.failed) {
+		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, stopped.Reason, stopped.Message, s.now, stopped.Message))
 	}
 	if notice := s.Notice; notice != nil {
 		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, notice.Reason, notice.Message, s.now, notice.Message))

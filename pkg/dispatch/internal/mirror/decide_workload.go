@@ -153,6 +153,9 @@ func (s *snapshot) workloadStatus(shown []metav1.Condition) *kueue.WorkloadStatu
 		conditions.Set(kueue.WorkloadQuotaReserved, false, reasonPending, wait.Message)
 		conditions.Set(kueue.WorkloadAdmitted, false, kueue.WorkloadAdmittedReasonNoReservation, "The workload has no reservation")
 	}
+	if stopped := s.Stopped; stopped != nil {
+		conditions.Set(kueue.WorkloadFinished, true, kueue.WorkloadFinishedReasonFailed, stopped.Message)
+	}
 	if a != nil {
 		describeStop(a, status, conditions)
 		s.describeRun(a, status, conditions)

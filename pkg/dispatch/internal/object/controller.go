@@ -44,6 +44,7 @@ type Controller struct {
 	Settings interface {
 		QueueingOn(*controller.Reader) bool
 		Policy(r *controller.Reader, workspace string) workload.WorkspacePolicySpec
+		PathsOf(r *controller.Reader, workspace string) []string
 	}
 	Fleet interface {
 		Get(r *controller.Reader, name string) *fleet.Target
@@ -176,6 +177,7 @@ func (c *Controller) gather(ctx context.Context, key tenant.SourceKey) (*snapsho
 	s.policy = c.Settings.Policy(r, key.Workspace)
 	if len(s.needs.Claims) > 0 {
 		s.claims = c.Fleet.Claims(r, key.NamespaceKey())
+		s.needs.WorkspacePaths = c.Settings.PathsOf(r, key.Workspace)
 	}
 	if home := s.home(); home != nil {
 		s.candidates = []candidate{{Target: home, schema: c.Schemas.On(r, &home.Offer, key.Workspace, s.resource.GroupVersionResource)}}

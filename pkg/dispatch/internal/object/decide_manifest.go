@@ -119,7 +119,7 @@ func (s *snapshot) problem() string {
 	case canSeize && seized != nil && seized != "":
 		return fmt.Sprintf("spec.%s %s. Remove it.", seizing.name, seizing.harm)
 	case s.evadesQuota():
-		return fmt.Sprintf("Queueing is on, and no quota counts the pods of %[1]s. Ask the provider to add %[1]s to spec.outsideQuota of the WorkspacePolicy %[2]s.",
+		return fmt.Sprintf("Queueing is on, and no quota counts the pods of %[1]s. Ask the provider to add %[1]s to spec.outsideQuota of the WorkspacePolicy for %[2]s.",
 			s.key.Resource, s.key.Workspace)
 	case s.request.invalid != nil:
 		return fmt.Sprintf("It cannot be synced: %s.", protocol.Shorten(s.request.invalid.Error()))
@@ -171,6 +171,7 @@ func (s *snapshot) assignment(current *workload.Assignment, target candidate) (*
 	a.Spec.PodSecurity = rules.Enforced()
 	a.Spec.Manifest = assign.Encode(fitted.Object)
 	a.Spec.Claims = s.needs.Claims
+	a.Spec.WorkspacePaths = s.needs.WorkspacePaths
 	// As on a cluster, the object does not wait for what its pods need.
 	a.Spec.Dependencies = s.needs.CarriedTo(&target.Offer)
 	for i := range a.Spec.Dependencies {

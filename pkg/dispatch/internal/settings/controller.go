@@ -10,6 +10,7 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
@@ -27,8 +28,9 @@ type Controller struct {
 	Writer   client.Writer
 	Settings *Settings
 	Engine   interface{ Configure(queue.Config) }
-	// Topologies is not the cache's, since the hub may lack the right to read them.
+	// These two are not the cache's, since the hub may lack the right to read them.
 	Topologies func() []kueue.Topology
+	Paths      func() policy.Paths
 }
 
 type snapshot struct {
@@ -38,6 +40,7 @@ type snapshot struct {
 	topologies    []kueue.Topology
 	priorities    kueue.WorkloadPriorityClassList
 	policies      workload.WorkspacePolicyList
+	paths         policy.Paths
 	// Each is nil if there is no record.
 	queueing, upgrade *corev1.ConfigMap
 }
@@ -76,7 +79,7 @@ func (c *Controller) load(ctx context.Context) (plan, error) {
 }
 
 func (c *Controller) gather(ctx context.Context) (*snapshot, error) {
-	s := &snapshot{topologies: c.Topologies()}
+	s := &snapshot{topologies: c.Topologies(), paths: c.Paths()}
 	for _, list := range []client.ObjectList{&s.clusterQueues, &s.cohorts, &s.flavors, &s.priorities, &s.policies} {
 		if err := c.Cache.List(ctx, list); err != nil {
 			return nil, err
@@ -104,8 +107,9 @@ func decide(s *snapshot) plan {
 	for _, class := range s.priorities.Items {
 		values.Priorities[class.Name] = class.Value
 	}
-	for _, policy := range s.policies.Items {
-		values.Policies[policy.Name] = policy.Spec
+	values.Paths = s.paths
+	for workspace, inForce := range s.paths.InForce(s.policies.Items) {
+		values.Policies[workspace] = inForce.Spec
 	}
 	p := plan{
 		engine: queue.Config{ClusterQueues: s.clusterQueues.Items, Cohorts: s.cohorts.Items, Flavors: s.flavors.Items, Topologies: s.topologies},

@@ -4,6 +4,7 @@ package settings
 
 import (
 	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -47,7 +48,9 @@ type Values struct {
 	UpgradedAt    time.Time
 	ClusterQueues map[string]*kueue.ClusterQueue
 	Priorities    map[string]int32
-	Policies      map[string]workload.WorkspacePolicySpec
+	// Policies is keyed by logical cluster.
+	Policies map[string]workload.WorkspacePolicySpec
+	Paths    policy.Paths
 }
 
 type grant struct{ queue, workspace string }
@@ -58,6 +61,7 @@ type Settings struct {
 
 	queueing, upgrade            controller.Topic
 	queues, priorities, policies controller.Topics[string]
+	paths, grantProblems         controller.Topics[string]
 	grants                       controller.Topics[grant]
 }
 
@@ -74,6 +78,10 @@ func (s *Settings) Set(after *Values) {
 	s.queues.ChangedWhere(func(name string) bool { return !reflect.DeepEqual(before.queue(name), after.queue(name)) })
 	s.grants.ChangedWhere(func(g grant) bool { return before.isGranted(g) != after.isGranted(g) })
 	s.priorities.ChangedWhere(func(name string) bool { return !ptr.Equal(before.priority(name), after.priority(name)) })
+	s.paths.ChangedWhere(func(workspace string) bool {
+		return !slices.Equal(before.Paths.Of(workspace), after.Paths.Of(workspace))
+	})
+	s.grantProblems.ChangedWhere(func(name string) bool { return before.grants(name) != after.grants(name) })
 	s.policies.ChangedWhere(func(workspace string) bool {
 		return !reflect.DeepEqual(before.Policies[workspace], after.Policies[workspace])
 	})
@@ -116,6 +124,36 @@ func (s *Settings) Policy(r *controller.Reader, workspace string) workload.Works
 	return s.current().Policies[workspace]
 }
 
+// PathsOf returns the paths that stand for a workspace.
+func (s *Settings) PathsOf(r *controller.Reader, workspace string) []string {
+	s.paths.Subscribe(r, workspace)
+	return s.current().Paths.Of(workspace)
+}
+
+// Grants is the state of a ClusterQueue's grants.
+type Grants struct {
+	// Problems is about the names that do not stand for the workspace that they seem to.
+	Problems string
+	// AllFail is true if there are names, and each has a problem.
+	AllFail bool
+}
+
+// Grants returns a ClusterQueue's.
+func (s *Settings) Grants(r *controller.Reader, name string) Grants {
+	s.grantProblems.Subscribe(r, name)
+	return s.current().grants(name)
+}
+
+func (v *Values) grants(name string) Grants {
+	object := v.ClusterQueues[name]
+	if object == nil {
+		return Grants{}
+	}
+	granted := policy.Granted(object)
+	works := func(name string) bool { return v.Paths.Problem(name) == "" || v.Paths.IsAmbiguous(name) }
+	return Grants{Problems: v.Paths.Problems(granted), AllFail: len(granted) > 0 && !slices.ContainsFunc(granted, works)}
+}
+
 // Route returns where a workspace's LocalQueue leads.
 func (s *Settings) Route(r *controller.Reader, workspace string, localQueue *kueue.LocalQueue) Route {
 	name := string(localQueue.Spec.ClusterQueue)
@@ -155,7 +193,7 @@ func (v *Values) queue(name string) *Queue {
 
 func (v *Values) isGranted(g grant) bool {
 	object := v.ClusterQueues[g.queue]
-	return object != nil && policy.IsGranted(object, g.workspace)
+	return object != nil && v.Paths.Includes(policy.Granted(object), g.workspace)
 }
 
 func (v *Values) priority(class string) *int32 {

@@ -55,6 +55,13 @@ func (b *Board) Of(key tenant.JobKey) *Standing {
 	return b.byJob[key]
 }
 
+// All returns every standing.
+func (b *Board) All() map[tenant.JobKey]*Standing {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return maps.Clone(b.byJob)
+}
+
 // Totals returns those of a LocalQueue.
 func (b *Board) Totals(r *controller.Reader, localQueue kcp.Key) Totals {
 	b.topics.Subscribe(r, localQueue)
@@ -89,7 +96,7 @@ func (b *Board) count(key tenant.JobKey, s *Standing, sign int32) {
 	}
 	a := s.Assignment
 	admitted := a != nil && protocol.Holds(a) && a.Spec.Admission != nil
-	ended := a != nil && protocol.Ended(a)
+	ended := s.Stopped != nil || a != nil && protocol.Ended(a)
 	if !admitted && (ended || s.Queueing.Inactive) {
 		return
 	}

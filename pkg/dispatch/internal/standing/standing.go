@@ -29,11 +29,16 @@ const (
 	ReasonDeleted   = "AssignmentDeleted"
 	ReasonSuspended = "JobSuspended"
 	ReasonChanged   = "JobChanged"
+	ReasonStopped   = "StoppedByProvider"
+	ReasonRequeued  = "RequeuedByProvider"
 )
 
 // Standing is where one job stands. It is not changed once it is published.
 type Standing struct {
-	UID types.UID
+	UID     types.UID
+	Created time.Time
+	// Requests is what the job's pods hold now or, if nothing, what they ask for.
+	Requests corev1.ResourceList
 	// Kind is the one under which the job was judged.
 	Kind kinds.Kind
 	// Assignment is nil until the job is first placed.
@@ -44,6 +49,10 @@ type Standing struct {
 	Obstacle *queue.Wait
 	// Invalid says why the job can never run.
 	Invalid string
+	// Stopped is set once the provider has ended the job, and it has no pods.
+	Stopped *queue.Wait
+	// ShownOutcome is set for a job that has ended and has no Assignment. It is what the job's own status says.
+	ShownOutcome workload.Outcome
 	// Notice says why a placed job's view may differ from what runs.
 	Notice *queue.Wait
 }
@@ -77,7 +86,7 @@ type Queueing struct {
 func (s *Standing) AsksEngine() bool {
 	a := s.Assignment
 	placed := a != nil && (protocol.Holds(a) || protocol.Ended(a) || protocol.Running(a))
-	return !placed && s.Invalid == "" && s.Obstacle == nil
+	return !placed && s.Invalid == "" && s.Stopped == nil && s.Obstacle == nil
 }
 
 // Wait returns why the job has no run, or nil if it has one, has ended or is invalid. Why is the engine's reason.
@@ -86,7 +95,7 @@ func (s *Standing) Wait(why *queue.Wait) *queue.Wait {
 	switch {
 	case s.AsksEngine():
 		return why
-	case s.Invalid != "" || protocol.Running(a):
+	case s.Invalid != "" || s.Stopped != nil || protocol.Running(a):
 		return nil
 	case a != nil && protocol.Ended(a):
 		return nil

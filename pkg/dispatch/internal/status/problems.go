@@ -64,7 +64,11 @@ func missingTopology(flavor *kueue.ResourceFlavor, topologies []kueue.Topology) 
 }
 
 func (c *Problems) annotate(ctx context.Context, object client.Object, findings queue.Findings) error {
-	problem := cmp.Or(findings.Invalid, unsupportedMessage(findings.Unsupported))
+	return Annotate(ctx, c.Writer, object, cmp.Or(findings.Invalid, unsupportedMessage(findings.Unsupported)))
+}
+
+// Annotate shows a problem on an object of the compute workspace, or with "" that it has none. The object is not changed.
+func Annotate(ctx context.Context, writer client.Writer, object client.Object, problem string) error {
 	changes := tenant.AnnotationChanges(object.GetAnnotations(), map[string]string{workload.ProblemAnnotation: problem})
 	if len(changes) == 0 {
 		return nil
@@ -73,5 +77,6 @@ func (c *Problems) annotate(ctx context.Context, object client.Object, findings 
 	if err != nil {
 		return err
 	}
-	return controller.IgnoreMissing(c.Writer.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch)), object.GetName())
+	patched := object.DeepCopyObject().(client.Object)
+	return controller.IgnoreMissing(writer.Patch(ctx, patched, client.RawPatch(types.MergePatchType, patch)), object.GetName())
 }

@@ -38,6 +38,9 @@ const (
 	conditionSupported = "Supported"
 	// conditionOpen is false on a ClusterQueue that no job can use, however much quota it has.
 	conditionOpen = "Open"
+	// conditionResolved is present, and false, on a ClusterQueue with a grant that is not to the workspace that it seems to be.
+	conditionResolved = "GrantsResolved"
+	reasonUnresolved  = "UnresolvedWorkspace"
 )
 
 // ClusterQueues writes the status of ClusterQueues.
@@ -48,6 +51,9 @@ type ClusterQueues struct {
 	Scheduler   interface {
 		Queue(r *controller.Reader, name string) (scheduler.QueueState, bool)
 	}
+	Settings interface {
+		Grants(r *controller.Reader, name string) settings.Grants
+	}
 	Cache  client.Reader
 	Status client.SubResourceWriter
 
@@ -56,7 +62,8 @@ type ClusterQueues struct {
 
 // Reconcile writes one ClusterQueue's status.
 func (c *ClusterQueues) Reconcile(ctx context.Context, name string) error {
-	state, known := c.Scheduler.Queue(c.readers.BeginDelayed(name, c.Queue, delay), name)
+	r := c.readers.BeginDelayed(name, c.Queue, delay)
+	state, known := c.Scheduler.Queue(r, name)
 	if !known {
 		c.readers.Forget(name)
 		return nil
@@ -65,7 +72,7 @@ func (c *ClusterQueues) Reconcile(ctx context.Context, name string) error {
 	if err := c.Cache.Get(ctx, client.ObjectKey{Name: name}, &stored); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	status := clusterQueueStatus(state, stored.Status.Conditions, c.FairSharing, c.Clock.Now())
+	status := clusterQueueStatus(state, c.Settings.Grants(r, name), stored.Status.Conditions, c.FairSharing, c.Clock.Now())
 	if equality.Semantic.DeepEqual(status, stored.Status) {
 		return nil
 	}
@@ -73,11 +80,14 @@ func (c *ClusterQueues) Reconcile(ctx context.Context, name string) error {
 	return controller.IgnoreMissing(c.Status.Update(ctx, &stored), name)
 }
 
-func clusterQueueStatus(state scheduler.QueueState, shown []metav1.Condition, fairSharing bool, now time.Time) kueue.ClusterQueueStatus {
+func clusterQueueStatus(state scheduler.QueueState, grants settings.Grants, shown []metav1.Condition, fairSharing bool, now time.Time) kueue.ClusterQueueStatus {
 	conditions := &controller.Conditions{Shown: shown, Generation: state.Object.Generation, Now: now}
 	conditions.Set(kueue.ClusterQueueActive, state.Active, state.Reason, state.Message)
-	reason, message := openness(state)
+	reason, message := openness(state, grants)
 	conditions.Set(conditionOpen, reason == conditionOpen, reason, message)
+	if grants.Problems != "" {
+		conditions.Set(conditionResolved, false, reasonUnresolved, grants.Problems)
+	}
 	setUnsupported(conditions, state.Unsupported)
 
 	status := kueue.ClusterQueueStatus{
@@ -95,13 +105,16 @@ func clusterQueueStatus(state scheduler.QueueState, shown []metav1.Condition, fa
 }
 
 // openness returns the reason and the message of the condition Open.
-func openness(state scheduler.QueueState) (reason, message string) {
+func openness(state scheduler.QueueState, grants settings.Grants) (reason, message string) {
 	object := state.Object
 	if state.AdmitsNobody {
 		return "NoNamespaceSelector", "Without spec.namespaceSelector the queue admits nobody. Set it to {} to admit every namespace."
 	}
 	if len(policy.Granted(object)) == 0 {
 		return settings.ReasonNotGranted, fmt.Sprintf("No workspace may use the queue yet. Run: kubectl kcp workload grant %s WORKSPACE", object.Name)
+	}
+	if grants.AllFail {
+		return reasonUnresolved, grants.Problems
 	}
 	if _, invalid := assign.ParseSelector(object.Annotations[workload.TargetSelectorAnnotation], "the queue"); invalid != nil {
 		return invalid.Reason, invalid.Message

@@ -33,19 +33,22 @@ func TestAClusterQueueSaysWhyNoJobCanUseIt(t *testing.T) {
 	for want, c := range map[string]struct {
 		annotations map[string]string
 		status      queue.QueueStatus
+		grants      settings.Grants
 	}{
-		"Open=True Open":                   {annotations: map[string]string{granted: "team", workload.FailoverAfterAnnotation: "soon"}},
-		"Open=False NotGranted":            {},
-		"Open=False NoNamespaceSelector":   {status: queue.QueueStatus{AdmitsNobody: true}},
-		"Open=False InvalidTargetSelector": {annotations: map[string]string{granted: "team", workload.TargetSelectorAnnotation: "region in"}},
-		"Supported=False":                  {status: queue.QueueStatus{Unsupported: []string{"spec.admissionScope"}}},
+		"Open=True Open":                       {annotations: map[string]string{granted: "team", workload.FailoverAfterAnnotation: "soon"}},
+		"Open=False NotGranted":                {},
+		"Open=False NoNamespaceSelector":       {status: queue.QueueStatus{AdmitsNobody: true}},
+		"Open=False InvalidTargetSelector":     {annotations: map[string]string{granted: "team", workload.TargetSelectorAnnotation: "region in"}},
+		"Open=True Open, GrantsResolved=False": {annotations: map[string]string{granted: "a,root:b"}, grants: settings.Grants{Problems: "unresolved"}},
+		"Open=False UnresolvedWorkspace":       {annotations: map[string]string{granted: "root:b"}, grants: settings.Grants{Problems: "unresolved", AllFail: true}},
+		"Supported=False":                      {status: queue.QueueStatus{Unsupported: []string{"spec.admissionScope"}}},
 	} {
 		state := scheduler.QueueState{QueueStatus: c.status, Object: &kueue.ClusterQueue{ObjectMeta: metav1.ObjectMeta{Annotations: c.annotations}}}
-		first := clusterQueueStatus(state, nil, true, time.Unix(1, 0))
+		first := clusterQueueStatus(state, c.grants, nil, true, time.Unix(1, 0))
 		if got := describe(first.Conditions); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}
-		if diff := gocmp.Diff(first, clusterQueueStatus(state, first.Conditions, true, time.Unix(2, 0))); diff != "" {
+		if diff := gocmp.Diff(first, clusterQueueStatus(state, c.grants, first.Conditions, true, time.Unix(2, 0))); diff != "" {
 			t.Errorf("time alone has changed the status:\n%s", diff)
 		}
 	}

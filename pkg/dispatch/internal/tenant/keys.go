@@ -3,6 +3,8 @@ package tenant
 
 import (
 	"maps"
+	"path"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -46,6 +48,12 @@ func (k JobKey) String() string { return k.Source().String() }
 // ID names one job to the engine, which breaks ties by it.
 func (k JobKey) ID(uid types.UID) string {
 	return k.Key.String() + "/" + string(uid)
+}
+
+// HistoryID turns what ID has returned into the job's protocol.JobID.
+func HistoryID(id string) string {
+	workspace, _, _ := strings.Cut(id, "|")
+	return protocol.JobID(workspace, types.UID(path.Base(id)))
 }
 
 // Source returns the key under which the job's Assignments are found.

@@ -108,7 +108,7 @@ func (c *Controller) reportError(ctx context.Context, s *snapshot, r *record, er
 }
 
 func (c *Controller) report(ctx context.Context, s *snapshot, status workload.AssignmentStatus) error {
-	written, err := c.Assignments.Report(ctx, s.assignment, status)
+	written, err := c.Assignments.Report(ctx, s.assignment, protocol.Timed(s.assignment.Status, status, c.Clock.Now()))
 	if err != nil {
 		return err
 	}

@@ -217,7 +217,7 @@ func (c *Controller) ensureClaim(ctx context.Context, a *workload.Assignment, ke
 	if err := c.Live.Get(ctx, key, &corev1.PersistentVolumeClaim{}); !controller.IsMissing(err, key.Name) {
 		return err
 	}
-	offer := policy.StorageOffer(c.Target().Storage, a.Spec.Source.Workspace, key.Name)
+	offer := policy.StorageOffer(c.Target().Storage, a.Spec.Source.Workspace, a.Spec.WorkspacePaths, key.Name)
 	if offer == nil {
 		return cluster.Refusef("it neither exists nor is offered to this workspace")
 	}

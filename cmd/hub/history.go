@@ -1,0 +1,90 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/jobferry/jobferry/internal/history"
+	"github.com/jobferry/jobferry/internal/history/recorder"
+	"github.com/jobferry/jobferry/internal/history/store"
+)
+
+const (
+	historyOff     = "off"
+	minRetention   = 24 * time.Hour
+	minHistorySize = 16 << 20
+)
+
+// historyOptions are the flags about the history.
+type historyOptions struct {
+	URL         string
+	IsTemporary bool
+	Retention   history.Duration
+	MaxSize     resource.QuantityValue
+}
+
+func (o *historyOptions) addFlags(flags *pflag.FlagSet) {
+	o.Retention = history.Duration(90 * 24 * time.Hour)
+	o.MaxSize.Quantity = resource.MustParse("4Gi")
+	flags.StringVar(&o.URL, "history-url", "", "Where to keep the history of jobs: sqlite:PATH, postgres://USER@HOST/DATABASE, or off. "+
+		"By default, a SQLite file in $XDG_STATE_HOME/jobferry or ~/.local/state/jobferry.")
+	flags.Var(&o.Retention, "history-retention", "How long the history keeps a job that has ended, and usage.")
+	flags.Var(&o.MaxSize, "history-max-size", "About how large the history may grow. Past that, the oldest records are deleted early.")
+	flags.BoolVar(&o.IsTemporary, "history-is-temporary", false, "Have doctor warn that the history goes with the hub's pod, as on an emptyDir.")
+}
+
+func (o *historyOptions) Validate() error {
+	if time.Duration(o.Retention) < minRetention {
+		return fmt.Errorf("--history-retention is %s; use at least 1d, or --history-url=off", &o.Retention)
+	}
+	if o.MaxSize.Value() < minHistorySize {
+		return fmt.Errorf("--history-max-size is %s; use at least 16Mi", &o.MaxSize)
+	}
+	if o.URL == "" || o.URL == historyOff {
+		return nil
+	}
+	if _, err := store.ParseAddress(o.URL); err != nil {
+		return fmt.Errorf("--history-url: %w", err)
+	}
+	return nil
+}
+
+// newRecorder takes valid options.
+func (o *historyOptions) newRecorder(computeWorkspace string) *recorder.Recorder {
+	options := recorder.Options{
+		ComputeWorkspace: computeWorkspace,
+		Limits:           store.Limits{Retention: time.Duration(o.Retention), Bytes: o.MaxSize.Value()},
+		// In a pod, nothing says that the default directory is on a volume.
+		IsTemporary: o.IsTemporary || o.URL == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "",
+	}
+	if o.URL == historyOff {
+		options.Why = "the hub runs with --history-url=off"
+		return recorder.New(options)
+	}
+	address, err := store.ParseAddress(cmp.Or(o.URL, defaultHistoryURL(computeWorkspace)))
+	if err != nil {
+		options.Why = "the hub has no --history-url, and neither $XDG_STATE_HOME nor $HOME says where else to write"
+	} else {
+		options.Address = &address
+	}
+	return recorder.New(options)
+}
+
+// defaultHistoryURL returns "" if the user has no directory for it.
+func defaultHistoryURL(computeWorkspace string) string {
+	state := os.Getenv("XDG_STATE_HOME")
+	if state == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		state = filepath.Join(home, ".local", "state")
+	}
+	return "sqlite:" + filepath.Join(state, "jobferry", "history-"+computeWorkspace+".db")
+}

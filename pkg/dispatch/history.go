@@ -1,0 +1,34 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+
+	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/history"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
+)
+
+// recorder is the hub's history. Only Submitters may block, and no controller calls that.
+type recorder interface {
+	IsOn() bool
+	Lead(term string)
+	Record(history.Entry)
+	Recover(census func() []history.Entry)
+	Submitters(ctx context.Context, ids []string) map[string]string
+}
+
+// publisher is the board, as the job controller sees it. It tells the chronicle too.
+type publisher struct{ *hub }
+
+func (p publisher) Publish(key tenant.JobKey, after *standing.Standing) {
+	// The story begins before the mirror can add to it.
+	p.chronicle.StandingChanged(key, p.standings.Of(key), after, func() []*workload.Assignment { return p.ledger.Of(nil, key.Source()) })
+	p.standings.Publish(key, after)
+}
+
+func (h *hub) census() []history.Entry {
+	ofJobs := slices.DeleteFunc(h.ledger.All(), func(a *workload.Assignment) bool { return !h.kinds.IsJob(a) })
+	return h.chronicle.Census(h.standings.All(), ofJobs)
+}
