@@ -126,7 +126,7 @@ func (s *Story) findRun(id RunID) (int, bool) {
 	return slices.BinarySearchFunc(s.Runs, id, func(run Run, id RunID) int { return run.compare(id) })
 }
 
-// note passes over a reason to wait that the job has had since its last admission, and over a preemption that it has told.
+// note passes over a reason to wait that the job has had since its last admission, and over an event that is told again.
 func (s *Story) note(event Event) {
 	var admitted time.Time
 	if len(s.Runs) > 0 {
@@ -134,10 +134,8 @@ func (s *Story) note(event Event) {
 	}
 	isRepeat := func(known Event) bool {
 		isSame := known.Action == event.Action && known.Cause == event.Cause && known.Other == event.Other
-		if event.Action == ActionPreempting {
-			return isSame && known.Time.Unix() == event.Time.Unix()
-		}
-		return isSame && !known.Time.Before(admitted)
+		isPresentWait := event.Action == ActionWaiting && !known.Time.Before(admitted)
+		return isSame && (isPresentWait || known.Time.Unix() == event.Time.Unix())
 	}
 	if !slices.ContainsFunc(s.Notes, isRepeat) {
 		s.Notes = append(s.Notes, event)
@@ -148,9 +146,9 @@ func (s *Story) note(event Event) {
 func (s *Story) foldRun(state *RunState, at, horizon time.Time) []Charge {
 	i, found := s.findRun(state.RunID)
 	if !found {
-		// Such a run may have been charged, and then been dropped or deleted.
-		mayBeCharged := s.EarlierRuns > 0 && i == 0 || state.Admitted.Before(horizon)
-		if state.IsOver && mayBeCharged {
+		// Such a run may have been charged, and then been dropped from the story, or deleted with it.
+		mayBeDropped := s.EarlierRuns > 0 && i == 0
+		if mayBeDropped || state.IsOver && state.Admitted.Before(horizon) {
 			return nil
 		}
 		s.Runs = slices.Insert(s.Runs, i, Run{RunID: state.RunID, Queue: state.Queue, Admitted: state.Admitted})

@@ -109,4 +109,8 @@ func TestAnOfferByPathIsForTheRecordedWorkspace(t *testing.T) {
 	if StorageOffer(offers, clusterA, []string{"root:a"}, "data") == nil || StorageOffer(offers, clusterB, nil, "data") != nil {
 		t.Error("the offer does not follow the record")
 	}
+	offers[0].Workspaces = []string{clusterB}
+	if StorageOffer(offers, clusterB, nil, "data") == nil || StorageOffer(offers, clusterB, nil, "other") != nil {
+		t.Error("an offer by logical cluster name does not work")
+	}
 }

@@ -90,3 +90,29 @@ func TestChartLeadsTheHubToShards(t *testing.T) {
 		t.Errorf("the hub mounts %s, and the volume %s holds %q", mount.Name, volume.Name, mounted.Data)
 	}
 }
+
+func TestChartKeepsTheHistoryWhereItIsTold(t *testing.T) {
+	t.Parallel()
+	cluster := harness.As(harness.East(t).Admin).NewNamespace(t)
+	const inSQLite, temporary = "--history-url=sqlite:/history/history.db", "--history-is-temporary"
+	// An upgrade with --reuse-values from a chart that had no history lacks the values, as this does.
+	pod := applyChart(t, cluster, "--set=history=null").Spec
+	if args := pod.Containers[0].Args; !slices.Contains(args, inSQLite) || !slices.Contains(args, temporary) || pod.Volumes[1].EmptyDir == nil {
+		t.Errorf("by default the pod is %+v", pod)
+	}
+
+	pod = applyChart(t, cluster, "--set=history.persistence.enabled=true").Spec
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: pod.Volumes[1].PersistentVolumeClaim.ClaimName}}
+	cluster.Get(t, claim)
+	if args := pod.Containers[0].Args; !slices.Contains(args, inSQLite) || slices.Contains(args, temporary) || pod.SecurityContext.FSGroup == nil {
+		t.Errorf("with a volume the pod is %+v", pod)
+	}
+
+	container := applyChart(t, cluster, "--set=history.postgres.existingSecret=database").Spec.Containers[0]
+	if secret := container.Env[0].ValueFrom.SecretKeyRef; secret.Name != "database" || !slices.Contains(container.Args, "--history-url=$("+container.Env[0].Name+")") {
+		t.Errorf("with PostgreSQL the container is %+v", container)
+	}
+	if cluster.Get(t, claim); claim.DeletionTimestamp != nil {
+		t.Error("the earlier history's claim is being deleted")
+	}
+}

@@ -70,7 +70,7 @@ func checkOfferedStorage(t *testing.T, tenant, other *harness.Tenant) {
 	west := tenant.On("west")
 	volume := newVolume(t, west)
 	editTarget(t, tenant.Compute, "west", func(spec *workload.SyncTargetSpec) {
-		spec.Storage = []workload.StorageOffer{{ClaimName: "datasets", PersistentVolume: volume.Name, Workspaces: []string{tenant.Workspace.Cluster}}}
+		spec.Storage = []workload.StorageOffer{{ClaimName: "datasets", PersistentVolume: volume.Name, Workspaces: []string{tenant.Workspace.Path}}}
 	})
 	tenant.WaitForCondition(t, job, "Complete")
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("datasets")}

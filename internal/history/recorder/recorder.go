@@ -38,8 +38,11 @@ type Options struct {
 
 // Recorder runs on every replica, since each serves the webhook. Only the leader's gets entries.
 type Recorder struct {
-	options    Options
-	capacity   int
+	options Options
+	// Tests shorten these three.
+	capacity                     int
+	flushInterval, retryInterval time.Duration
+
 	submitters *lru.Cache
 	queries    chan struct{}
 
@@ -58,7 +61,10 @@ type Recorder struct {
 
 // New opens nothing.
 func New(options Options) *Recorder {
-	r := &Recorder{options: options, capacity: maxBuffered, submitters: lru.New(maxRemembered), queries: make(chan struct{}, queriesAtOnce)}
+	r := &Recorder{
+		options: options, capacity: maxBuffered, flushInterval: flushInterval, retryInterval: retryInterval,
+		submitters: lru.New(maxRemembered), queries: make(chan struct{}, queriesAtOnce),
+	}
 	r.problem = options.Why
 	if options.Address != nil {
 		r.problem = "the store is being opened"

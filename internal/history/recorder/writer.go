@@ -52,7 +52,7 @@ func (r *Recorder) Start(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryInterval):
+		case <-time.After(r.retryInterval):
 		}
 	}
 	return nil
@@ -84,7 +84,7 @@ func (r *Recorder) keep(ctx context.Context) error {
 	defer func() { _ = s.Close() }()
 
 	w := &writer{Recorder: r, store: s}
-	ticker := time.NewTicker(flushInterval)
+	ticker := time.NewTicker(r.flushInterval)
 	defer ticker.Stop()
 	for {
 		if err := w.step(ctx); err != nil && ctx.Err() == nil {

@@ -237,7 +237,7 @@ func forgetsAfterTheRetention(t *testing.T, address Address) {
 	must(t, s.Write(t.Context(), preemption(), after(240)))
 	write(t, s, newJob("a", "waiting").seen(after(1)), newJob("c", "endless").runs(1, noon, gpus(1, 0)))
 	must(t, s.Prune(t.Context(), limits, after(10*day)))
-	expect(t, "within it", listing(t, s, provider, history.JobsQuery{}), "owner Complete, waiting Waiting, endless Running, victim Complete")
+	expect(t, "within it", listing(t, s, provider, history.JobsQuery{}), "owner Complete, waiting Waiting, victim Complete, endless Running")
 
 	now := after(11 * day)
 	must(t, s.Prune(t.Context(), limits, now))

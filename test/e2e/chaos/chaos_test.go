@@ -74,6 +74,7 @@ func TestChaos(t *testing.T) {
 	if late, _ := r.checker.Verdict(); len(violations) == 0 {
 		violations = late
 	}
+	r.checkUsage(t)
 	for _, violation := range violations {
 		t.Error(violation)
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/jobferry/jobferry/test/e2e/chaos/checker"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
 	"github.com/jobferry/jobferry/test/e2e/internal/toy"
+	"github.com/jobferry/jobferry/test/postgres"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -44,7 +45,7 @@ type replica struct {
 	link    sandbox.Link
 }
 
-// rig is two hubs, two clusters of which east has two syncers, and two tenants.
+// rig is two hubs that share a PostgreSQL, two clusters of which east has two syncers, and two tenants.
 type rig struct {
 	kcp      *sandbox.KCP
 	compute  *harness.Compute
@@ -56,7 +57,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T) *rig {
-	hubFlags := append([]string{"--heartbeat-timeout=" + heartbeatTimeout.String()}, quickTimers...)
+	hubFlags := append([]string{"--heartbeat-timeout=" + heartbeatTimeout.String(), "--history-url=" + postgres.Start(t).NewDatabase(t)}, quickTimers...)
 	r := &rig{kcp: harness.KCP(t), compute: harness.NewCompute(t, hubFlags...), replicas: map[string][]replica{}}
 	for _, h := range []*sandbox.Hub{r.compute.Hub, r.compute.AddHub(t, hubFlags...)} {
 		r.replicas[hub] = append(r.replicas[hub], replica{Process: h.Process, metrics: h.Metrics,

@@ -215,6 +215,8 @@ func summarizeStanding(p plan) (clauses []string) {
 		return []string{"gone"}
 	case s == nil:
 		return []string{"unseen"}
+	case s.Stopped != nil:
+		clauses = append(clauses, "stopped")
 	case s.Invalid != "":
 		clauses = append(clauses, "invalid")
 	case s.Obstacle != nil:

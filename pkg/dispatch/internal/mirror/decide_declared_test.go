@@ -8,6 +8,7 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/test/jobcases"
 )
@@ -53,6 +54,16 @@ func TestWhatADeclaredJobShows(t *testing.T) {
 		state := fmt.Sprint(p.patch.Annotations[workload.StateAnnotation], " ", p.patch.Annotations[workload.ReasonAnnotation])
 		if err != nil || !strings.HasPrefix(state, c.state) || !strings.Contains(fmt.Sprint(p.status), c.status) {
 			t.Errorf("%s: got %q with %v, %v", name, state, p.status, err)
+		}
+	}
+}
+
+func TestADeclaredJobsStatusGoesBeforeItsState(t *testing.T) {
+	for name, want := range map[string]bool{workload.StateAnnotation: true, workload.ReasonAnnotation: true, workload.EndedAnnotation: true, workload.TargetAnnotation: false} {
+		var p plan
+		p.patch.Annotations = tenant.AnnotationChanges(nil, map[string]string{name: "changed"})
+		if got := p.changesState(); got != want {
+			t.Errorf("with a change of %s: got %t", name, got)
 		}
 	}
 }

@@ -113,6 +113,7 @@ func TestWhatAJobShows(t *testing.T) {
 	ttl := func(seconds int64) edit {
 		return func(s *snapshot) { tree.Object(s.job.Object, "spec")["ttlSecondsAfterFinished"] = seconds }
 	}
+	ended := func(s *snapshot) { s.Stopped = &queue.Wait{Reason: standing.ReasonStopped} }
 	for name, c := range map[string]struct {
 		given []edit
 		want  string
@@ -158,6 +159,9 @@ func TestWhatAJobShows(t *testing.T) {
 			[]edit{running, shown, assigned(workload.StateRunning, reporting(workload.PhaseStopped, workload.OutcomeLost, `{"active": 2}`))},
 			"Workload Admitted, Workload Finished, Workload QuotaReserved, event Started, status, Failed DeletedOnCluster",
 		},
+		"the provider has ended it":       {[]edit{shown, ended}, "Workload Finished, suspend false, event StoppedByProvider, status, Failed StoppedByProvider"},
+		"its owner erases that":           {[]edit{ended, shown, func(s *snapshot) { delete(s.job.Object, "status") }}, "event StoppedByProvider, status, Failed StoppedByProvider"},
+		"its TTL runs out after that":     {[]edit{assigned(workload.StateSuspended, reporting(workload.PhaseStopped, "", `{}`)), ended, shown, ttl(0)}, "event Stopped, event Started, expire"},
 		"it is invalid":                   {[]edit{func(s *snapshot) { s.Queueing, s.Invalid = nil, "no image" }}, "status, Failed InvalidJob"},
 		"its TTL has yet to run out":      {[]edit{complete, shown, ttl(90)}, "event Started, wake in 30s"},
 		"its TTL has run out":             {[]edit{complete, shown, ttl(60)}, "event Started, expire"},

@@ -87,6 +87,7 @@ type Checker struct {
 	mu         sync.Mutex
 	executions map[string]*execution
 	alive      map[string]Pod
+	lives      map[string]Life
 	fates      map[string]fate
 	licences   []*licence
 	violations []Violation
@@ -118,7 +119,7 @@ type Figures struct {
 func New(limits []Limit, stillAlive func(context.Context, Pod) bool, note func(job, text string)) *Checker {
 	return &Checker{
 		limits: limits, stillAlive: stillAlive, note: note,
-		executions: map[string]*execution{}, alive: map[string]Pod{}, fates: map[string]fate{},
+		executions: map[string]*execution{}, alive: map[string]Pod{}, lives: map[string]Life{}, fates: map[string]fate{},
 		figures: Figures{PeakMilliCPU: make([]int64, len(limits)), doubled: map[string]bool{}},
 	}
 }
@@ -192,9 +193,13 @@ func (c *Checker) recordPod(pod Pod) []Pod {
 	switch {
 	case known && !pod.Alive:
 		delete(c.alive, pod.UID)
+		life := c.lives[pod.UID]
+		life.Until = time.Now()
+		c.lives[pod.UID] = life
 		c.note(pod.Job, fmt.Sprintf("pod %s ended on %s", pod.Name, pod.Cluster))
 	case !known && pod.Alive:
 		c.alive[pod.UID] = pod
+		c.lives[pod.UID] = Life{Pod: pod, From: time.Now()}
 		c.figures.Pods++
 		c.note(pod.Job, fmt.Sprintf("pod %s appeared on %s", pod.Name, pod.Cluster))
 		pods := slices.Collect(maps.Values(c.alive))
