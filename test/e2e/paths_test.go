@@ -1,7 +1,10 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,7 +12,9 @@ import (
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
+	"github.com/jobferry/jobferry/test/sandbox"
 )
 
 const queueInGit = `
@@ -23,7 +28,19 @@ spec:
   resourceGroups: [{coveredResources: [cpu], flavors: [{name: default, resources: [{name: cpu, nominalQuota: 1}]}]}]
 `
 
-// The hub may read the Workspaces in root, as everyone may, and not those below a team's.
+const hubUser = "jobferry"
+
+// newComputeWithHubUser gives the hub a client certificate, since kcp lets no ServiceAccount read another workspace's Workspaces.
+func newComputeWithHubUser(t *testing.T) *harness.Compute {
+	workspace, dir := harness.NewWorkspace(t), t.TempDir()
+	user, err := workspace.User(hubUser)
+	harness.Must(t, err)
+	certificate, key := filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
+	harness.Must(t, errors.Join(os.WriteFile(certificate, user.Config.CertData, 0o600), os.WriteFile(key, user.Config.KeyData, 0o600)))
+	return harness.NewComputeIn(t, workspace, sandbox.HubOptions{InitFlags: []string{"--hub-certificate=" + certificate, "--hub-key=" + key}})
+}
+
+// The hub may read the Workspaces in root, as every user may, and not those below a team's.
 func namesWorkspacesByPath(t *testing.T, team *harness.Tenant) {
 	compute := team.Compute
 	child, err := team.Workspace.CreateWorkspace(t.Context(), "child")
@@ -41,8 +58,11 @@ func namesWorkspacesByPath(t *testing.T, team *harness.Tenant) {
 	nested.Create(t, harness.LocalQueue("default", queue.Name), job)
 	nested.WaitForCondition(t, job, "Complete")
 
-	t.Log("The hub resolves a policy's path itself, and reports one that is named after a team")
+	t.Log("The hub resolves the paths that it may, and reports a policy that is named after a team")
 	compute.Kubectl(t, "delete", "workspacepaths", "--all")
+	team.Kubectl(t, "create", "clusterrole", "jobferry-paths", "--verb=get", "--resource=workspaces.tenancy.kcp.io")
+	team.Kubectl(t, "create", "clusterrolebinding", "jobferry-paths", "--clusterrole=jobferry-paths", "--user="+hubUser)
+	team.Kubectl(t, "create", "clusterrolebinding", "jobferry-access", "--clusterrole=system:kcp:workspace:access", "--user="+hubUser)
 	strict := &workload.WorkspacePolicy{ObjectMeta: named("strict"), Spec: workload.WorkspacePolicySpec{Workspace: team.Workspace.Path, PodSecurity: workload.PodSecurityRestricted}}
 	misnamed := &workload.WorkspacePolicy{ObjectMeta: named("team-a")}
 	compute.Create(t, strict, misnamed)
@@ -59,7 +79,8 @@ func namesWorkspacesByPath(t *testing.T, team *harness.Tenant) {
 	compute.Delete(t, strict)
 
 	t.Log("A new workspace at the path inherits nothing, until the provider says so")
-	compute.Plugin(t, "paths", "resolve", child.Path)
+	record := &workload.WorkspacePath{ObjectMeta: named(protocol.WorkspacePathName(child.Path))}
+	compute.WaitFor(t, record, "be recorded", func() bool { return record.Spec.LogicalCluster == child.Cluster })
 	gone := &tenancyv1alpha1.Workspace{ObjectMeta: named("child")}
 	team.Delete(t, gone)
 	team.WaitUntilGone(t, gone)

@@ -25,7 +25,7 @@ import (
 // The steps share two teams of one cohort, with a core each, and go in order.
 func TestProvider(t *testing.T) {
 	t.Parallel()
-	compute := harness.NewCompute(t)
+	compute := newComputeWithHubUser(t)
 	compute.Join(t, harness.East(t))
 	reclaims := func(queue *kueue.ClusterQueue) {
 		queue.Spec.CohortName = "all"
