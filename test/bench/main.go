@@ -27,6 +27,7 @@ var (
 	burstJobs    = flag.Int("burst", 200, "Jobs in the burst.")
 	pacedJobs    = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
 	reserveAfter = flag.Duration("reserve-after", 0, "The setting of the queue that replays a trace.")
+	noHistory    = flag.Bool("no-history", false, "Turn the hub's history off, to see what it costs.")
 	profile      = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst.")
 )
 

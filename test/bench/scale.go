@@ -34,12 +34,15 @@ type backlogResult struct {
 	Restart        float64 `json:"restart_to_dispatch_s"`
 	RestartWrites  float64 `json:"restart_writes"`
 	RestartPeakMiB float64 `json:"restart_peak_mib"`
+	// List is how long the provider's list of all jobs takes after that, when the submitters come from the store.
+	List float64 `json:"list_s"`
 }
 
 // backlog is one ClusterQueue that every workspace shares, with quota for a few jobs.
 type backlog struct {
 	deployment
 	meter
+	sandbox    *sandbox.Sandbox
 	tenants    []sandbox.Access
 	dispatches *dispatches
 	quota      int64
@@ -53,7 +56,7 @@ func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	b := &backlog{meter: m, quota: 1}
+	b := &backlog{meter: m, sandbox: s, quota: 1}
 	if b.deployment, err = deploy(ctx, s, b.quota, workers...); err != nil {
 		return err
 	}
@@ -73,15 +76,16 @@ func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
 
 	results := []*backlogResult{{Jobs: 1000}, {Jobs: 10_000}}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nJOBS\tCATCH UP, S\tPEAK MIB\tIDLE WRITES\tWRITES FOR ONE FREED\tRESTART, S\tITS WRITES\tITS PEAK MIB")
+	fmt.Fprintln(table, "\nJOBS\tCATCH UP, S\tPEAK MIB\tIDLE WRITES\tWRITES FOR ONE FREED\tRESTART, S\tITS WRITES\tITS PEAK MIB\tLIST, S")
 	for _, r := range results {
-		for _, step := range []func(context.Context, *backlogResult) error{b.grow, b.idle, b.freeOne, b.restart} {
+		for _, step := range []func(context.Context, *backlogResult) error{b.grow, b.idle, b.freeOne, b.restart, b.list} {
 			if err := step(ctx, r); err != nil {
 				return err
 			}
 			log.Printf("%+v", *r)
 		}
-		fmt.Fprintf(table, "%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\t%.0f\n", r.Jobs, r.CatchUp, r.PeakMiB, r.IdleWrites, r.OneFreedWrites, r.Restart, r.RestartWrites, r.RestartPeakMiB)
+		fmt.Fprintf(table, "%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\t%.0f\t%.1f\n",
+			r.Jobs, r.CatchUp, r.PeakMiB, r.IdleWrites, r.OneFreedWrites, r.Restart, r.RestartWrites, r.RestartPeakMiB, r.List)
 	}
 	_ = table.Flush()
 	return save("hub.json", results)
@@ -160,6 +164,20 @@ func (b *backlog) restart(ctx context.Context, r *backlogResult) (err error) {
 		r.RestartPeakMiB, err = peakMiB(b.hub.Process)
 	}
 	return err
+}
+
+func (b *backlog) list(ctx context.Context, r *backlogResult) error {
+	began := time.Now()
+	table, err := sandbox.Output(b.sandbox.Kubectl(ctx, b.compute.Admin, "kcp", "workload", "list", "--all-workspaces", "--no-headers"))
+	if err != nil {
+		return err
+	}
+	r.List = time.Since(began).Seconds()
+	log.Printf("The list has %d jobs whose submitter is unknown", strings.Count(table, " unknown "))
+	if rows := strings.Count(table, "\n"); rows != r.Jobs {
+		return fmt.Errorf("the list has %d jobs of %d", rows, r.Jobs)
+	}
+	return nil
 }
 
 // syncerResult describes a syncer whose jobs each have a running pod.

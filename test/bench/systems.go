@@ -95,7 +95,11 @@ func deploy(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*s
 	if d.compute, err = d.kcp.Root.CreateWorkspace(ctx, "compute"); err != nil {
 		return d, err
 	}
-	if d.hub, err = d.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "hub", Flags: profileFlags(s, "hub")}); err != nil {
+	hubFlags := profileFlags(s, "hub")
+	if *noHistory {
+		hubFlags = append(hubFlags, "--history-url=off")
+	}
+	if d.hub, err = d.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "hub", Flags: hubFlags}); err != nil {
 		return d, err
 	}
 	for _, cluster := range clusters {
