@@ -180,20 +180,6 @@ func RecordStart(status *workload.AssignmentStatus, run int32, job metav1.Object
 	status.Phase = workload.PhaseRunning
 }
 
-// Timed adds to the status that the syncer is about to report the times at which its run started and stopped.
-func Timed(reported, next workload.AssignmentStatus, now time.Time) workload.AssignmentStatus {
-	next.StartedAt, next.StoppedAt = reported.StartedAt, reported.StoppedAt
-	isNewRun := next.StartedRun > reported.StartedRun
-	if isNewRun {
-		next.StartedAt, next.StoppedAt = new(metav1.NewMicroTime(now)), nil
-	}
-	hadPods := isNewRun || !isQuiet(reported.Phase)
-	if hadPods && isQuiet(next.Phase) && next.StartedAt != nil && next.StoppedAt == nil {
-		next.StoppedAt = new(metav1.NewMicroTime(now))
-	}
-	return next
-}
-
 func isQuiet(phase workload.Phase) bool {
 	return phase == workload.PhaseStopped || phase == workload.PhaseRemoved
 }

@@ -21,8 +21,8 @@ type AssignmentStatus struct {
 	// StartedRun is the latest run that may have pods. It is recorded before the job is unsuspended.
 	// +optional
 	StartedRun int32 `json:"startedRun,omitempty"`
-	// StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods. Both are by
-	// the syncer's clock, and serve only the history.
+	// StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods, or when
+	// the job ended if that was seen only then. Both are by the cluster's clocks, and serve only the history.
 	// +optional
 	StartedAt *metav1.MicroTime `json:"startedAt,omitempty"`
 	// +optional

@@ -699,8 +699,8 @@ spec:
                 type: object
               startedAt:
                 description: |-
-                  StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods. Both are by
-                  the syncer's clock, and serve only the history.
+                  StartedAt is when that start was recorded, and StoppedAt when the run was first seen to have no pods, or when
+                  the job ended if that was seen only then. Both are by the cluster's clocks, and serve only the history.
                 format: date-time
                 type: string
               startedRun:
