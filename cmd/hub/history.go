@@ -16,6 +16,9 @@ import (
 )
 
 const (
+	// historyURLVariable keeps a password out of the process's arguments.
+	historyURLVariable = "JOBFERRY_HISTORY_URL"
+
 	historyOff     = "off"
 	minRetention   = 24 * time.Hour
 	minHistorySize = 16 << 20
@@ -33,7 +36,7 @@ func (o *historyOptions) addFlags(flags *pflag.FlagSet) {
 	o.Retention = history.Duration(90 * 24 * time.Hour)
 	o.MaxSize.Quantity = resource.MustParse("4Gi")
 	flags.StringVar(&o.URL, "history-url", "", "Where to keep the history of jobs: sqlite:PATH, postgres://USER@HOST/DATABASE, or off. "+
-		"By default, a SQLite file in $XDG_STATE_HOME/jobferry or ~/.local/state/jobferry.")
+		"By default, that in $"+historyURLVariable+", or else a SQLite file in $XDG_STATE_HOME/jobferry or ~/.local/state/jobferry.")
 	flags.Var(&o.Retention, "history-retention", "How long the history keeps a job that has ended, and usage.")
 	flags.Var(&o.MaxSize, "history-max-size", "About how large the history may grow. Past that, the oldest records are deleted early.")
 	flags.BoolVar(&o.IsTemporary, "history-is-temporary", false, "Have doctor warn that the history goes with the hub's pod, as on an emptyDir.")
@@ -46,14 +49,16 @@ func (o *historyOptions) Validate() error {
 	if o.MaxSize.Value() < minHistorySize {
 		return fmt.Errorf("--history-max-size is %s; use at least 16Mi", &o.MaxSize)
 	}
-	if o.URL == "" || o.URL == historyOff {
+	if o.url() == "" || o.url() == historyOff {
 		return nil
 	}
-	if _, err := store.ParseAddress(o.URL); err != nil {
-		return fmt.Errorf("--history-url: %w", err)
+	if _, err := store.ParseAddress(o.url()); err != nil {
+		return fmt.Errorf("--history-url or $%s: %w", historyURLVariable, err)
 	}
 	return nil
 }
+
+func (o *historyOptions) url() string { return cmp.Or(o.URL, os.Getenv(historyURLVariable)) }
 
 // newRecorder takes valid options.
 func (o *historyOptions) newRecorder(computeWorkspace string) *recorder.Recorder {
@@ -61,13 +66,13 @@ func (o *historyOptions) newRecorder(computeWorkspace string) *recorder.Recorder
 		ComputeWorkspace: computeWorkspace,
 		Limits:           store.Limits{Retention: time.Duration(o.Retention), Bytes: o.MaxSize.Value()},
 		// In a pod, nothing says that the default directory is on a volume.
-		IsTemporary: o.IsTemporary || o.URL == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "",
+		IsTemporary: o.IsTemporary || o.url() == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "",
 	}
-	if o.URL == historyOff {
+	if o.url() == historyOff {
 		options.Why = "the hub runs with --history-url=off"
 		return recorder.New(options)
 	}
-	address, err := store.ParseAddress(cmp.Or(o.URL, defaultHistoryURL(computeWorkspace)))
+	address, err := store.ParseAddress(cmp.Or(o.url(), defaultHistoryURL(computeWorkspace)))
 	if err != nil {
 		options.Why = "the hub has no --history-url, and neither $XDG_STATE_HOME nor $HOME says where else to write"
 	} else {

@@ -41,3 +41,16 @@ func TestAHubWithNowhereToWriteSaysSo(t *testing.T) {
 		t.Errorf("its problem is %q", problem)
 	}
 }
+
+func TestTheHistorysURLCanComeFromTheEnvironment(t *testing.T) {
+	t.Setenv(historyURLVariable, "postgres://hub:secret@database/history")
+	for flag, want := range map[string]string{"--history-retention=7d": "PostgreSQL", "--history-url=sqlite:h.db": "SQLite"} {
+		options, err := parseHistory(flag)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := options.newRecorder("compute").Status(t.Context()).Store; got != want {
+			t.Errorf("%s: the store is %s, want %s", flag, got, want)
+		}
+	}
+}

@@ -90,9 +90,9 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 		return err
 	}
 	history := options.History.newRecorder(computeWorkspace)
-	if err := mgr.Add(history); err != nil {
-		return err
-	}
+	// The manager would stop it before the leader's controllers, whose last entries would be lost.
+	stopRecording := history.Start()
+	defer stopRecording()
 	options.Admission.Submissions, options.Dispatch.History, options.Logs.History = history, history, history
 	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
 	if err := admission.Setup(mgr, options.Admission); err != nil {

@@ -22,6 +22,8 @@ type Entry struct {
 	Created  time.Time
 	Queue    string
 	Priority int32
+	// HasEnded is for a job whose End another entry tells.
+	HasEnded bool
 
 	Run      *RunState
 	Note     *Event
@@ -81,7 +83,7 @@ func Begin(entry Entry, horizon time.Time) *Story {
 	case entry.Run != nil:
 		story.Created = entry.Run.Admitted
 	}
-	if entry.End != nil && story.Created.Before(horizon) {
+	if (entry.End != nil || entry.HasEnded) && story.Created.Before(horizon) {
 		return nil
 	}
 	return story

@@ -1,17 +1,26 @@
 package relay
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
-// MaxFleetJobs is the most that one answer has. With the longest messages that is half of what a client reads.
-const MaxFleetJobs = 10_000
+const (
+	// MaxFleetJobs is the most that one answer has.
+	MaxFleetJobs = 10_000
+	// maxListedResources keeps a job that names thousands from flooding the list.
+	maxListedResources = 32
+)
 
 // FleetQuery asks for the present jobs of every workspace, in the order of their IDs. Each field is empty for any.
 type FleetQuery struct {
@@ -38,6 +47,25 @@ type FleetPage struct {
 	Items []FleetJob `json:"items"`
 	// Next is empty on the last page.
 	Next string `json:"next,omitempty"`
+
+	bytes int
+}
+
+// Add takes the job with the next ID, and reports whether the page has room for another. Tenants decide how large jobs
+// are, so the page also ends well before the most that a client reads.
+func (p *FleetPage) Add(id string, job FleetJob) (hasRoom bool, err error) {
+	if len(job.Requests) > maxListedResources {
+		// The shortest names are cpu, memory and those of real devices.
+		names := slices.SortedFunc(maps.Keys(job.Requests), func(a, b corev1.ResourceName) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
+		job.Requests = quota.Mask(job.Requests, names[:maxListedResources])
+	}
+	encoded, err := json.Marshal(job)
+	p.Items = append(p.Items, job)
+	p.bytes += len(encoded)
+	if len(p.Items) >= MaxFleetJobs || p.bytes >= maxAnswer/2 {
+		p.Next = id
+	}
+	return p.Next == "", err
 }
 
 // FleetJob is a job as the provider sees it.

@@ -62,6 +62,16 @@ func TestStopDoesNotGuess(t *testing.T) {
 	}
 }
 
+func TestOnlyAClustersResultMakesAStopNeedless(t *testing.T) {
+	for cluster, want := range map[string]string{"": "It is idle <nil>", "east": " the job has already ended, as Complete"} {
+		var stop workload.JobStop
+		err := fillInStop(&stop, fleetlist.Job{FleetJob: relay.FleetJob{State: "Complete", Cluster: cluster}}, stopOptions{reason: "It is idle"})
+		if got := fmt.Sprintf("%s %v", stop.Spec.Reason, err); got != want {
+			t.Errorf("on %q: got %q, want %q", cluster, got, want)
+		}
+	}
+}
+
 func TestWhatDoctorSaysOfTheHistory(t *testing.T) {
 	now := time.Unix(1e9, 0)
 	gap := func(ago time.Duration) history.Coverage {

@@ -143,26 +143,30 @@ func chooseJob(jobs []fleetlist.Job, name jobName, workspace string) (fleetlist.
 
 func (t terminal) orderStop(ctx context.Context, ws *workspace, job fleetlist.Job, options stopOptions) (*workload.JobStop, error) {
 	stop := &workload.JobStop{ObjectMeta: metav1.ObjectMeta{Name: protocol.JobStopName(job.Workspace, job.Name, job.UID)}}
-	hasEnded := job.State == protocol.JobComplete || job.State == protocol.JobFailed
-	_, err := ws.createOrUpdate(ctx, stop, func() error {
-		isFinal := stop.UID != "" && stop.Spec.Requeue == nil
-		switch {
-		case isFinal && options.requeue:
-			return errors.New("the job was stopped for good, and cannot be requeued")
-		case isFinal:
-			return nil
-		case hasEnded:
-			return fmt.Errorf("the job has already ended, as %s", job.State)
-		case options.requeue && job.Run == nil:
-			return fmt.Errorf("the job is %s, and has no run to send back to its queue", job.State)
-		}
-		stop.Spec = workload.JobStopSpec{Job: job.Source, Reason: options.reason}
-		if options.requeue {
-			stop.Spec.Requeue = job.Run
-		}
-		return nil
-	})
+	_, err := ws.createOrUpdate(ctx, stop, func() error { return fillInStop(stop, job, options) })
 	return stop, err
+}
+
+// fillInStop takes the job's JobStop, which has no UID if it is new.
+func fillInStop(stop *workload.JobStop, job fleetlist.Job, options stopOptions) error {
+	isFinal := stop.UID != "" && stop.Spec.Requeue == nil
+	// A result that is not a cluster's is one that the job's owner could have written, and could take back.
+	hasEnded := job.Cluster != "" && (job.State == protocol.JobComplete || job.State == protocol.JobFailed)
+	switch {
+	case isFinal && options.requeue:
+		return errors.New("the job was stopped for good, and cannot be requeued")
+	case isFinal:
+		return nil
+	case hasEnded:
+		return fmt.Errorf("the job has already ended, as %s", job.State)
+	case options.requeue && job.Run == nil:
+		return fmt.Errorf("the job is %s, and has no run to send back to its queue", job.State)
+	}
+	stop.Spec = workload.JobStopSpec{Job: job.Source, Reason: options.reason}
+	if options.requeue {
+		stop.Spec.Requeue = job.Run
+	}
+	return nil
 }
 
 // awaitStop always waits for the hub to have seen the order, since one that lacks the right to read it never would.

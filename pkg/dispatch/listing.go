@@ -45,18 +45,17 @@ func (i *Inspector) FleetJobs(ctx context.Context, query relay.FleetQuery) (page
 
 	found := i.find(query, selector)
 	ids := slices.Sorted(maps.Keys(found))
-	if len(ids) > relay.MaxFleetJobs {
-		ids = ids[:relay.MaxFleetJobs]
-		page.Next = ids[len(ids)-1]
-	}
+	ids = ids[:min(len(ids), relay.MaxFleetJobs)]
 	var submitters map[string]string
 	if i.hub.history != nil {
 		submitters = i.hub.history.Submitters(ctx, ids)
 	}
-	page.Items = make([]relay.FleetJob, len(ids))
-	for n, id := range ids {
-		page.Items[n] = i.describe(found[id])
-		page.Items[n].Submitter = cmp.Or(submitters[id], history.Unknown)
+	for _, id := range ids {
+		described := i.describe(found[id])
+		described.Submitter = cmp.Or(submitters[id], history.Unknown)
+		if hasRoom, err := page.Add(id, described); !hasRoom || err != nil {
+			return page, err
+		}
 	}
 	return page, nil
 }

@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	"github.com/jobferry/jobferry/internal/capacity"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
@@ -101,10 +102,14 @@ func (s samples) addQuotas(queue string, state scheduler.QueueState, demand core
 	for name := range covered {
 		s.addQuantity(pendingRequests, demand[name], queue, string(name))
 	}
+	used := map[flavorResource]kueue.ResourceUsage{}
 	for _, flavor := range state.Usage {
 		for _, usage := range flavor.Resources {
-			s.addQuantity(usedQuota, usage.Total, queue, string(flavor.Name), string(usage.Name))
-			s.addQuantity(borrowedQuota, usage.Borrowed, queue, string(flavor.Name), string(usage.Name))
+			used[flavorResource{string(flavor.Name), string(usage.Name)}] = usage
 		}
+	}
+	for key, usage := range used {
+		s.addQuantity(usedQuota, usage.Total, queue, key.flavor, key.resource)
+		s.addQuantity(borrowedQuota, usage.Borrowed, queue, key.flavor, key.resource)
 	}
 }

@@ -109,7 +109,8 @@ func TestChartKeepsTheHistoryWhereItIsTold(t *testing.T) {
 	}
 
 	container := applyChart(t, cluster, "--set=history.postgres.existingSecret=database").Spec.Containers[0]
-	if secret := container.Env[0].ValueFrom.SecretKeyRef; secret.Name != "database" || !slices.Contains(container.Args, "--history-url=$("+container.Env[0].Name+")") {
+	hasFlag := strings.Contains(strings.Join(container.Args, " "), "--history-url")
+	if variable := container.Env[0]; variable.Name != "JOBFERRY_HISTORY_URL" || variable.ValueFrom.SecretKeyRef.Name != "database" || hasFlag {
 		t.Errorf("with PostgreSQL the container is %+v", container)
 	}
 	if cluster.Get(t, claim); claim.DeletionTimestamp != nil {

@@ -74,9 +74,7 @@ spec:
         - --health-probe-bind-address=:{{ .Values.health.containerPort }}
         {{- if $usesSQLite }}
         - --history-url=sqlite:/history/history.db
-        {{- else if eq $history.place "postgres" }}
-        - --history-url=$(HISTORY_URL)
-        {{- else }}
+        {{- else if eq $history.place "off" }}
         - --history-url=off
         {{- end }}
         {{- if eq $history.place "pod" }}
@@ -91,7 +89,7 @@ spec:
         {{- $env := .Values.extraEnv | default list }}
         {{- if eq $history.place "postgres" }}
         {{- $secret := dict "secretKeyRef" (dict "name" $history.postgres.existingSecret "key" $history.postgres.key) }}
-        {{- $env = append $env (dict "name" "HISTORY_URL" "valueFrom" $secret) }}
+        {{- $env = append $env (dict "name" "JOBFERRY_HISTORY_URL" "valueFrom" $secret) }}
         {{- end }}
         env: {{- toYaml $env | nindent 10 }}
         ports:

@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +21,8 @@ const (
 	maxBuffered = 100_000
 	// maxRemembered is how many submitters are known without the store.
 	maxRemembered = 20_000
+	// maxUserName is in bytes.
+	maxUserName = 512
 	// queriesAtOnce keeps questions from taking the hub's cores.
 	queriesAtOnce = 2
 )
@@ -77,6 +80,8 @@ func (r *Recorder) IsOn() bool { return r.options.Address != nil }
 
 // Submitted records who has created a job.
 func (r *Recorder) Submitted(id, user string) {
+	// A workspace's admin can choose the name. The copy lets go of the rest of a long one.
+	user = strings.Clone(user[:min(len(user), maxUserName)])
 	r.submitters.Add(id, user)
 	if !r.IsOn() {
 		return

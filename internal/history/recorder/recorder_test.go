@@ -40,15 +40,7 @@ func startHub(t *testing.T, url, term string) *hub {
 	h.capacity, h.flushInterval, h.retryInterval = 10, 10*time.Millisecond, 20*time.Millisecond
 	h.Lead(term)
 	h.Recover(h.takeCensus)
-
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() {
-		if err := h.Start(ctx); err != nil {
-			t.Error(err)
-		}
-	})
-	h.stop = func() { cancel(); running.Wait() }
+	h.stop = h.Start()
 	t.Cleanup(h.stop)
 	return h
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -23,7 +24,7 @@ const (
 	writeTimeout = time.Minute
 	// A migration or a first pruning may have millions of rows to go through.
 	upkeepTimeout = 10 * time.Minute
-	// leavingTimeout is how long a store that hangs can hold up the hub's exit, and with that its successor.
+	// leavingTimeout is how long a store that hangs can hold up the hub's exit.
 	leavingTimeout = 2 * time.Second
 
 	batchSize = 2000
@@ -32,15 +33,23 @@ const (
 const reasonDropped = "The store did not take the hub's records in time, so some were dropped. " +
 	"Each Assignment's latest run was recovered; other runs may be missing or cut short."
 
-// NeedLeaderElection implements manager.LeaderElectionRunnable.
-func (*Recorder) NeedLeaderElection() bool { return false }
+// Start begins to write. Call stop after the last entry: it saves what is left, and says that nothing is missing.
+func (r *Recorder) Start() (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { r.run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
 
-// Start implements manager.Runnable. No failure of the store ends it.
-func (r *Recorder) Start(ctx context.Context) error {
+// run is ended by no failure of the store.
+func (r *Recorder) run(ctx context.Context) {
 	log := ctrl.Log.WithName("history")
 	if !r.IsOn() {
 		log.Info("Running without history", "reason", r.options.Why)
-		return nil
+		return
 	}
 	for ctx.Err() == nil {
 		err := r.keep(ctx)
@@ -55,7 +64,6 @@ func (r *Recorder) Start(ctx context.Context) error {
 		case <-time.After(r.retryInterval):
 		}
 	}
-	return nil
 }
 
 // setStore takes nil with a problem, and reports whether that is another than before.
@@ -128,8 +136,8 @@ func (w *writer) step(ctx context.Context) (err error) {
 		}
 		w.leads = true
 	}
-	// Pruning comes first, since it may be what gives a full store room.
-	if w.leads && time.Since(w.pruned) >= pruneInterval {
+	// Pruning comes first, since it may be what gives a full store room. A standby's store may be its own, and grows too.
+	if time.Since(w.pruned) >= pruneInterval {
 		pruneCtx, cancel := context.WithTimeout(ctx, upkeepTimeout)
 		defer cancel()
 		if err := w.store.Prune(pruneCtx, w.options.Limits, time.Now()); err != nil {
@@ -146,7 +154,7 @@ func (w *writer) step(ctx context.Context) (err error) {
 // flush writes what is in the buffer now, and returns its entries. They leave the buffer only once they are stored.
 func (w *writer) flush(ctx context.Context, isLeaving bool) (written []history.Entry, err error) {
 	w.mu.Lock()
-	submissions, entries, now := w.submissions, w.entries, time.Now()
+	term, submissions, entries, now := w.term, w.submissions, w.entries, time.Now()
 	isComplete := w.leads && w.lastSeen.IsZero() && w.droppedSince.IsZero()
 	w.mu.Unlock()
 	if !w.leads {
@@ -164,7 +172,7 @@ func (w *writer) flush(ctx context.Context, isLeaving bool) (written []history.E
 			entries = entries[len(batch.Entries):]
 		}
 		if isComplete && len(submissions)+len(entries) == 0 {
-			batch.CompleteUntil, batch.IsLast = now, isLeaving
+			batch.Term, batch.CompleteUntil, batch.IsLast = term, now, isLeaving
 		}
 		if err := w.write(ctx, batch); err != nil {
 			return nil, err

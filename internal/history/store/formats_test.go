@@ -45,6 +45,7 @@ func TestAnAddressIsRefusedWithoutItsPassword(t *testing.T) {
 		"sqlite:history.db": "", "sqlite:///var/history.db": "", " postgresql://u:secret@db/history\n": "",
 		"sqlite:": "needs a file", "/var/history.db": "must begin with", "mysql://u:secret@db": "must begin with",
 		"postgres://u:secret%zz@db/history": "percent-encode", "postgres:secret": "not a URL",
+		"postgres://u:a@secret@db/history": "percent-encode", "postgres://u:1/secret@db/history": "percent-encode", "postgres://u:a%40secret@db/history": "",
 	} {
 		got := fmt.Sprint(func() error { _, err := ParseAddress(text); return err }())
 		if (want == "") != (got == "<nil>") || !strings.Contains(got, want) || strings.Contains(got, "secret") {

@@ -34,12 +34,20 @@ func ParseAddress(text string) (Address, error) {
 		return Address{path: path}, err
 	case "postgres", "postgresql":
 		address := Address{url: strings.TrimSpace(text)}
-		if _, err := url.Parse(address.url); err != nil || !strings.HasPrefix(rest, "//") {
+		if _, err := url.Parse(address.url); err != nil || !hasPlainPassword(rest) {
 			return Address{}, errors.New("it is not a URL such as postgres://USER:PASSWORD@HOST:5432/DATABASE; percent-encode the password, or put it in PGPASSWORD")
 		}
 		return address, nil
 	}
 	return Address{}, errors.New("it must begin with sqlite: or postgres://")
+}
+
+// hasPlainPassword takes a URL after its scheme. If a password has a bare @, / or ?, the driver takes a part of it for
+// the host or the database, and names that in its errors.
+func hasPlainPassword(rest string) bool {
+	rest, hasAuthority := strings.CutPrefix(rest, "//")
+	user := rest[:max(0, strings.LastIndex(rest, "@"))]
+	return hasAuthority && !strings.ContainsAny(user, "@/?#")
 }
 
 // The kinds of store.

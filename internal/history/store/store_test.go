@@ -222,13 +222,24 @@ func hasNoGapAfterAHandover(t *testing.T, address Address) {
 	for i, term := range []string{"1/a", "1/a", "2/b", "4/after one without history"} {
 		_, err := s.Lead(t.Context(), term, after(10*i))
 		must(t, err)
-		must(t, s.Write(t.Context(), Batch{CompleteUntil: after(10*i + 5), IsLast: true}, after(10*i+5)))
+		must(t, s.Write(t.Context(), Batch{CompleteUntil: after(10*i + 5), IsLast: true, Term: term}, after(10*i+5)))
 	}
 	expect(t, "gaps", gaps(t, s), "25-30")
 
 	untimed := later(newJob("a", "old").runs(1, after(100), gpus(1, 0)), after(200), func(r *history.RunState) { r.IsOver, r.IsUntimed = true, true })
 	write(t, s, untimed)
 	expect(t, "with a run that an old syncer ended", gaps(t, s), "25-30, 100-200")
+
+	write(t, s, newJob("a", "erased").runs(1, after(210), gpus(1, 0)))
+	must(t, s.Settle(t.Context(), history.Census{At: after(230)}, after(220)))
+	expect(t, "with a run that vanished", gaps(t, s), "25-30, 100-200, 220-230")
+
+	_, err := s.Lead(t.Context(), "5/crashes", after(230))
+	must(t, err)
+	must(t, s.Write(t.Context(), Batch{CompleteUntil: after(240), IsLast: true, Term: "4/deposed"}, after(240)))
+	_, err = s.Lead(t.Context(), "6/next", after(250))
+	must(t, err)
+	expect(t, "with a crash, after a deposed leader's last word", gaps(t, s), "25-30, 100-200, 220-230, 240-250")
 }
 
 func forgetsAfterTheRetention(t *testing.T, address Address) {

@@ -21,8 +21,9 @@ type Batch struct {
 	Gaps        []history.Gap
 	// CompleteUntil is the time before which the leader has no entry left to write. It is zero on a replica that stands by.
 	CompleteUntil time.Time
-	// IsLast means that the leader has nothing more to write, and leaves.
+	// IsLast means that the leader of Term has nothing more to write, and leaves.
 	IsLast bool
+	Term   string
 }
 
 // Write takes in a batch.
@@ -31,7 +32,7 @@ func (s *Store) Write(ctx context.Context, batch Batch, now time.Time) error {
 		if batch.CompleteUntil.After(t.recording.completeUntil) {
 			t.recording.completeUntil = batch.CompleteUntil
 		}
-		if batch.IsLast {
+		if batch.IsLast && batch.Term == t.recording.term {
 			t.recording.handedOver = 1
 		}
 		if err := t.addSubmissions(batch.Submissions); err != nil {
@@ -249,13 +250,32 @@ func (s *Store) Settle(ctx context.Context, census history.Census, lastSeen time
 		if err != nil {
 			return err
 		}
-		sums := history.Sums{}
+		sums, isCutShort := history.Sums{}, false
 		for _, story := range open {
+			untimed := len(story.Untimed())
 			sums.Add(story.Settle(byID[story.ID()], census.At, lastSeen), census.At)
+			isCutShort = isCutShort || len(story.Untimed()) > untimed
 		}
 		if err := t.save(open); err != nil {
 			return err
 		}
+		if isCutShort {
+			if err := t.ensureGap(history.Gap{Period: history.Period{Since: lastSeen, Until: census.At}, Reason: reasonVanished}); err != nil {
+				return err
+			}
+		}
 		return t.charge(sums)
 	})
+}
+
+const reasonVanished = "Some runs' Assignments were erased while nothing was recorded. Those runs are cut short."
+
+// ensureGap adds none if one from the same time is known, for whatever reason.
+func (t *transaction) ensureGap(gap history.Gap) error {
+	var known int
+	err := t.QueryRowContext(t.ctx, "SELECT COUNT(*) FROM gaps WHERE since = $1", gap.Since.Unix()).Scan(&known)
+	if err != nil || known > 0 {
+		return err
+	}
+	return t.addGaps(gap)
 }

@@ -165,6 +165,17 @@ func TestWhatBecomesOfAJob(t *testing.T) {
 	}
 }
 
+func TestANewLeaderDoesNotBringBackAJobThatTheHistoryHasForgotten(t *testing.T) {
+	l := newLife()
+	l.play("admit start fail lead")
+	standings := map[tenant.JobKey]*standing.Standing{{}: {UID: "uid", Kind: kinds.Job(), Created: noon, Assignment: l.a}}
+	for _, entry := range l.Census(standings, []*workload.Assignment{l.a}) {
+		if history.Begin(entry, noon.Add(time.Hour)) != nil || history.Begin(entry, noon) == nil {
+			t.Errorf("%+v should begin a story only within the retention", entry)
+		}
+	}
+}
+
 func withQuota(cores int64) *kueue.ClusterQueue {
 	quota := kueue.ResourceQuota{Name: "cpu", NominalQuota: *resource.NewQuantity(cores, resource.DecimalSI)}
 	return &kueue.ClusterQueue{Spec: kueue.ClusterQueueSpec{ResourceGroups: []kueue.ResourceGroup{

@@ -22,6 +22,7 @@ import (
 func ofStanding(key tenant.JobKey, s *standing.Standing, now time.Time) history.Entry {
 	identity := history.Job{Workspace: key.Workspace, Namespace: key.Namespace, Kind: s.Kind.Name(), Name: key.Name, UID: s.UID}
 	entry := history.Entry{ID: identity.ID(), At: now, Job: &identity, Created: s.Created.UTC()}
+	entry.HasEnded = s.Assignment != nil && protocol.Ended(s.Assignment)
 	if q := s.Queueing; q != nil {
 		entry.Queue, entry.Priority = q.ClusterQueue, q.Priority
 	}
