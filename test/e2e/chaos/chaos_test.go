@@ -60,7 +60,8 @@ func TestChaos(t *testing.T) {
 	}()
 	r.followTenants(t)
 	r.startCronJob(t)
-	harness.Must(t, r.run(t, plan(seed, *jobsFlag, *faultsFlag)))
+	steps := plan(seed, *jobsFlag, *faultsFlag)
+	harness.Must(t, r.run(t, steps))
 
 	r.awaitBacklog(0)
 	violations, figures := r.checker.Verdict()
@@ -74,11 +75,16 @@ func TestChaos(t *testing.T) {
 	if late, _ := r.checker.Verdict(); len(violations) == 0 {
 		violations = late
 	}
-	r.checkUsage(t)
+	var audit checker.Audit
+	if len(violations) == 0 {
+		audit = r.auditUsage(t, steps)
+		violations = audit.Violations
+	}
 	for _, violation := range violations {
 		t.Error(violation)
 	}
 	t.Logf("%d jobs, %d pods and %d faults in %s: %d violations", figures.Jobs, figures.Pods, *faultsFlag, time.Since(began).Round(time.Second), len(violations))
+	t.Logf("Charged %.0f core-seconds for pods that requested %.0f; the median job, %.1f s more for each pod", audit.Charged, audit.Watched, audit.Excess)
 	t.Logf("The CronJob fired %d times", fired)
 	t.Logf("Stops that tenants were told of: %v", stops)
 	t.Logf("%d jobs started afresh, and %d ran twice as failover-after or a forced drain allows", figures.Moved, figures.Doubled)

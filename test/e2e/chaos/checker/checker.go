@@ -63,6 +63,8 @@ const (
 	Lost     Kind = "lost job"
 	Leftover Kind = "leftover object"
 	Needless Kind = "needless stop"
+	// Mischarge is found by AuditCharges.
+	Mischarge Kind = "wrong charge"
 )
 
 // Violation is a broken promise.
