@@ -135,7 +135,7 @@ func (in *installation) breakBinding(t *testing.T) {
 	in.tenant.Apply(t, rivalWorkloads)
 	harness.Must(t, in.tenant.WaitForCRDs(t.Context()))
 	requirePluginFails(t, in.tenant.TryKubectl(t, "", "kcp", "bind", "compute", in.Workspace.Path), "already has an API")
-	waitForDoctor(t, in.Session, "binding", "in workspace "+in.team.Cluster, "naming conflict", "removes the CRD")
+	waitForDoctor(t, in.Session, "binding", "in workspace "+in.team.Path, "naming conflict", "removes the CRD")
 	waitForDoctor(t, in.tenant, "binding", "naming conflict")
 
 	in.tenant.Kubectl(t, "delete", "crd/workloads.kueue.x-k8s.io")

@@ -72,6 +72,7 @@ func checkOfferedStorage(t *testing.T, tenant, other *harness.Tenant) {
 	editTarget(t, tenant.Compute, "west", func(spec *workload.SyncTargetSpec) {
 		spec.Storage = []workload.StorageOffer{{ClaimName: "datasets", PersistentVolume: volume.Name, Workspaces: []string{tenant.Workspace.Path}}}
 	})
+	tenant.Compute.Plugin(t, "paths", "resolve")
 	tenant.WaitForCondition(t, job, "Complete")
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: named("datasets")}
 	west.Get(t, claim)
