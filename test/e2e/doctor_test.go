@@ -162,7 +162,7 @@ func (in *installation) breakClaims(t *testing.T) {
 		}
 	})
 	fix := "kubectl kcp workload bind " + in.Workspace.Path
-	waitForDoctor(t, in.Session, "claims", in.team.Cluster+" does not accept the claims on secrets,", fix)
+	waitForDoctor(t, in.Session, "claims", in.team.Path+" does not accept the claims on secrets,", fix)
 	waitForDoctor(t, in.tenant, "claims", fix)
 	in.tenant.Kubectl(t, strings.Fields(fix)[1:]...)
 	waitForDoctor(t, in.tenant, "", "ok       webhook")

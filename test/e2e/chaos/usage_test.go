@@ -6,6 +6,8 @@ import (
 	"math"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/jobferry/jobferry/internal/history"
 	"github.com/jobferry/jobferry/test/e2e/chaos/checker"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
@@ -35,11 +37,9 @@ func (r *rig) auditUsage(t *testing.T, steps []step) checker.Audit {
 	}
 
 	byJob, byQueue, ran := map[string]float64{}, map[string]float64{}, map[string]float64{}
-	for _, job := range listed.Items {
-		var told history.Jobs
-		harness.Must(t, r.ask(t, &told, "history", job.Kind+"/"+job.Name, "-A"))
+	for _, job := range r.withRuns(t, listed.Items) {
 		ran[job.Name] = job.RunSeconds
-		for _, run := range told.Items[0].Runs {
+		for _, run := range job.Runs {
 			for _, used := range run.Used {
 				byJob[job.Name] += used.Held
 				byQueue[run.Queue] += used.Held
@@ -63,6 +63,21 @@ func (r *rig) auditUsage(t *testing.T, steps []step) checker.Audit {
 	}
 	audit.Violations = append(audit.Violations, r.compareUsage(t, byQueue)...)
 	return audit
+}
+
+// withRuns asks for each job by name, since the list leaves the runs out.
+func (r *rig) withRuns(t *testing.T, jobs []history.Summary) (whole []history.Summary) {
+	told := make([]history.Jobs, len(jobs))
+	var group errgroup.Group
+	group.SetLimit(4)
+	for i, job := range jobs {
+		group.Go(func() error { return r.ask(t, &told[i], "history", job.Kind+"/"+job.Name, "-A") })
+	}
+	harness.Must(t, group.Wait())
+	for _, answer := range told {
+		whole = append(whole, answer.Items...)
+	}
+	return whole
 }
 
 func (j plannedJob) cores() float64 {
