@@ -95,6 +95,7 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	defer stopRecording()
 	options.Admission.Submissions, options.Dispatch.History, options.Logs.History = history, history, history
 	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
+	options.Admission.ComputeWorkspace = computeWorkspace
 	if err := admission.Setup(mgr, options.Admission); err != nil {
 		return err
 	}

@@ -36,6 +36,8 @@ type Options struct {
 	ManageJobsWithoutQueueName bool
 	// Submissions may be nil.
 	Submissions Submissions
+	// ComputeWorkspace is a logical cluster name. If it is empty, it is read when it is first needed.
+	ComputeWorkspace string
 }
 
 // Submissions hears who creates each job. The ID is a hash of its workspace and its UID. It must not block.
@@ -90,7 +92,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
-	return server.Serve(routes(server, &reviewer{
+	r := &reviewer{
 		tenants:                    options.Tenants,
 		described:                  described.Get,
 		cachedPaths:                func() []workload.WorkspacePath { return controller.Items[workload.WorkspacePath](paths) },
@@ -98,5 +100,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		cached:                     mgr.GetCache(),
 		live:                       live,
 		manageJobsWithoutQueueName: options.ManageJobsWithoutQueueName,
-	}))
+	}
+	if options.ComputeWorkspace != "" {
+		r.computeWorkspace.Store(&options.ComputeWorkspace)
+	}
+	return server.Serve(routes(server, r))
 }

@@ -77,9 +77,12 @@ func (r *reviewer) lookUp(ctx context.Context, need need, key kcp.Key) (string, 
 	}
 	// The cache may not have what the same kubectl apply has just created.
 	object, err := r.tenants.Read(ctx, need.resource, key)
+	isTooSlow := err != nil && ctx.Err() != nil
 	switch {
 	case err == nil && object.Object["type"] == string(corev1.SecretTypeServiceAccountToken):
 		return fmt.Sprintf("Secret %q cannot travel, so the job waits: %v", key.Name, protocol.ErrToken), nil
+	case isTooSlow && r.tenants.Sees(key.Workspace) && r.tenants.Metadata(need.resource, key) == nil:
+		// The cache has had that time to catch up, and is all that is known.
 	case !apierrors.IsNotFound(err):
 		return "", err
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
-// This file has what depends on the provider's settings. If they cannot be read, the job passes.
+// This file has what depends on the provider's settings. If they are not even in the cache, the job passes.
 
 // pod is a pod template and its place in the job.
 type pod struct {
@@ -82,17 +82,22 @@ func (r *reviewer) refuseOwnNamespace(ctx context.Context, job *unstructured.Uns
 
 // refuseInsecure refuses a job that no cluster would let the workspace run.
 func (r *reviewer) refuseInsecure(ctx context.Context, job *unstructured.Unstructured, pods []pod) (errs field.ErrorList) {
-	// The cache may pass a job, and only a live read may refuse it: the rules may just have changed.
-	for _, isLive := range []bool{false, true} {
+	judge := func(ctx context.Context, isLive bool) (field.ErrorList, error) {
 		allowances, err := r.allowancesOf(ctx, isLive, kcp.KeyOf(job).Workspace)
 		if err != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Cannot read what the workspace's pods may do")
-			return nil
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot read what the workspace's pods may do", "live", isLive)
 		}
-		if errs = fewestViolations(allowances, job, pods); len(errs) == 0 {
-			break
-		}
+		return fewestViolations(allowances, job, pods), err
 	}
+	if errs, _ := judge(ctx, false); len(errs) == 0 {
+		return nil
+	}
+	// The rules may just have changed, so a refusal is checked with a live read.
+	if errs, err := judge(ctx, true); err == nil {
+		return errs
+	}
+	// kcp is slow. The cache has had that time to catch up, and is all that is known.
+	errs, _ = judge(context.WithoutCancel(ctx), false)
 	return errs
 }
 

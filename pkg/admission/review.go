@@ -30,7 +30,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
-// lookupBudget bounds the reads behind one answer. The answer is then given without them.
+// lookupBudget bounds the reads behind one answer. The answer then goes by the caches.
 const lookupBudget = webhookTimeout / 2
 
 // reviewer answers admission requests. No answer depends on the user, since the hub has no name of
