@@ -112,6 +112,7 @@ test-operators: tools build ## Run the shipped kinds, and their operators' examp
 
 .PHONY: test-node
 test-node: node-tools tools build ## Follow the docs on a real node, with the real image, chart and manifest
+	@hack/install-tools.sh stern
 	$(GO_TEST) -count=1 -timeout 20m -v ./test/e2e/node
 
 .PHONY: test-ray

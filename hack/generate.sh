@@ -15,7 +15,7 @@ bin/controller-gen crd:maxDescLen=0,generateEmbeddedObjectMeta=true \
 
 rm -rf config/crds/{compute,exported}
 mkdir config/crds/{compute,exported}
-mv "$scratch"/ours/workload.kcp.io_{logrequests,statusrequests}.yaml config/crds/exported/
+mv "$scratch"/ours/workload.kcp.io_{execrequests,logrequests,statusrequests}.yaml config/crds/exported/
 cp "$scratch"/ours/*.yaml \
   "$scratch"/kueue/kueue.x-k8s.io_{clusterqueues,cohorts,resourceflavors,topologies,workloadpriorityclasses}.yaml \
   config/crds/compute/

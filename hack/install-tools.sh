@@ -4,7 +4,7 @@
 # Usage: hack/install-tools.sh TOOL...
 #
 # TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
-# conda-forge, with micromamba: helm, postgresql, ray, or kubernetes-<version> for an older API server.
+# conda-forge, with micromamba: helm, postgresql, ray, stern, or kubernetes-<version> for an older API server.
 # The tool node is the programs of a real node, from conda-forge and Debian.
 set -euo pipefail
 
@@ -18,6 +18,7 @@ conda_helm=4.2.0
 conda_coredns=1.8.4
 conda_ray=2.54.0
 conda_postgresql=18.6
+conda_stern=1.34.0
 
 # pinned_version TOOL MODULE
 pinned_version() {
@@ -168,6 +169,7 @@ install() {
     ;;
   postgresql) install_postgresql ;;
   helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
+  stern) conda_or_own stern stern "$conda_stern" ;;
   kubernetes)
     from_conda kubernetes "$conda_kubernetes" kubernetes-server kubernetes-client ||
       from_source kubernetes k8s.io/kubernetes 13 "$(version_flags "$(pinned_version kubernetes k8s.io/kubernetes)")"

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -30,6 +31,11 @@ type historyOptions struct {
 	IsTemporary bool
 	Retention   history.Duration
 	MaxSize     resource.QuantityValue
+
+	// KeepLogs counts only if its flag is set, or once it is settled.
+	KeepLogs      bool
+	keepLogsFlag  *pflag.Flag
+	WorkspaceLogs resource.QuantityValue
 }
 
 func (o *historyOptions) addFlags(flags *pflag.FlagSet) {
@@ -40,6 +46,10 @@ func (o *historyOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Var(&o.Retention, "history-retention", "How long the history keeps a job that has ended, and usage.")
 	flags.Var(&o.MaxSize, "history-max-size", "About how large the history may grow. Past that, the oldest records are deleted early.")
 	flags.BoolVar(&o.IsTemporary, "history-is-temporary", false, "Have doctor warn that the history goes with the hub's pod, as on an emptyDir.")
+	o.WorkspaceLogs.Quantity = resource.MustParse("256Mi")
+	flags.BoolVar(&o.KeepLogs, "keep-logs", false, "Keep the ends of containers' logs in the history. By default it does, unless the installation is from before it could.")
+	o.keepLogsFlag = flags.Lookup("keep-logs")
+	flags.Var(&o.WorkspaceLogs, "keep-logs-per-workspace", "How much of their logs the history keeps for one workspace's jobs. Past that, the oldest are deleted.")
 }
 
 func (o *historyOptions) Validate() error {
@@ -48,6 +58,12 @@ func (o *historyOptions) Validate() error {
 	}
 	if o.MaxSize.Value() < minHistorySize {
 		return fmt.Errorf("--history-max-size is %s; use at least 16Mi", &o.MaxSize)
+	}
+	if o.WorkspaceLogs.Value() < history.MaxJobLogs {
+		return fmt.Errorf("--keep-logs-per-workspace is %s; use at least 4Mi, which is what one job may have, or --keep-logs=false", &o.WorkspaceLogs)
+	}
+	if o.KeepLogs && o.url() == historyOff {
+		return errors.New("--keep-logs needs the history, and --history-url turns that off; drop one of them")
 	}
 	if o.url() == "" || o.url() == historyOff {
 		return nil
@@ -64,7 +80,8 @@ func (o *historyOptions) url() string { return cmp.Or(o.URL, os.Getenv(historyUR
 func (o *historyOptions) newRecorder(computeWorkspace string) *recorder.Recorder {
 	options := recorder.Options{
 		ComputeWorkspace: computeWorkspace,
-		Limits:           store.Limits{Retention: time.Duration(o.Retention), Bytes: o.MaxSize.Value()},
+		Limits:           store.Limits{Retention: time.Duration(o.Retention), Bytes: o.MaxSize.Value(), WorkspaceLogs: o.WorkspaceLogs.Value()},
+		KeepsLogs:        o.KeepLogs,
 		// In a pod, nothing says that the default directory is on a volume.
 		IsTemporary: o.IsTemporary || o.url() == "" && os.Getenv("KUBERNETES_SERVICE_HOST") != "",
 	}

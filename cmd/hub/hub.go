@@ -47,7 +47,14 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	if err := crds.Install(ctx, config); err != nil {
 		return fmt.Errorf("installing the CRDs in %s: %w", config.Host, err)
 	}
-	if err := ensureNamespace(ctx, config); err != nil {
+	direct, err := client.New(config, client.Options{Scheme: program.NewScheme()})
+	if err != nil {
+		return err
+	}
+	if err := ensureNamespace(ctx, direct); err != nil {
+		return err
+	}
+	if err := options.History.settleKeepLogs(ctx, direct); err != nil {
 		return err
 	}
 	lease, err := options.Manager.NewLock(config, protocol.HubNamespace, protocol.HubLease)
@@ -94,18 +101,18 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	stopRecording := history.Start()
 	defer stopRecording()
 	options.Admission.Submissions, options.Dispatch.History, options.Logs.History = history, history, history
-	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
-	options.Admission.ComputeWorkspace = computeWorkspace
-	if err := admission.Setup(mgr, options.Admission); err != nil {
-		return err
-	}
 	options.Dispatch.Tenants, options.Dispatch.Term = tenants, lock.Term
 	inspector, err := dispatch.Setup(mgr, options.Dispatch)
 	if err != nil {
 		return err
 	}
 	options.Logs.Tenants, options.Logs.Inspector, options.Logs.ComputeWorkspace = tenants, forBroker(inspector), computeWorkspace
-	if err := broker.Setup(mgr, options.Logs); err != nil {
+	if options.Admission.Notary, err = broker.Setup(mgr, options.Logs); err != nil {
+		return err
+	}
+	options.Admission.Tenants, options.Admission.ManageJobsWithoutQueueName = tenants, options.Dispatch.ManageJobsWithoutQueueName
+	options.Admission.ComputeWorkspace = computeWorkspace
+	if err := admission.Setup(mgr, options.Admission); err != nil {
 		return err
 	}
 	return mgr.Start(ctx)
@@ -117,6 +124,12 @@ func forBroker(inspector *dispatch.Inspector) broker.Inspector {
 		Prospects: inspector.Prospects,
 		Deleted:   inspector.Deleted,
 		FleetJobs: inspector.FleetJobs,
+		Quota:     inspector.Quota,
+
+		Clusters:         inspector.Clusters,
+		ClustersOf:       inspector.ClustersOf,
+		KnowsAssignments: inspector.KnowsAssignments,
+
 		Job: func(kind schema.GroupKind, key kcp.Key) broker.Job {
 			if view := inspector.JobOfKind(kind, key); view != nil {
 				return view
@@ -128,13 +141,10 @@ func forBroker(inspector *dispatch.Inspector) broker.Inspector {
 
 // ensureNamespace lets a hub with an administrator's credential start in a workspace that
 // `kubectl kcp workload init` has not prepared.
-func ensureNamespace(ctx context.Context, config *rest.Config) error {
-	c, err := client.New(config, client.Options{})
-	if err != nil {
-		return err
-	}
+func ensureNamespace(ctx context.Context, c client.Client) error {
 	namespace := &corev1.Namespace{}
-	if err = c.Get(ctx, client.ObjectKey{Name: protocol.HubNamespace}, namespace); apierrors.IsNotFound(err) {
+	err := c.Get(ctx, client.ObjectKey{Name: protocol.HubNamespace}, namespace)
+	if apierrors.IsNotFound(err) {
 		namespace.Name = protocol.HubNamespace
 		err = client.IgnoreAlreadyExists(c.Create(ctx, namespace))
 	}

@@ -55,6 +55,8 @@ func main() {
 	flags.StringVar(&options.Logs.BindAddress, "logs-bind-address", "", "HOST:PORT to serve logs, pods and queue positions on. By default, a free port on loopback.")
 	flags.StringVar(&options.Logs.URL, "logs-url", "", "https://HOST:PORT at which users and syncers reach --logs-bind-address. By default, the address that was bound.")
 	flags.IntVar(&options.Logs.MaxStreams, "logs-max-streams", 32, "How many log streams one workspace may have open at once.")
+	flags.IntVar(&options.Logs.MaxSessions, "exec-max-sessions", 32, "How many sessions of exec, attach and port-forward one workspace may have open at once.")
+	flags.DurationVar(&options.Logs.IdleTimeout, "exec-idle-timeout", time.Hour, "Close a session that has carried nothing but pings for this long.")
 	flags.BoolVar(&options.Dispatch.ManageJobsWithoutQueueName, "manage-jobs-without-queue-name", true,
 		`While queueing is on, send a job that names no queue to the LocalQueue "default". If false, such a job bypasses quota.`)
 	flags.BoolVar(&options.Dispatch.FairSharing, "fair-sharing", false, "Share a cohort's spare quota by the queues' weights, and preempt to that end.")
@@ -80,6 +82,12 @@ func validate(options hubOptions) error {
 	}
 	if streams := options.Logs.MaxStreams; streams < 1 {
 		return fmt.Errorf("--logs-max-streams is %d; use at least 1", streams)
+	}
+	if sessions := options.Logs.MaxSessions; sessions < 1 {
+		return fmt.Errorf("--exec-max-sessions is %d; use at least 1. A cluster allows none until it is joined with --allow-exec", sessions)
+	}
+	if timeout := options.Logs.IdleTimeout; timeout <= 0 {
+		return fmt.Errorf("--exec-idle-timeout is %s; use a positive duration, such as 1h", timeout)
 	}
 	return cmp.Or(validateCharging(options.Dispatch.Charging), options.Token.Validate(), options.History.Validate(), options.Manager.Validate())
 }

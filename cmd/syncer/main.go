@@ -19,7 +19,6 @@ import (
 	"github.com/jobferry/jobferry/internal/manifests"
 	"github.com/jobferry/jobferry/internal/program"
 	"github.com/jobferry/jobferry/internal/protocol"
-	"github.com/jobferry/jobferry/internal/relay/agent"
 	"github.com/jobferry/jobferry/pkg/importer"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/sync"
@@ -34,6 +33,7 @@ type flags struct {
 	burst                                    int
 	pollInterval, cleanDelay                 time.Duration
 	leaseNamespace                           string
+	allowExec                                bool
 	manager                                  program.Flags
 }
 
@@ -61,6 +61,7 @@ func main() {
 	set.DurationVar(&f.pollInterval, "api-import-poll-interval", importer.DefaultPollInterval, "How often to look for changes in the cluster's APIs and in the syncer's rights.")
 	set.DurationVar(&f.cleanDelay, "downstream-namespace-clean-delay", 30*time.Second, "How long to keep a namespace that no job uses.")
 	set.StringVar(&f.leaseNamespace, "leader-election-namespace", "", "Namespace on the cluster of the replicas' Lease and renewed token. By default, kcp-syncer-<name>-<id>.")
+	set.BoolVar(&f.allowExec, "allow-exec", false, "Let tenants exec, attach and forward ports in their jobs' pods. The syncer needs the rights that sync --allow-exec gives it.")
 	set.String("feature-gates", "", "")
 	_ = set.MarkDeprecated("feature-gates", "and is ignored: the syncer has no feature gates, and every feature is on")
 	f.manager.Add(set)
@@ -122,11 +123,8 @@ func run(ctx context.Context, f *flags) error {
 	}
 	if err := sync.Setup(mgr, sync.Options{
 		KCP: kcp, Target: f.target, TargetUID: uid, Namespace: home,
-		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay, KindResources: kindResources,
+		PermissionCheckInterval: f.pollInterval, NamespaceCleanDelay: f.cleanDelay, KindResources: kindResources, AllowExec: f.allowExec,
 	}); err != nil {
-		return err
-	}
-	if err := agent.Setup(mgr, agent.Options{KCP: kcp, Namespace: name}); err != nil {
 		return err
 	}
 	err = mgr.Start(ctx)

@@ -22,7 +22,7 @@ func TestExported(t *testing.T) {
 	}
 	want := []string{
 		"localqueues.kueue.x-k8s.io/v1beta2", "workloads.kueue.x-k8s.io/v1beta2",
-		"logrequests.workload.kcp.io/v1alpha1", "statusrequests.workload.kcp.io/v1alpha1",
+		"execrequests.workload.kcp.io/v1alpha1", "logrequests.workload.kcp.io/v1alpha1", "statusrequests.workload.kcp.io/v1alpha1",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)

@@ -56,6 +56,16 @@ func loadIdentity(data map[string][]byte) (*Identity, error) {
 	return &Identity{CABundle: data[caBundleKey], Data: data, serving: serving}, nil
 }
 
+// SelfSigned returns a certificate for a server that shares it with no other, and the authority that its clients must trust, as PEM.
+func SelfSigned(host string) (tls.Certificate, []byte, error) {
+	data, err := renew(nil, host, time.Now())
+	if err != nil {
+		return tls.Certificate{}, nil, err
+	}
+	serving, err := tls.X509KeyPair(data[corev1.TLSCertKey], data[corev1.TLSPrivateKeyKey])
+	return serving, data[caBundleKey], err
+}
+
 // renew returns the Secret's data with whatever is missing, damaged or near its end replaced. Short
 // of damage, the new bundle trusts the old certificate and the old bundle the new one.
 func renew(old map[string][]byte, host string, now time.Time) (map[string][]byte, error) {

@@ -233,5 +233,6 @@ type Status struct {
 	Problem string `json:"problem,omitempty"`
 	// IsTemporary means that the store goes with the hub's pod.
 	IsTemporary bool `json:"isTemporary,omitempty"`
+	KeepsLogs   bool `json:"keepsLogs,omitempty"`
 	Coverage
 }

@@ -12,10 +12,12 @@ type Moment struct {
 	Run RunID `json:"of,omitzero"`
 	// OtherJob is the job that Other is the ID of. It is nil if that job is forgotten, or not the reader's to see.
 	OtherJob *Job `json:"otherJob,omitempty"`
+	// User is set for a session.
+	User string `json:"user,omitempty"`
 }
 
-// Timeline returns the story's events in order.
-func (s *Story) Timeline() []Moment {
+// Timeline returns the story's events in order, with those of the sessions in its pods.
+func (s *Story) Timeline(sessions ...Session) []Moment {
 	moments := []Moment{{Event: Event{Time: s.Created, Action: ActionSubmitted}}}
 	add := func(run RunID, event *Event) {
 		if event != nil && !event.Time.IsZero() {
@@ -30,6 +32,9 @@ func (s *Story) Timeline() []Moment {
 		add(run.RunID, &Event{Time: run.Started, Action: ActionStarted})
 		add(run.RunID, run.order())
 		add(run.RunID, run.stop())
+	}
+	for _, session := range sessions {
+		moments = append(moments, session.Moments()...)
 	}
 	add(RunID{}, s.End)
 	add(RunID{}, s.Deletion)

@@ -52,6 +52,8 @@ type Syncer struct {
 	// ExtraArgs follow the arguments that every syncer has.
 	ExtraArgs []string
 	Placement Placement
+	// AllowExec lets tenants open sessions in their pods.
+	AllowExec bool
 }
 
 // Placement is what a cluster asks of a pod before it runs it.
@@ -73,10 +75,14 @@ func (s Syncer) Objects() []client.Object {
 	name := s.Name()
 	meta := metav1.ObjectMeta{Namespace: cmp.Or(s.Namespace, name), Name: name}
 	account := newServiceAccount(meta.Namespace, name)
+	rules := SyncerClusterRules(slices.Concat(s.Resources, s.KindResources))
+	if s.AllowExec {
+		rules = append(rules, ExecRule())
+	}
 
 	objects := slices.Concat(
 		[]client.Object{account},
-		boundClusterRole(name, subjects(account), SyncerClusterRules(slices.Concat(s.Resources, s.KindResources))...),
+		boundClusterRole(name, subjects(account), rules...),
 		boundRole(meta.Namespace, name, subjects(account), SyncerNamespaceRules()...),
 		[]client.Object{
 			&corev1.Secret{ObjectMeta: meta, Data: map[string][]byte{kubeconfigKey: s.Kubeconfig}},
@@ -151,6 +157,11 @@ func SyncerClusterRules(resources []schema.GroupVersionResource) []rbacv1.Policy
 	)
 }
 
+// ExecRule returns the right that a syncer needs for sessions. One over WebSocket begins with a get.
+func ExecRule() rbacv1.PolicyRule {
+	return allow([]string{"get", "create"}, corev1.GroupName, "pods/exec", "pods/attach", "pods/portforward")
+}
+
 func (s Syncer) deployment(meta metav1.ObjectMeta) appsv1.DeploymentSpec {
 	return appsv1.DeploymentSpec{
 		Replicas: &s.Replicas,
@@ -191,6 +202,9 @@ func (s Syncer) container(namespace string) corev1.Container {
 	}
 	for _, synced := range s.Resources {
 		args = append(args, "--resources="+resourceArg(synced))
+	}
+	if s.AllowExec {
+		args = append(args, "--allow-exec")
 	}
 	return corev1.Container{
 		Name:           "syncer",

@@ -33,6 +33,8 @@ const (
 	WebhookSecret = "webhook"
 	// WebhookConfiguration names both the mutating and the validating webhook configuration.
 	WebhookConfiguration = "jobferry"
+	// HubFieldManager is the name under which the hub's writes show in a tenant's managedFields.
+	HubFieldManager = "jobferry"
 	// LogsSecret, in HubNamespace, holds the certificates of the logs endpoint.
 	LogsSecret = "logs"
 	// LogsConfigMap, in HubNamespace, says where the logs endpoint is and how to trust it.
@@ -45,6 +47,10 @@ const (
 	QueueingConfigMap = "queueing"
 	// QueueingKey holds "true" or "false".
 	QueueingKey = "enabled"
+	// KeepLogsConfigMap, in HubNamespace, records under KeepLogsKey the default of the hub's --keep-logs.
+	KeepLogsConfigMap = "keep-logs"
+	// KeepLogsKey holds "true" or "false".
+	KeepLogsKey = "default"
 	// UpgradeConfigMap, in HubNamespace, is as old as the rules that apply only to jobs which came after them.
 	UpgradeConfigMap = "pod-priority-since"
 )

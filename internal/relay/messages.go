@@ -1,9 +1,15 @@
 package relay
 
 import (
+	"cmp"
+	"net/http"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/jobferry/jobferry/internal/history"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
 // Query is the tenant's one message. It can only narrow what the invitation allows.
@@ -29,12 +35,32 @@ type Query struct {
 	Resume map[string]Cursor `json:"resume,omitempty"`
 }
 
+// Takes reports whether the query chooses a pod.
+func (q *Query) Takes(pod string, place protocol.PodPlace) bool {
+	differs := func(wanted, got string) bool { return wanted != "" && wanted != got }
+	isElsewhere := differs(q.ReplicatedJob, place.Role) || differs(q.JobIndex, place.JobIndex) || differs(q.Index, place.Index)
+	return !isElsewhere && !differs(q.Pod, pod)
+}
+
+// ChoosePods keeps, in place, the pods that the query asks for: by index, and oldest first.
+func (q *Query) ChoosePods(pods []*corev1.Pod) []*corev1.Pod {
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !q.Takes(pod.Name, protocol.PlaceOf(pod)) })
+	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
+		return cmp.Or(protocol.PlaceOf(a).Compare(protocol.PlaceOf(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return pods
+}
+
 // Frame is one of the syncer's messages. At most one field is set, and none in a sign of life.
 type Frame struct {
 	// ResumeSince comes before any line. It replaces Tail, Since and SinceTime in a query that resumes this one.
-	ResumeSince *time.Time  `json:"resumeSince,omitempty"`
-	Line        *Line       `json:"line,omitempty"`
-	Pod         *corev1.Pod `json:"pod,omitempty"`
+	ResumeSince *time.Time        `json:"resumeSince,omitempty"`
+	Line        *Line             `json:"line,omitempty"`
+	Pod         *corev1.Pod       `json:"pod,omitempty"`
+	News        *News             `json:"news,omitempty"`
+	Kept        []history.KeptLog `json:"kept,omitempty"`
+	// Opened is the last frame before another protocol.
+	Opened *Opened `json:"opened,omitempty"`
 	// Notice tells the user of something that does not end the stream.
 	Notice string `json:"notice,omitempty"`
 	// End is the last frame. A stream that closes without it was cut short.
@@ -53,8 +79,29 @@ type Line struct {
 type End struct {
 	// Error is empty if all went well.
 	Error string `json:"error,omitempty"`
+	// Status is the HTTP status that fits the error, if one does. It is StatusNoPods if the pods that were asked for do not exist.
+	Status int `json:"status,omitempty"`
 	// Interrupted means that a followed job has left the cluster unfinished, and may run again.
 	Interrupted bool `json:"interrupted,omitempty"`
+}
+
+// StatusNoPods tells a reader that only the history can have the logs.
+const StatusNoPods = http.StatusGone
+
+// EndWith returns the End for an error, which may be nil.
+func EndWith(err error) *End {
+	if err == nil {
+		return &End{}
+	}
+	return &End{Error: err.Error(), Status: StatusOf(err)}
+}
+
+// Err returns nil or a Refusal.
+func (e *End) Err() error {
+	if e.Error == "" {
+		return nil
+	}
+	return &Refusal{Status: cmp.Or(e.Status, http.StatusBadGateway), Message: e.Error}
 }
 
 // SourceKey names one container's log.

@@ -2,7 +2,8 @@
 //
 // The tenant and the syncer both connect to the hub, each with a Pass that is good once. The hub, in
 // package broker, joins the two connections and copies bytes. Over them the tenant sends a Query, and
-// the syncer, in package agent, answers with Frames.
+// the syncer, in package agent, answers with Frames. For the subjects that take an Order, the hub
+// speaks to the syncer itself.
 package relay
 
 import (
@@ -58,6 +59,24 @@ const (
 	FleetJobs Subject = "jobs"
 	// HistoryStatus takes the provider's StatusRequest, and returns a history.Status.
 	HistoryStatus Subject = "history-status"
+	// Quotas takes a StatusRequest for no job, and returns a Quota.
+	Quotas Subject = "quota"
+	// Pausing takes a StatusRequest for a job, and returns its PauseSwitch.
+	Pausing Subject = "pausing"
+	// KeptLogs takes a LogRequest with a history.LogsQuery, and returns history.Logs. The job need not exist.
+	KeptLogs Subject = "kept-logs"
+
+	// NamespacePods takes a StatusRequest for no job, and opens a Stream of News from every cluster.
+	NamespacePods Subject = "namespace-pods"
+	// PodLogs takes a LogRequest. Once it is opened, the connection carries HTTP/2 to the syncer, so that any number
+	// of the job's logs share one request. Each is a POST of PodLogOptions to the pod's name.
+	PodLogs Subject = "pod-logs"
+	// Session takes an ExecRequest and a SessionRequest. Once it is opened, the connection carries the protocol that
+	// the tenant's client and the cluster have agreed on.
+	Session Subject = "session"
+	// Collection is between the hub and a syncer, which sends the logs that are to be kept. The hub answers each Frame
+	// with an empty one, once it has stored it.
+	Collection Subject = "collection"
 )
 
 // DeletedJob is a job that is gone from its workspace, and may still have pods.
@@ -109,7 +128,7 @@ type Pass struct {
 	Proxy func(*http.Request) (*url.URL, error)
 }
 
-// Refusal is the hub's answer when it does not serve a pass.
+// Refusal is the answer of a hub that does not serve a pass, or of a syncer that cannot do what is asked.
 type Refusal struct {
 	// Status is the HTTP status. It is 409 for a job that is on no cluster.
 	Status  int
@@ -117,6 +136,19 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string { return r.Message }
+
+// Refusef returns a Refusal.
+func Refusef(status int, format string, args ...any) error {
+	return &Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+// StatusOf returns the status of a Refusal, or 0 for any other error.
+func StatusOf(err error) int {
+	if refusal, isRefusal := errors.AsType[*Refusal](err); isRefusal {
+		return refusal.Status
+	}
+	return 0
+}
 
 // Get uses the pass for a subject that the hub answers itself, and decodes the answer.
 func (p Pass) Get(ctx context.Context, subject Subject, answer any) error {
@@ -141,6 +173,15 @@ func (p Pass) Ask(ctx context.Context, subject Subject, question, answer any) er
 
 // Open uses the pass to be joined with the other side. The stream outlasts the context.
 func (p Pass) Open(ctx context.Context, subject Subject) (*Stream, error) {
+	connection, err := p.Connect(ctx, subject)
+	if err != nil {
+		return nil, err
+	}
+	return NewStream(connection), nil
+}
+
+// Connect is Open for a subject whose connection goes on in another protocol.
+func (p Pass) Connect(ctx context.Context, subject Subject) (net.Conn, error) {
 	body, err := p.present(ctx, subject, http.Header{"Connection": {"Upgrade"}, "Upgrade": {Protocol}}, nil, http.StatusSwitchingProtocols)
 	if err != nil {
 		return nil, err
@@ -149,7 +190,7 @@ func (p Pass) Open(ctx context.Context, subject Subject) (*Stream, error) {
 	if !upgraded {
 		return nil, errors.Join(errors.New("the hub did not upgrade the connection"), body.Close())
 	}
-	return NewStream(connection), nil
+	return upgradedConn{connection}, nil
 }
 
 // present tries new connections until one reaches the leader. It follows no redirect.
@@ -191,6 +232,16 @@ func (p Pass) present(ctx context.Context, subject Subject, header http.Header, 
 		}
 		time.Sleep(standbyPause)
 	}
+}
+
+// Cluster is where the hub sends an Invitation.
+type Cluster struct {
+	// Name is the SyncTarget's, and Namespace is its own in the compute workspace.
+	Name, Namespace string
+	// Assignment is the one that the invitation is about. Where it is about many, any will do: a syncer that is too old
+	// for the subject reads it before it says so.
+	Assignment  string
+	IsReachable bool
 }
 
 // InvitationLabel marks the Secrets that hold an Invitation.

@@ -49,7 +49,7 @@ func TestQuietStreamLivesAndDeadOneEnds(t *testing.T) {
 		for err == nil {
 			err = tenant.Receive(&Frame{})
 		}
-		if lasted := time.Since(start); lasted < time.Hour || lasted > time.Hour+silenceLimit || !strings.Contains(err.Error(), "nothing came") {
+		if lasted := time.Since(start); lasted < time.Hour || lasted > time.Hour+SilenceLimit || !strings.Contains(err.Error(), "nothing came") {
 			t.Errorf("ended after %s with %v", lasted, err)
 		}
 	})

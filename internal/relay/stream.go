@@ -16,9 +16,12 @@ const (
 	maxMessage = 4 << 20
 
 	flushInterval = 100 * time.Millisecond
-	// Signs of life keep load balancers from closing a quiet stream, and show when one is dead.
-	heartbeatInterval = 10 * time.Second
-	silenceLimit      = 45 * time.Second
+)
+
+// Signs of life keep load balancers from closing a quiet stream, and show when one is dead.
+const (
+	HeartbeatInterval = 10 * time.Second
+	SilenceLimit      = 45 * time.Second
 )
 
 // Stream carries messages, one line of JSON each. Any goroutine may send or close, and one may receive.
@@ -51,9 +54,14 @@ func (s *Stream) Flush() error {
 	return s.out.Flush()
 }
 
+// SendNow is Send and Flush.
+func (s *Stream) SendNow(message any) error {
+	return cmp.Or(s.Send(message), s.Flush())
+}
+
 // KeepFlowing flushes and sends signs of life, until the context ends or the stream breaks.
 func (s *Stream) KeepFlowing(ctx context.Context) {
-	flush, heartbeat := time.Tick(flushInterval), time.Tick(heartbeatInterval)
+	flush, heartbeat := time.Tick(flushInterval), time.Tick(HeartbeatInterval)
 	for err := error(nil); err == nil; {
 		select {
 		case <-ctx.Done():
@@ -68,13 +76,13 @@ func (s *Stream) KeepFlowing(ctx context.Context) {
 
 // Receive reads the next message. It closes a stream that stays silent for too long.
 func (s *Stream) Receive(message any) error {
-	silence := time.AfterFunc(silenceLimit, s.Close)
+	silence := time.AfterFunc(SilenceLimit, s.Close)
 	received := s.in.Scan()
 	switch inTime := silence.Stop(); {
 	case received:
 		return json.Unmarshal(s.in.Bytes(), message)
 	case !inTime:
-		return fmt.Errorf("nothing came for %s", silenceLimit)
+		return fmt.Errorf("nothing came for %s", SilenceLimit)
 	}
 	return cmp.Or(s.in.Err(), io.ErrUnexpectedEOF)
 }

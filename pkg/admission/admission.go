@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
@@ -36,6 +37,8 @@ type Options struct {
 	ManageJobsWithoutQueueName bool
 	// Submissions may be nil.
 	Submissions Submissions
+	// Notary may be nil. ExecRequests are then left as they are, and the hub refuses them.
+	Notary Notary
 	// ComputeWorkspace is a logical cluster name. If it is empty, it is read when it is first needed.
 	ComputeWorkspace string
 }
@@ -43,6 +46,11 @@ type Options struct {
 // Submissions hears who creates each job. The ID is a hash of its workspace and its UID. It must not block.
 type Submissions interface {
 	Submitted(id, user string)
+}
+
+// Notary vouches for the user that the webhook writes into an ExecRequest.
+type Notary interface {
+	Seal(workspace, namespace string, spec workload.ExecRequestSpec) string
 }
 
 // Setup adds the webhooks to the manager of the compute workspace. Every replica serves them, and
@@ -58,7 +66,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return fmt.Errorf("creating the webhooks' client: %w", err)
 	}
 	// With these the manager fills its cache before it serves, and not during the first review.
-	for _, object := range []client.Object{&workload.SyncTarget{}, &workload.WorkspacePolicy{}, &corev1.ConfigMap{}} {
+	for _, object := range []client.Object{&workload.SyncTarget{}, &workload.WorkspacePolicy{}, &kueue.WorkloadPriorityClass{}, &corev1.ConfigMap{}} {
 		if _, err := mgr.GetCache().GetInformer(context.Background(), object); err != nil {
 			return fmt.Errorf("caching %T for the webhooks: %w", object, err)
 		}
@@ -96,6 +104,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		tenants:                    options.Tenants,
 		described:                  described.Get,
 		cachedPaths:                func() []workload.WorkspacePath { return controller.Items[workload.WorkspacePath](paths) },
+		notary:                     options.Notary,
 		submissions:                options.Submissions,
 		cached:                     mgr.GetCache(),
 		live:                       live,

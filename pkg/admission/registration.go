@@ -67,6 +67,9 @@ func (r registrar) register(ctx context.Context, c client.Client, base *url.URL,
 		for _, check := range checks {
 			mutating.Webhooks = append(mutating.Webhooks, defaulterBefore(check, clientConfig(mutatePath)))
 		}
+		sealer := defaulterBefore(newCheck([]schema.GroupVersionResource{execRequests}, registrationv1.Create, clientConfig(mutatePath)), clientConfig(mutatePath))
+		sealer.Name = "seal.workload.kcp.io"
+		mutating.Webhooks = append(mutating.Webhooks, sealer)
 		return nil
 	}); err != nil {
 		return fmt.Errorf("registering MutatingWebhookConfiguration %s: %w", mutating.Name, err)

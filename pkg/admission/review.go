@@ -43,8 +43,9 @@ type reviewer struct {
 	cached, live               client.Reader
 	cachedPaths                func() []workload.WorkspacePath
 	manageJobsWithoutQueueName bool
-	// submissions may be nil.
+	// These two may be nil.
 	submissions Submissions
+	notary      Notary
 
 	computeWorkspace atomic.Pointer[string]
 }
@@ -55,6 +56,8 @@ type submission struct {
 	// old is nil for a new job.
 	job, old   *unstructured.Unstructured
 	isDisabled bool
+	// wasSuspended is as the old job was stored.
+	wasSuspended bool
 }
 
 // errNotAJob is for an object that the hub does not treat as a job, or for which it has no usable description.
@@ -67,6 +70,7 @@ func (r *reviewer) decode(request admission.Request) (s submission, err error) {
 	resource := schema.GroupVersionResource(request.Resource)
 	if kind, isBuiltIn := kinds.For(resource.GroupResource()); isBuiltIn {
 		s.kind = kind
+		s.wasSuspended = s.old != nil && kind.Suspended(s.old)
 		return s, nil
 	}
 	described := r.described(resource.GroupResource().String())
@@ -74,6 +78,7 @@ func (r *reviewer) decode(request admission.Request) (s submission, err error) {
 		return s, errNotAJob
 	}
 	s.kind, s.isDisabled = described.Compiled, described.Spec.Disabled
+	s.wasSuspended = s.old != nil && s.kind.Suspended(s.old)
 	if s.old != nil && s.old.GetAnnotations()[workload.TargetAnnotation] == "" {
 		// It has no pods, and so may change as freely as a job that is suspended.
 		s.kind.SetSuspended(s.old, true)
@@ -114,6 +119,9 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 	if isForCronJob(request) {
 		return r.mutateCronJob(ctx, request)
 	}
+	if schema.GroupVersionResource(request.Resource) == execRequests {
+		return r.sealExecRequest(ctx, request)
+	}
 	s, err := r.decode(request)
 	if err != nil {
 		return failOpen(ctx, err)
@@ -131,6 +139,10 @@ func (r *reviewer) mutate(ctx context.Context, request admission.Request) admiss
 		// hub cannot rely on this, and marks a job as queued itself.
 		kinds.ClearHubAnnotations(job)
 		if r.queueOf(ctx, job) != "" {
+			// Manifests that were written for Kueue name a queue, and are suspended as a matter of course.
+			if s.kind.Suspended(job) && kinds.QueueName(job) == "" {
+				warnings = append(warnings, s.suspensionWarning())
+			}
 			s.kind.SetSuspended(job, true)
 		}
 	}
@@ -208,10 +220,7 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 		if errs := s.kind.ValidateUpdate(s.job, s.old); len(errs) > 0 {
 			return s.refuse(errs)
 		}
-		if kinds.QueueName(s.job) == kinds.QueueName(s.old) {
-			return admission.Allowed("")
-		}
-		return admission.Allowed("").WithWarnings(r.warnOfMissing(ctx, s.job, nil)...)
+		return admission.Allowed("").WithWarnings(r.warnOfUpdate(ctx, request, s)...)
 	}
 
 	response := r.validateNew(ctx, s).WithWarnings(r.warnIfUnseen(s.job)...)
@@ -219,6 +228,19 @@ func (r *reviewer) validate(ctx context.Context, request admission.Request) admi
 		r.noteSubmitter(request, s.job)
 	}
 	return response
+}
+
+func (r *reviewer) warnOfUpdate(ctx context.Context, request admission.Request, s submission) (warnings []string) {
+	if kinds.QueueName(s.job) != kinds.QueueName(s.old) {
+		warnings = r.warnOfMissing(ctx, s.job, nil)
+	}
+	if s.job.GetLabels()[kinds.PriorityClassLabel] != s.old.GetLabels()[kinds.PriorityClassLabel] {
+		warnings = append(warnings, r.warnOfPriorityClasses(ctx, s.job, nil)...)
+	}
+	if s.suspendsInVain(request) {
+		warnings = append(warnings, s.suspensionWarning())
+	}
+	return warnings
 }
 
 // noteSubmitter relies on kcp's having given the job its UID by now, whatever the manifest said.
@@ -254,7 +276,7 @@ func (r *reviewer) reviewPods(ctx context.Context, kind kinds.Kind, job *unstruc
 	if errs := append(r.refuseOwnNamespace(ctx, job), r.refuseInsecure(ctx, job, pods)...); len(errs) > 0 {
 		return errs, nil
 	}
-	return nil, append(r.warnOfMissing(ctx, job, pods, kind.References(job)...), r.warnOfAccounts(job, pods)...)
+	return nil, slices.Concat(r.warnOfMissing(ctx, job, pods, kind.References(job)...), r.warnOfPriorityClasses(ctx, job, pods), r.warnOfAccounts(job, pods))
 }
 
 func (s submission) refuse(errs field.ErrorList) admission.Response {

@@ -30,7 +30,10 @@ func newBindCommand(env *environment) *cobra.Command {
 
 It binds the APIExport, accepts its claims and waits until the APIs are served.
 The claims let the provider's hub read and write this workspace's namespaces,
-ConfigMaps, Secrets, ServiceAccounts and events.`,
+ConfigMaps, Secrets, ServiceAccounts and events.
+
+It also extends the workspace's roles view, edit and admin to the export's kinds.
+Whoever has view may then read logs, and whoever has edit may enter pods.`,
 		Example: `  # Run this workspace's jobs on the clusters of root:compute
   kubectl kcp workload bind root:compute
 
@@ -64,6 +67,9 @@ func (e *environment) bind(ctx context.Context, ws *workspace, compute logicalcl
 		return err
 	}
 	e.reportBinding(binding, compute)
+	if err := e.ensureRoles(ctx, ws, binding); err != nil {
+		e.warn("the roles view and edit do not cover all kinds of job here until an admin of the workspace runs this command: %v", err)
+	}
 	if queue == "" {
 		e.note("This workspace's logical cluster is %s.", logicalcluster.From(binding))
 		return nil

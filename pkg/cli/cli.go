@@ -44,7 +44,9 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 	addGroup(root, "For clusters, in the compute workspace:",
 		newSyncCommand(env), newCordonCommand(env), newUncordonCommand(env), newDrainCommand(env), newUnsyncCommand(env), newRevokeCredentialCommand(env))
 	addGroup(root, "In a tenant workspace:",
-		newBindCommand(env), newListCommand(env), newExplainCommand(env), newPodsCommand(env), newLogsCommand(env))
+		newBindCommand(env), newAllowCommand(env), newQuotaCommand(env), newListCommand(env), newExplainCommand(env), newPauseCommand(env), newResumeCommand(env))
+	addGroup(root, "For a job's pods, in a tenant workspace:",
+		newPodsCommand(env), newLogsCommand(env), newExecCommand(env), newCopyCommand(env), newPortForwardCommand(env), newProxyCommand(env))
 	addGroup(root, "In either, each seeing its own share:", newHistoryCommand(env), newUsageCommand(env))
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))
 	env.addCompletions(root)
@@ -83,19 +85,32 @@ type environment struct {
 	timeout    time.Duration
 }
 
-// inWorkspace calls run with the workspace that the connection flags select.
-func (e *environment) inWorkspace(ctx context.Context, run func(context.Context, *workspace) error) error {
+// connect returns the workspace that the connection flags select.
+func (e *environment) connect() (*workspace, error) {
 	if e.timeout <= 0 {
-		return errors.New("--timeout must be positive, such as 30s or 5m")
+		return nil, errors.New("--timeout must be positive, such as 30s or 5m")
 	}
 	config, err := e.connection.ToRESTConfig()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if config.Timeout == 0 {
 		config.Timeout = e.timeout // Discovery takes no context.
 	}
-	ws, err := newWorkspace(config)
+	return newWorkspace(config)
+}
+
+// untilTimeout is for a command that goes on for as long as it is wanted. Only a --timeout that the user has set ends it.
+func (e *environment) untilTimeout(command *cobra.Command) (context.Context, context.CancelFunc) {
+	if command.Flags().Changed("timeout") && e.timeout > 0 {
+		return context.WithTimeout(command.Context(), e.timeout)
+	}
+	return context.WithCancel(command.Context())
+}
+
+// inWorkspace calls run with that workspace, and a context that --timeout ends.
+func (e *environment) inWorkspace(ctx context.Context, run func(context.Context, *workspace) error) error {
+	ws, err := e.connect()
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	"github.com/kcp-dev/logicalcluster/v3"
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/rest"
@@ -32,7 +33,8 @@ the hub publishes, the capacity reports, jobs that do not stop, the isolation of
 tenants, the workspaces that the configuration names, and the history. In a tenant
 workspace it checks that workspace's binding, claims, webhook and shard.
 
-It changes no setting. It exits with 1 if a link is broken, but not for a warning.`,
+It changes no setting. It exits with 1 if a link is broken, but not for a warning, nor
+for a link that it cannot check with your rights.`,
 		Example: `  # Check everything, as the provider
   kubectl kcp workload doctor
 
@@ -73,6 +75,9 @@ type linkReport struct {
 	// Summary says what was seen of a link that has no findings, or why it was skipped.
 	Summary  string        `json:"summary,omitempty"`
 	Findings []linkFinding `json:"findings,omitempty"`
+
+	// isUnchecked is for a link that was skipped for want of a right.
+	isUnchecked bool
 }
 
 type linkFinding struct {
@@ -191,13 +196,13 @@ func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardrou
 
 	var result diagnosis
 	var first linkFinding
-	states := map[string]health{"": healthOK}
+	reports := map[string]linkReport{}
 	for _, link := range chain {
-		report := link.run(ctx, states[link.needs])
+		report := link.run(ctx, reports[link.needs])
 		if ctx.Err() != nil {
 			return fmt.Errorf("timed out checking the link %s", link.name)
 		}
-		states[link.name] = report.State
+		reports[link.name] = report
 		result.Links = append(result.Links, report)
 		if report.State == healthBroken && result.FirstBroken == "" {
 			result.FirstBroken, first = link.name, report.Findings[0]
@@ -217,13 +222,26 @@ func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardrou
 	return nil
 }
 
-func (l chainLink) run(ctx context.Context, needed health) linkReport {
+func (l chainLink) run(ctx context.Context, needed linkReport) linkReport {
 	report := linkReport{Name: l.name, State: healthOK}
-	if needed == healthBroken || needed == healthSkipped {
+	switch {
+	case needed.isUnchecked && l.name == "webhook" && l.needs == "binding":
+		// Whoever may submit a job can try the webhook, without reading the binding.
+	case needed.isUnchecked:
+		report.skip(fmt.Sprintf("It depends on the link %s, so doctor cannot check it either.", l.needs))
+		report.isUnchecked = true
+		return report
+	case needed.State == healthBroken || needed.State == healthSkipped:
 		report.skip(fmt.Sprintf("It depends on the link %s.", l.needs))
 		return report
 	}
-	if err := l.check(ctx, &report); err != nil {
+	switch err := l.check(ctx, &report); {
+	case apierrors.IsForbidden(err) && len(report.Findings) == 0:
+		report.skip(fmt.Sprintf("You may not read what this needs, so doctor cannot check it: %s An admin of this workspace can.", asSentence(err.Error())))
+		report.isUnchecked = true
+	case apierrors.IsForbidden(err):
+		report.warn("You may not read all that this needs, so doctor cannot check the rest: "+asSentence(err.Error()), "Ask an admin of this workspace to run doctor.")
+	case err != nil:
 		report.broken(fmt.Sprintf("It cannot be checked: %v.", err), "Check that kcp is up, and that you are an admin of this workspace.")
 	}
 	if len(report.Findings) > 0 {

@@ -62,10 +62,6 @@ func (x *examination) checkHub(ctx context.Context, r *linkReport) error {
 // checkCredential looks for the Secret of a token that never expires. That is a risk whether or not the hub uses it.
 func (x *examination) checkCredential(ctx context.Context, r *linkReport) error {
 	identity, err := x.ws.hubIdentity(ctx)
-	if apierrors.IsForbidden(err) {
-		r.skip("You may not read the hub's RBAC.")
-		return nil
-	}
 	if err != nil {
 		return err
 	}
@@ -74,8 +70,6 @@ func (x *examination) checkCredential(ctx context.Context, r *linkReport) error 
 	switch err := x.ws.Get(ctx, key, secret); {
 	case apierrors.IsNotFound(err):
 		r.Summary = "The hub has only credentials that expire."
-	case apierrors.IsForbidden(err):
-		r.skip("You may not read the hub's Secrets.")
 	case err != nil:
 		return err
 	default:

@@ -57,6 +57,9 @@ func (x *examination) checkHistory(ctx context.Context, r *linkReport) error {
 
 func judgeHistory(r *linkReport, status history.Status, now time.Time) {
 	r.Summary = fmt.Sprintf("Kept in %s since %s.", status.Store, accounts.Time(status.Began))
+	if status.KeepsLogs {
+		r.Summary += " It keeps the ends of logs."
+	}
 	if status.Problem != "" {
 		r.warn("Jobs run, and nothing is recorded: "+asSentence(status.Problem),
 			"Give the hub a --history-url that it can write to. Move a corrupt file away, or make room on a full disk; the hub tries again by itself.")

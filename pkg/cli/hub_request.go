@@ -31,10 +31,14 @@ func (t terminal) requestPass(ctx context.Context, ws *workspace, subject relay.
 		request client.Object
 		status  *workload.RequestStatus
 	)
-	if subject == relay.Logs {
+	switch subject {
+	case relay.Logs, relay.PodLogs, relay.KeptLogs:
 		typed := &workload.LogRequest{ObjectMeta: metadata, Spec: spec}
 		kind, request, status = "LogRequest", typed, &typed.Status
-	} else {
+	case relay.Session:
+		typed := &workload.ExecRequest{ObjectMeta: metadata, Spec: workload.ExecRequestSpec{RequestSpec: spec}}
+		kind, request, status = "ExecRequest", typed, &typed.Status
+	default:
 		typed := &workload.StatusRequest{ObjectMeta: metadata, Spec: spec}
 		kind, request, status = "StatusRequest", typed, &typed.Status
 	}
@@ -52,7 +56,7 @@ func (t terminal) requestPass(ctx context.Context, ws *workspace, subject relay.
 	case meta.IsNoMatchError(err):
 		err = ws.notServed(kind)
 	case apierrors.IsForbidden(err):
-		err = fmt.Errorf("%w\nThis needs the verbs create and get on %ss in namespace %s. An admin of the workspace can grant them.", err, kind, namespace)
+		err = fmt.Errorf("%w\nThis needs the verbs create and get on %ss in namespace %s. An admin of the workspace can grant them with '%s allow'.", err, kind, namespace, plugin)
 	case apierrors.IsNotFound(err) && request.GetUID() != "":
 		err = fmt.Errorf("the %s was deleted before it could be used; try again", kind)
 	case err == nil && status.Refusal != "":
@@ -93,8 +97,7 @@ func (t terminal) putQuestion(ctx context.Context, ws *workspace, subject relay.
 
 // isOldHub reports whether the hub has refused a subject, as one of an earlier release does with those that came later.
 func isOldHub(err error) bool {
-	refusal, isRefusal := errors.AsType[*relay.Refusal](err)
-	return isRefusal && refusal.Status == http.StatusForbidden
+	return relay.StatusOf(err) == http.StatusForbidden
 }
 
 func explainOldHub(err error) error {
@@ -115,7 +118,7 @@ func (t terminal) openStream(ctx context.Context, ws *workspace, subject relay.S
 	if slow.Stop(); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(stream.Send(query), stream.Flush()); err != nil {
+	if err := stream.SendNow(query); err != nil {
 		stream.Close()
 		return nil, err
 	}
@@ -124,6 +127,8 @@ func (t terminal) openStream(ctx context.Context, ws *workspace, subject relay.S
 
 // finalError is one that another try would not mend.
 type finalError struct{ error }
+
+func (e finalError) Unwrap() error { return e.error }
 
 // receiveAll shows a stream's notices, hands over its other frames and closes it.
 func (t terminal) receiveAll(ctx context.Context, stream *relay.Stream, take func(relay.Frame) error) (interrupted bool, err error) {
@@ -136,7 +141,7 @@ func (t terminal) receiveAll(ctx context.Context, stream *relay.Stream, take fun
 		}
 		switch end := frame.End; {
 		case end != nil && end.Error != "":
-			return false, finalError{errors.New(end.Error)}
+			return false, finalError{end.Err()}
 		case end != nil:
 			return end.Interrupted, nil
 		case frame.Notice != "":
@@ -151,6 +156,8 @@ func (t terminal) receiveAll(ctx context.Context, stream *relay.Stream, take fun
 
 // onNoCluster reports whether the hub refused a stream because the job is not placed.
 func onNoCluster(err error) bool {
-	refusal, refused := errors.AsType[*relay.Refusal](err)
-	return refused && refusal.Status == http.StatusConflict
+	return relay.StatusOf(err) == http.StatusConflict
 }
+
+// isDenied reports whether kcp has refused the user.
+func isDenied(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err) }

@@ -64,7 +64,7 @@ that token never expires.`,
 			if err := request.complete(); err != nil {
 				return err
 			}
-			output, err := env.openSecretOutput(outputFile)
+			output, err := env.openSecretOutput("--output-file", outputFile)
 			if err != nil {
 				return err
 			}

@@ -83,6 +83,17 @@ func (e *environment) namedNamespace() string { return ptr.Deref(e.connection.Na
 
 // withJob calls run with the job that an argument names.
 func (e *environment) withJob(ctx context.Context, argument string, run func(context.Context, *workspace, jobName, *unstructured.Unstructured) error) error {
+	return e.withJobName(ctx, argument, func(ctx context.Context, ws *workspace, name jobName) error {
+		job, err := ws.findJob(ctx, name)
+		if err != nil {
+			return err
+		}
+		return run(ctx, ws, name, job)
+	})
+}
+
+// withJobName is withJob for a job that need not exist.
+func (e *environment) withJobName(ctx context.Context, argument string, run func(context.Context, *workspace, jobName) error) error {
 	name, err := parseJobName(argument)
 	if err != nil {
 		return err
@@ -96,14 +107,23 @@ func (e *environment) withJob(ctx context.Context, argument string, run func(con
 				return err
 			}
 		}
-		job, err := ws.getJob(ctx, name)
-		if apierrors.IsNotFound(err) {
-			return fmt.Errorf("there is no %s in namespace %s: '%s list -A' shows this workspace's jobs", name, name.namespace, plugin)
-		} else if err != nil {
-			return err
-		}
-		return run(ctx, ws, name, job)
+		return run(ctx, ws, name)
 	})
+}
+
+// noSuchJob is the error for a job that the user has named.
+type noSuchJob jobName
+
+func (n noSuchJob) Error() string {
+	return fmt.Sprintf("there is no %s in namespace %s: '%s list -A' shows this workspace's jobs", jobName(n), n.namespace, plugin)
+}
+
+func (w *workspace) findJob(ctx context.Context, name jobName) (*unstructured.Unstructured, error) {
+	job, err := w.getJob(ctx, name)
+	if apierrors.IsNotFound(err) {
+		return nil, noSuchJob(name)
+	}
+	return job, err
 }
 
 func (w *workspace) getJob(ctx context.Context, name jobName) (*unstructured.Unstructured, error) {

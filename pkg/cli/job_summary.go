@@ -38,13 +38,21 @@ type jobSummary struct {
 
 	workload.Explanation `json:",inline"`
 
+	of         jobType
 	isDeclared bool
+}
+
+func (s *jobSummary) name() jobName { return jobName{kind: s.of, namespace: s.Namespace, name: s.Name} }
+
+// compareJobs puts each namespace's oldest first.
+func compareJobs(a, b jobSummary) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.Created.Compare(b.Created.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 }
 
 func summarizeJob(of jobType, job *unstructured.Unstructured) jobSummary {
 	annotations := job.GetAnnotations()
 	s := jobSummary{
-		Kind: of.Kind, Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
+		of: of, Kind: of.Kind, Namespace: job.GetNamespace(), Name: job.GetName(), UID: job.GetUID(), Created: job.GetCreationTimestamp(),
 		Queue: kinds.QueueName(job), Target: annotations[workload.TargetAnnotation],
 		LastFailure: annotations[workload.LastFailureAnnotation], LastStop: annotations[workload.LastStopAnnotation],
 	}

@@ -34,10 +34,10 @@ const (
 )
 
 type listOptions struct {
-	allNamespaces, noHeaders bool
-	selector                 string
-	format                   *reportFormat
-	fleet                    fleetOptions
+	allNamespaces, noHeaders, watch bool
+	selector                        string
+	format                          *reportFormat
+	fleet                           fleetOptions
 }
 
 func newListCommand(env *environment) *cobra.Command {
@@ -56,6 +56,9 @@ bound, and ~ a guess. With -o wide the message says that instead, or why nobody 
 
 A deleted job is shown as Stopping until its pods are gone, unless there is a --selector.
 
+With --watch it prints a job's row again when that changes, and a last one with the state Deleted.
+-o json and -o yaml then print one job at a time. It goes on until Ctrl-C, or a --timeout that you set.
+
 In the compute workspace, --all-workspaces and --workspace list the tenants' jobs as the hub sees
 them, with their submitter, priority and requests. Only that list can be filtered, sorted and paged.`,
 		Example: `  # List this namespace's jobs
@@ -68,54 +71,77 @@ them, with their submitter, priority and requests. Only that list can be filtere
   kubectl kcp workload list --all-workspaces --state Starting,Running,Stopping --requests nvidia.com/gpu --sort-by requests.nvidia.com/gpu`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
+			if options.fleet.isAskedFor() && options.watch {
+				return errors.New("--watch is for the jobs of this workspace; leave out --all-workspaces and --workspace")
+			}
 			if options.fleet.isAskedFor() {
 				return env.listFleet(command.Context(), options)
 			}
 			if err := options.fleet.refuseStrays(); err != nil {
 				return err
 			}
-			return env.list(command.Context(), options)
+			return env.list(command, options)
 		},
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&options.allNamespaces, "all-namespaces", "A", false, "List the jobs of every namespace")
 	flags.StringVarP(&options.selector, "selector", "l", "", "List only the jobs with these labels, such as team=vision")
+	flags.BoolVarP(&options.watch, "watch", "w", false, "Go on, and print each job again when it changes")
 	flags.BoolVar(&options.noHeaders, "no-headers", false, "Leave out the table's header")
 	options.fleet.addFlags(flags)
 	options.format = addReportFormat(command, reportJSON, reportYAML, reportWide)
 	return command
 }
 
-func (e *environment) list(ctx context.Context, options listOptions) error {
-	selector, err := labels.Parse(options.selector)
+func parseSelector(text string) (labels.Selector, error) {
+	selector, err := labels.Parse(text)
 	if err != nil {
-		return fmt.Errorf("--selector is not a label selector: %w", err)
+		return nil, fmt.Errorf("--selector is not a label selector: %w", err)
 	}
-	namespace, where := metav1.NamespaceAll, "this workspace"
+	return selector, nil
+}
+
+// gatherJobs adds what the hub knows to what the workspace has. It reports whether the hub has not answered.
+func (t terminal) gatherJobs(ctx context.Context, ws *workspace, selection client.ListOptions) (jobs []jobSummary, unanswered bool, err error) {
+	if jobs, err = t.listJobs(ctx, ws, selection); err != nil {
+		return nil, false, err
+	}
+	if err := t.addPositions(ctx, ws, jobs); err != nil {
+		t.warn("positions are unknown: %v", err)
+		unanswered = true
+	} else if selection.LabelSelector.Empty() {
+		deleted, err := t.listDeleted(ctx, ws, selection.Namespace, jobs)
+		if err != nil {
+			t.warn("deleted jobs may still have pods: %v", err)
+		}
+		jobs = append(jobs, deleted...)
+	}
+	slices.SortFunc(jobs, compareJobs)
+	return jobs, unanswered, nil
+}
+
+func (e *environment) list(command *cobra.Command, options listOptions) error {
+	selector, err := parseSelector(options.selector)
+	if err != nil {
+		return err
+	}
+	selection, where := client.ListOptions{Namespace: metav1.NamespaceAll, LabelSelector: selector, Limit: listPageSize}, "this workspace"
 	if !options.allNamespaces {
-		if namespace, err = e.namespace(); err != nil {
+		if selection.Namespace, err = e.namespace(); err != nil {
 			return err
 		}
-		where = "namespace " + namespace
+		where = "namespace " + selection.Namespace
 	}
-	return e.inWorkspace(ctx, func(ctx context.Context, ws *workspace) error {
-		jobs, err := e.listJobs(ctx, ws, client.ListOptions{Namespace: namespace, LabelSelector: selector, Limit: listPageSize})
+	if options.watch {
+		ctx, cancel := e.untilTimeout(command)
+		defer cancel()
+		return e.watchList(ctx, options, selection)
+	}
+	return e.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
+		jobs, unanswered, err := e.gatherJobs(ctx, ws, selection)
 		if err != nil {
 			return err
 		}
-		unanswered := e.addPositions(ctx, ws, jobs)
-		if unanswered != nil {
-			e.warn("positions are unknown: %v", unanswered)
-		} else if selector.Empty() {
-			deleted, err := e.listDeleted(ctx, ws, namespace, jobs)
-			if err != nil {
-				e.warn("deleted jobs may still have pods: %v", err)
-			}
-			jobs = append(jobs, deleted...)
-		}
-		slices.SortFunc(jobs, func(a, b jobSummary) int {
-			return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), a.Created.Compare(b.Created.Time), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-		})
 		switch {
 		case options.format.forPrograms():
 			return encodeReport(e.Out, options.format, map[string][]jobSummary{"items": jobs})
@@ -126,7 +152,7 @@ func (e *environment) list(ctx context.Context, options listOptions) error {
 			}
 			return nil
 		}
-		return printRows(e.Out, options.rows(jobs, unanswered != nil))
+		return printRows(e.Out, options.rows(jobs, unanswered))
 	})
 }
 

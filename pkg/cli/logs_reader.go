@@ -27,11 +27,48 @@ type logReader struct {
 	name    jobName
 	job     jobSummary
 	printer *logPrinter
-	// query always asks for what has not been printed yet.
-	query relay.Query
+	// asked is the user's query, and query always asks for what has not been printed yet.
+	asked, query relay.Query
 	// lastHeard is when a syncer last spoke. It is zero until one has.
 	lastHeard time.Time
+	// run is empty unless the user has chosen one.
+	run string
+	// choosesPrefix is true unless the user has said whether lines get one.
+	choosesPrefix bool
 }
+
+// show prints the logs from the pods or, where those cannot have them, from the history.
+func (r *logReader) show(ctx context.Context) (err error) {
+	if r.run != "" {
+		kept, err := r.askHistory(ctx)
+		if err != nil {
+			return err
+		}
+		// The pods of the latest run may still have its whole logs.
+		if isLatest := kept.Runs > 0 && kept.Run.Place == kept.Runs; !isLatest {
+			return r.printKept(kept)
+		}
+	}
+	if r.query.Follow {
+		return r.orKept(ctx, r.follow(ctx))
+	}
+	_, err = r.read(ctx)
+	return r.orKept(ctx, err)
+}
+
+// orKept takes the outcome of reading the pods.
+func (r *logReader) orKept(ctx context.Context, err error) error {
+	if onNoCluster(err) {
+		err = relay.Refusef(relay.StatusNoPods, "%s has no pods %s", r.name, r.job.whyNoPods())
+	}
+	hasPrinted := len(r.query.Resume) > 0
+	if err == nil || hasPrinted || isDenied(err) || !lacksPods(err) && !r.job.ended() {
+		return err
+	}
+	return r.fallBack(ctx, err)
+}
+
+func lacksPods(err error) bool { return relay.StatusOf(err) == relay.StatusNoPods }
 
 // read prints one stream.
 func (r *logReader) read(ctx context.Context) (interrupted bool, err error) {
@@ -115,7 +152,7 @@ func (r *logReader) tryFollowing(ctx context.Context) (delay string, err error) 
 }
 
 func reconnectAfter(cause error) (delay string, err error) {
-	if _, final := errors.AsType[finalError](cause); final || errors.Is(cause, errJobDeleted) || apierrors.IsForbidden(cause) || apierrors.IsUnauthorized(cause) {
+	if _, final := errors.AsType[finalError](cause); final || errors.Is(cause, errJobDeleted) || isDenied(cause) {
 		return "", cause
 	}
 	return fmt.Sprintf("Reconnecting: %v", cause), nil

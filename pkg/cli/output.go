@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -13,29 +14,29 @@ const standardStream = "-"
 
 // secretOutput is where a command writes something that holds a token.
 type secretOutput struct {
-	// path is what the user gave.
-	path   string
-	stdout io.Writer
+	// path is what the user gave for the flag.
+	flag, path string
+	stdout     io.Writer
 }
 
 // openSecretOutput fails now, before anything has been created in kcp, if it can tell that writing
 // will fail or would replace a kubeconfig in use.
-func (e *environment) openSecretOutput(path string) (secretOutput, error) {
-	output := secretOutput{path: path, stdout: e.Out}
+func (e *environment) openSecretOutput(flag, path string) (secretOutput, error) {
+	output := secretOutput{flag: flag, path: path, stdout: e.Out}
 	switch path {
 	case "":
-		return output, errors.New("--output-file is required: give a file, or - for standard output")
+		return output, fmt.Errorf("%s is required: give a file, or - for standard output", flag)
 	case standardStream:
 		return output, nil
 	}
 	if info, err := os.Stat(path); err == nil {
 		for _, kubeconfig := range e.connection.ToRawKubeConfigLoader().ConfigAccess().GetLoadingPrecedence() {
 			if inUse, err := os.Stat(kubeconfig); err == nil && os.SameFile(info, inUse) {
-				return output, fmt.Errorf("--output-file %q is the kubeconfig that you are using: choose another file", path)
+				return output, fmt.Errorf("%s %q is the kubeconfig that you are using: choose another file", flag, path)
 			}
 		}
 		if info.IsDir() {
-			return output, fmt.Errorf("--output-file %q is a directory: give a file's name", path)
+			return output, fmt.Errorf("%s %q is a directory: give a file's name", flag, path)
 		}
 		if !info.Mode().IsRegular() {
 			return output, nil
@@ -72,6 +73,17 @@ func (o secretOutput) write(data []byte) error {
 	return o.failure(err)
 }
 
+// removeIfStill takes away a file whose secret is of no more use, unless it has been written again since.
+func (o secretOutput) removeIfStill(data []byte) error {
+	if info, err := os.Stat(o.path); o.path == standardStream || err != nil || !info.Mode().IsRegular() {
+		return nil //nolint:nilerr // There is nothing to remove.
+	}
+	if present, err := os.ReadFile(o.path); err != nil || !bytes.Equal(present, data) {
+		return err
+	}
+	return os.Remove(o.destination())
+}
+
 // destination follows symbolic links, which a rename would replace.
 func (o secretOutput) destination() string {
 	if resolved, err := filepath.EvalSymlinks(o.path); err == nil {
@@ -92,7 +104,7 @@ func (o secretOutput) failure(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot write --output-file %q: %w", o.path, err)
+	return fmt.Errorf("cannot write %s %q: %w", o.flag, o.path, err)
 }
 
 // String names the file in advice.

@@ -1,11 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +11,7 @@ import (
 
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/cli/internal/podapi"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
@@ -107,50 +105,13 @@ func podRows(kind jobType, pods []corev1.Pod, wide bool) [][]string {
 	}
 	rows := [][]string{row("NAME", headers, []string{"INDEX", "READY", "STATUS", "RESTARTS", "AGE"}, []string{"IP", "NODE"})}
 	for _, pod := range pods {
-		var ready, restarts int
-		for _, status := range pod.Status.ContainerStatuses {
-			if restarts += int(status.RestartCount); status.Ready {
-				ready++
-			}
-		}
 		var ofKind []string
 		for _, column := range columns {
 			ofKind = append(ofKind, pod.Labels[column.Label])
 		}
 		rows = append(rows, row(pod.Name, ofKind,
-			[]string{
-				protocol.PodIndex(&pod), fmt.Sprintf("%d/%d", ready, len(pod.Spec.Containers)),
-				podState(&pod), strconv.Itoa(restarts), ageOf(pod.CreationTimestamp),
-			},
+			append([]string{protocol.PodIndex(&pod)}, podapi.Health(&pod)...),
 			[]string{pod.Status.PodIP, pod.Spec.NodeName}))
 	}
 	return rows
-}
-
-// podState is the one word that says most about a pod.
-func podState(pod *corev1.Pod) string {
-	trouble := func(statuses []corev1.ContainerStatus) string {
-		for _, status := range statuses {
-			if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "PodInitializing" {
-				return waiting.Reason
-			}
-			if exit := status.State.Terminated; exit != nil && exit.ExitCode != 0 {
-				return cmp.Or(exit.Reason, "Error")
-			}
-		}
-		return ""
-	}
-	switch phase, initTrouble := pod.Status.Phase, trouble(pod.Status.InitContainerStatuses); {
-	case phase == corev1.PodSucceeded:
-		return "Completed"
-	case pod.DeletionTimestamp != nil && phase != corev1.PodFailed:
-		return "Terminating"
-	case pod.Status.Reason != "":
-		return pod.Status.Reason
-	case trouble(pod.Status.ContainerStatuses) != "":
-		return trouble(pod.Status.ContainerStatuses)
-	case initTrouble != "":
-		return "Init:" + initTrouble
-	}
-	return string(pod.Status.Phase)
 }

@@ -66,7 +66,16 @@ func encodeReport[Report any](out io.Writer, format *reportFormat, report Report
 
 // printRows aligns cells as kubectl get does. No text of a user's or a server's can start a row or a column.
 func printRows(out io.Writer, rows [][]string) error {
-	table := printers.GetNewTabWriter(out)
+	return writeRows(printers.GetNewTabWriter(out), rows)
+}
+
+// flusher is a writer that aligns cells.
+type flusher interface {
+	io.Writer
+	Flush() error
+}
+
+func writeRows(table flusher, rows [][]string) error {
 	for _, cells := range rows {
 		escaped := make([]string, len(cells))
 		for i, cell := range cells {

@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,7 +31,7 @@ func shareCommandFor(user authenticationv1.UserInfo, recentKCP bool) string {
 }
 
 func newShareCommand(env *environment) *cobra.Command {
-	var users, groups []string
+	var named subjectFlags
 	command := &cobra.Command{
 		Use:   "share (--user NAME | --group NAME)...",
 		Short: "Let users or groups bind this compute workspace",
@@ -48,25 +46,17 @@ ClusterRoleBinding jobferry-bind lists them.`,
   kubectl kcp workload share --group system:authenticated`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			var subjects []rbacv1.Subject
-			for _, name := range users {
-				subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: name})
-			}
-			for _, name := range groups {
-				subjects = append(subjects, rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: name})
+			subjects, err := named.parse(env.terminal)
+			if err != nil {
+				return err
 			}
 			if len(subjects) == 0 {
 				return usageError(command, errors.New("say whom to share with, by --user or --group"))
 			}
 			for _, subject := range subjects {
-				switch {
-				case strings.TrimSpace(subject.Name) == "":
-					return fmt.Errorf("--%s needs a name", strings.ToLower(subject.Kind))
-				case strings.HasPrefix(subject.Name, serviceAccountPrefix):
+				if strings.HasPrefix(subject.Name, serviceAccountPrefix) {
 					env.warn("this names a ServiceAccount of the compute workspace. From kcp v0.31, one of another workspace is %s:CLUSTER:NAMESPACE:NAME. "+
 						"Before that it is only in the group system:authenticated.", globalAccountPrefix)
-				case strings.Contains(subject.Name, ","):
-					env.warn("%q is taken as one name. Repeat --%s to give several.", subject.Name, strings.ToLower(subject.Kind))
 				}
 			}
 			return env.inWorkspace(command.Context(), func(ctx context.Context, ws *workspace) error {
@@ -74,9 +64,7 @@ ClusterRoleBinding jobferry-bind lists them.`,
 			})
 		},
 	}
-	// As in "kubectl create rolebinding", --user hides the connection flag of that name.
-	command.Flags().StringArrayVar(&users, "user", nil, "A user who may bind. Repeat it for several")
-	command.Flags().StringArrayVar(&groups, "group", nil, "A group whose members may bind. Repeat it for several")
+	named.addFlags(command.Flags(), "may bind")
 	return command
 }
 
@@ -89,11 +77,7 @@ func (t terminal) share(ctx context.Context, ws *workspace, subjects []rbacv1.Su
 	}
 	binding := manifests.BindRoleBinding()
 	_, err := ws.createOrUpdate(ctx, binding, func() error {
-		for _, subject := range subjects {
-			if !slices.Contains(binding.Subjects, subject) {
-				binding.Subjects = append(binding.Subjects, subject)
-			}
-		}
+		binding.Subjects = withSubjects(binding.Subjects, subjects)
 		return nil
 	})
 	if err != nil {

@@ -37,6 +37,7 @@ type syncFlags struct {
 	burst                          int
 	importPollInterval, cleanDelay time.Duration
 	tokenLifetime                  time.Duration
+	allowExec                      bool
 }
 
 func newSyncCommand(env *environment) *cobra.Command {
@@ -62,7 +63,7 @@ manifest afresh from the flags, with a new token.`,
 			if err != nil {
 				return err
 			}
-			output, err := env.openSecretOutput(flags.outputFile)
+			output, err := env.openSecretOutput("--output-file", flags.outputFile)
 			if err != nil {
 				return err
 			}
@@ -89,6 +90,7 @@ func (f *syncFlags) register(set *pflag.FlagSet) {
 	set.DurationVar(&f.importPollInterval, "api-import-poll-interval", 0, "How often the syncer looks for changed APIs (default: the syncer's)")
 	set.DurationVar(&f.cleanDelay, "downstream-namespace-clean-delay", 0, "How long the syncer keeps an empty namespace (default: the syncer's)")
 	set.DurationVar(&f.tokenLifetime, "token-lifetime", 24*time.Hour, "How long each of the syncer's tokens lasts. It outlasts an outage of three quarters of this")
+	set.BoolVar(&f.allowExec, "allow-exec", false, "Let tenants exec, copy files and forward ports in their own jobs' pods on this cluster")
 	for name := range retiredFlags {
 		set.String(name, "", "")
 		set.Lookup(name).Hidden = true
@@ -96,7 +98,7 @@ func (f *syncFlags) register(set *pflag.FlagSet) {
 }
 
 func (f *syncFlags) request(name string, set *pflag.FlagSet, t terminal) (syncRequest, error) {
-	request := syncRequest{name: name, tokenLifetime: f.tokenLifetime, syncer: manifests.Syncer{Namespace: f.namespace, Image: f.image, Replicas: f.replicas}}
+	request := syncRequest{name: name, tokenLifetime: f.tokenLifetime, syncer: manifests.Syncer{Namespace: f.namespace, Image: f.image, Replicas: f.replicas, AllowExec: f.allowExec}}
 	err := f.validate(name, set)
 	if err != nil {
 		return request, err

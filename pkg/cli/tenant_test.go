@@ -106,16 +106,16 @@ func TestAJobThatWaitsAgainSaysWhatStoppedIt(t *testing.T) {
 
 func TestLogPrinter(t *testing.T) {
 	for name, tc := range map[string]struct {
-		printer logPrinter
+		printer *logPrinter
 		// Each line starts with the name of its pod.
 		lines []string
 		want  string
 	}{
-		"pieces of a line": {logPrinter{prefix: true}, []string{"aone ", "aline\n"}, "[pod/a/c] one line\n"},
-		"an open line":     {logPrinter{prefix: true}, []string{"aone", "btwo\n"}, "[pod/a/c] one\n[pod/b/c] two\n"},
-		"timestamps":       {logPrinter{timestamps: true}, []string{"aone\n"}, "1970-01-01T00:00:01.000000000Z one\n"},
-		"a pipe":           {logPrinter{}, []string{"a\x1b]0;title\a\xff\n"}, "\x1b]0;title\a\xff\n"},
-		"a terminal": {logPrinter{escape: true}, []string{"a\x1b[1;31mré\x1b[0m\t9%\r\x1b]0;title\a\u009b2J\n"},
+		"pieces of a line": {&logPrinter{prefix: true}, []string{"aone ", "aline\n"}, "[pod/a/c] one line\n"},
+		"an open line":     {&logPrinter{prefix: true}, []string{"aone", "btwo\n"}, "[pod/a/c] one\n[pod/b/c] two\n"},
+		"timestamps":       {&logPrinter{timestamps: true}, []string{"aone\n"}, "1970-01-01T00:00:01.000000000Z one\n"},
+		"a pipe":           {&logPrinter{}, []string{"a\x1b]0;title\a\xff\n"}, "\x1b]0;title\a\xff\n"},
+		"a terminal": {&logPrinter{escape: true}, []string{"a\x1b[1;31mré\x1b[0m\t9%\r\x1b]0;title\a\u009b2J\n"},
 			"\x1b[1;31mré\x1b[0m\t9%\r" + `\x1b]0;title\x07\x9b2J` + "\n"},
 	} {
 		streams, _, out, _ := genericiooptions.NewTestIOStreams()

@@ -77,6 +77,30 @@ func (i *Inspector) Deleted(workspace, namespace string) []relay.DeletedJob {
 	return deleted
 }
 
+// KnowsAssignments is false until this hub leads, and has read them.
+func (i *Inspector) KnowsAssignments() bool { return i.hub.moves.Load() != nil }
+
+// Clusters returns every target.
+func (i *Inspector) Clusters() (clusters []relay.Cluster) {
+	for _, t := range i.hub.fleet.All(nil) {
+		clusters = append(clusters, relay.Cluster{Name: t.Name, Namespace: t.Namespace, IsReachable: t.Ready})
+	}
+	return clusters
+}
+
+// ClustersOf returns the targets that may have pods of a namespace's jobs, finished ones included.
+func (i *Inspector) ClustersOf(workspace, namespace string) (clusters []relay.Cluster) {
+	mayHavePods := func(a *workload.Assignment) bool {
+		return i.hub.kinds.IsJob(a) && (protocol.Holds(a) || !protocol.Retired(a))
+	}
+	for _, a := range i.hub.ledger.AnyOnEachTarget(kcp.Key{Workspace: workspace, Name: namespace}, mayHavePods) {
+		if t := i.hub.fleet.Of(nil, a); t != nil {
+			clusters = append(clusters, relay.Cluster{Name: t.Name, Namespace: t.Namespace, Assignment: a.Name, IsReachable: t.Ready})
+		}
+	}
+	return clusters
+}
+
 func (i *Inspector) cached(job tenant.JobKey) *metav1.ObjectMeta {
 	return i.hub.tenants.Metadata(nil, tenant.Edits, i.hub.catalog.Get(nil, job.Resource).Kind.Resource(), job.Key)
 }
@@ -141,4 +165,9 @@ func (v *JobView) Explain() workload.Explanation {
 		}
 	}
 	return explanation
+}
+
+// PauseSwitch says how the job's owner stops it.
+func (v *JobView) PauseSwitch() relay.PauseSwitch {
+	return relay.PauseSwitch{IsQueued: v.standing.Queueing != nil, Field: v.standing.Kind.SuspendField()}
 }

@@ -19,10 +19,9 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/jobferry/jobferry/internal/controller"
-)
 
-// fieldManager is the name under which writes show in a tenant's managedFields.
-const fieldManager = "jobferry"
+	"github.com/jobferry/jobferry/internal/protocol"
+)
 
 var errNoShard = errors.New("no shard shows a binding in the workspace; `kubectl get shardendpoints` lists the shards")
 
@@ -107,7 +106,7 @@ func (t *Tenants) Create(ctx context.Context, resource schema.GroupVersionResour
 	if err != nil {
 		return nil, err
 	}
-	return client.Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager})
+	return client.Create(ctx, object, metav1.CreateOptions{FieldManager: protocol.HubFieldManager})
 }
 
 // Patch patches an object. The cache shows the result at once.
@@ -118,7 +117,7 @@ func (t *Tenants) Patch(ctx context.Context, resource schema.GroupVersionResourc
 		return err
 	}
 	result := about(client.Patch(patchType), resource).NamespaceIfScoped(key.Namespace, key.Namespace != "").Name(key.Name).
-		SubResource(subresources...).Param("fieldManager", fieldManager).Body(patch).Do(ctx)
+		SubResource(subresources...).Param("fieldManager", protocol.HubFieldManager).Body(patch).Do(ctx)
 	if err := result.Error(); err != nil {
 		return err
 	}

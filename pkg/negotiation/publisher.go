@@ -193,7 +193,7 @@ const jobSets = "jobsets.jobset.x-k8s.io"
 func bindingRank(resource string) int {
 	first := []string{
 		"jobs.batch", jobSets, "localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io",
-		"logrequests.workload.kcp.io", "statusrequests.workload.kcp.io",
+		"logrequests.workload.kcp.io", "statusrequests.workload.kcp.io", "execrequests.workload.kcp.io",
 	}
 	if i := slices.Index(first, resource); i >= 0 {
 		return i

@@ -3,6 +3,10 @@ package queue
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
+
 	"github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/queue/internal/amount"
 )
@@ -160,4 +164,34 @@ func (f *fleet) verdictOn(candidate int, layouts []*layout, a applicant) v1alpha
 		verdict.Reason += ": " + shortage
 	}
 	return verdict
+}
+
+// Headroom is a ClusterQueue's quota of one resource in one flavor.
+type Headroom struct {
+	Flavor   string
+	Resource corev1.ResourceName
+	// Used counts what is set aside for a preemptor too. Borrowed is the part of it beyond Nominal.
+	Nominal, Used, Borrowed resource.Quantity
+	// Free is what is left of Nominal and is not lent out. Borrowable is what the cohort could lend now on top of that.
+	Free, Borrowable resource.Quantity
+}
+
+// Headroom returns a ClusterQueue's, in the order of its spec.
+func (e *Engine) Headroom(name string) (headroom []Headroom) {
+	q := e.queues[name]
+	if q == nil || q.spec == nil {
+		return nil
+	}
+	eachQuota(q.spec.ResourceGroups, func(key flavorResource, _ kueue.ResourceQuota) {
+		s := q.tree.slots[key]
+		c, available := q.account.cells[s], q.account.available(s)
+		free := min(max(c.quota-c.used, 0), available)
+		quantity := func(n int64) resource.Quantity { return amount.Quantity(key.resource, n) }
+		headroom = append(headroom, Headroom{
+			Flavor: key.flavor, Resource: key.resource,
+			Nominal: quantity(c.quota), Used: quantity(c.used), Borrowed: quantity(max(c.used-c.quota, 0)),
+			Free: quantity(free), Borrowable: quantity(available - free),
+		})
+	})
+	return headroom
 }

@@ -1,5 +1,5 @@
 // Package sync wires up the syncer's controllers. They run one SyncTarget's Assignments on its
-// cluster, and report the jobs' status, the cluster's capacity and a heartbeat.
+// cluster, report the jobs' status, the cluster's capacity and a heartbeat, and serve the jobs' pods to their tenants.
 package sync
 
 import (
@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -26,9 +27,11 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/internal/relay/agent"
 	"github.com/jobferry/jobferry/pkg/sync/internal/capacity"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
 	"github.com/jobferry/jobferry/pkg/sync/internal/dependency"
+	"github.com/jobferry/jobferry/pkg/sync/internal/keeper"
 	"github.com/jobferry/jobferry/pkg/sync/internal/namespace"
 	"github.com/jobferry/jobferry/pkg/sync/internal/permission"
 )
@@ -47,6 +50,8 @@ type Options struct {
 	NamespaceCleanDelay time.Duration
 	// KindResources, if set, gets the names of the JobKinds' resources whenever they change. It is for an importer.
 	KindResources chan<- []string
+	// AllowExec lets tenants exec, attach and forward ports in their jobs' pods.
+	AllowExec bool
 }
 
 // Setup adds the controllers to the manager of the physical cluster. They run while it leads.
@@ -65,6 +70,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	permissions := &permission.Check{
 		Target: options.Target, Namespace: options.Namespace, Interval: options.PermissionCheckInterval, KCP: compute.live, Cluster: physical.Live,
+		AllowExec: options.AllowExec,
 	}
 	described, err := jobkinds.NewWatch(options.KCP, mgr.GetScheme())
 	if err != nil {
@@ -72,8 +78,17 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	}
 	declared := &permission.Kinds{Check: permissions, Described: described, Imports: options.KindResources}
 	ready := &readiness{kcp: compute.live, target: options.Target}
+	logs, err := corev1client.NewForConfig(agent.WithOwnLimit(mgr.GetConfig()))
+	if err != nil {
+		return err
+	}
+	s := newSyncer(options, compute, physical, versions, declared)
+	s.addKeeper(logs)
 	return errors.Join(
-		mgr.Add(newSyncer(options, compute, physical, versions, declared)),
+		mgr.Add(s),
+		agent.Setup(mgr, agent.Options{
+			KCP: options.KCP, Namespace: compute.namespace, AllowExec: options.AllowExec, Assignments: s.assignments, IsCached: s.isCached, Collect: s.keeper.Collect,
+		}),
 		mgr.Add(described),
 		mgr.Add(permissions),
 		mgr.AddReadyzCheck("kcp", ready.check),
@@ -102,10 +117,13 @@ type syncer struct {
 	dependencies *dependency.Controller
 	capacity     *capacity.Reporter
 	declared     *permission.Kinds
+	keeper       *keeper.Keeper
+	// isCached is closed when the caches are full.
+	isCached chan struct{}
 }
 
 func newSyncer(options Options, compute *compute, physical *cluster.Cluster, versions discovery.ServerVersionInterface, declared *permission.Kinds) *syncer {
-	s := &syncer{name: options.Target, compute: compute, cluster: physical, declared: declared}
+	s := &syncer{name: options.Target, compute: compute, cluster: physical, declared: declared, isCached: make(chan struct{})}
 	s.router = newRouter(ports{
 		Owner: options.TargetUID, Namespace: compute.namespace, KCP: compute.live, Terms: newTerms(compute.live),
 		Cluster: physical, Provide: s.provide, Undelivered: func(a *workload.Assignment, namespace string) string { return s.dependencies.Undelivered(a, namespace) },
@@ -132,6 +150,11 @@ func newSyncer(options Options, compute *compute, physical *cluster.Cluster, ver
 	}
 	declared.Changed = s.capacity.MarkStale
 	return s
+}
+
+func (s *syncer) addKeeper(pods corev1client.PodsGetter) {
+	s.keeper = &keeper.Keeper{Assignments: s.assignments, CachedPods: s.cluster.CachedPods, Pods: pods, Wake: func(name string) { s.jobs.Queue.Add(name) }}
+	s.jobs.HoldStop = s.keeper.HoldStop
 }
 
 func (s *syncer) targetSpec() workload.SyncTargetSpec {
@@ -177,6 +200,8 @@ func (s *syncer) Start(ctx context.Context) error {
 		return err
 	}
 	log.Info("Syncing")
+	s.keeper.Start(ctx)
+	close(s.isCached)
 	for _, run := range []func(context.Context){
 		s.jobs.Queue.Run, s.objects.Queue.Run, s.orphans.Run, s.namespaces.Queue.Run, s.dependencies.Queue.Run,
 		s.capacity.Run, s.compute.beat, s.watchEvents, s.findCopies, s.declared.Run,
@@ -202,6 +227,7 @@ func (s *syncer) watch(ctx context.Context) error {
 			s.AssignmentChanged(old, current)
 			if current == nil {
 				s.dependencies.Forget(old.Name)
+				s.keeper.Forget(old.Name)
 				s.namespaces.Queue.Add(s.assignments.NamespaceOf(old))
 			}
 		}),
@@ -214,6 +240,7 @@ func (s *syncer) watch(ctx context.Context) error {
 func (s *syncer) podChanged(old, current *corev1.Pod) {
 	s.capacity.PodChanged(old, current)
 	s.PodChanged(cmp.Or(current, old))
+	s.keeper.PodChanged(cmp.Or(current, old), current == nil)
 	if current == nil {
 		return
 	}

@@ -92,7 +92,7 @@ func TestImportPublishesBuiltInKindsAndCRDs(t *testing.T) {
 	t.Run("job schemas come first", func(t *testing.T) {
 		want := []string{
 			"jobs.batch", "jobsets.jobset.x-k8s.io", "localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io",
-			"logrequests.workload.kcp.io", "statusrequests.workload.kcp.io",
+			"logrequests.workload.kcp.io", "statusrequests.workload.kcp.io", "execrequests.workload.kcp.io",
 			"deployments.apps", "persistentvolumeclaims.core", "services.core",
 		}
 		if diff := cmp.Diff(want, n.exported(t)); diff != "" {

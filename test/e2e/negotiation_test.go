@@ -68,7 +68,7 @@ func (n *negotiator) exportExists(t *testing.T) {
 		t.Errorf("claims (-want +got):\n%s", diff)
 	}
 	if diff := cmp.Diff([]string{
-		"localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io", "logrequests.workload.kcp.io", "statusrequests.workload.kcp.io",
+		"localqueues.kueue.x-k8s.io", "workloads.kueue.x-k8s.io", "logrequests.workload.kcp.io", "statusrequests.workload.kcp.io", "execrequests.workload.kcp.io",
 	}, n.exported(t)); diff != "" {
 		t.Errorf("exported (-want +got):\n%s", diff)
 	}

@@ -101,7 +101,7 @@ func (f *Fleet) joinClusters(ctx context.Context) error {
 	join := func(cluster *Cluster) (*Syncer, error) {
 		syncer, err := f.Compute.StartSyncer(ctx, cluster, SyncerOptions{
 			ProcessName: "syncer-" + cluster.Name,
-			SyncFlags:   []string{"--labels", "region=" + cluster.Name},
+			SyncFlags:   []string{"--labels", "region=" + cluster.Name, "--allow-exec"},
 		})
 		if err != nil {
 			return nil, err

@@ -117,7 +117,7 @@ func (c *RealCluster) installSyncer(ctx context.Context, compute *Workspace, ima
 	if err != nil {
 		return err
 	}
-	err = c.pluginOnNode(ctx, compute.Admin, "sync", c.Name, "--syncer-image="+image, "--labels=region="+c.Name,
+	err = c.pluginOnNode(ctx, compute.Admin, "sync", c.Name, "--syncer-image="+image, "--labels=region="+c.Name, "--allow-exec",
 		"--kcp-url="+link.HTTPS(), "--kcp-proxy-url="+NodeProxyURL, "--output-file", manifest)
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&ShardEndpoint{}, &ShardEndpointList{},
 		&LogRequest{}, &LogRequestList{},
 		&StatusRequest{}, &StatusRequestList{},
+		&ExecRequest{}, &ExecRequestList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

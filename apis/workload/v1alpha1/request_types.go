@@ -5,8 +5,8 @@ import (
 )
 
 // LogRequest lets its creator read the logs of one job's pods from the hub, once. Whoever may create
-// LogRequests in a namespace may read the logs of all its jobs. The hub deletes the request when it is
-// used, or a minute after answering it.
+// LogRequests in a namespace may read the logs of all its jobs, and those that the history has kept. The
+// hub deletes the request when it is used, or a minute after answering it.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status
@@ -23,8 +23,8 @@ type LogRequest struct {
 	Status RequestStatus `json:"status,omitzero"`
 }
 
-// StatusRequest lets its creator ask the hub one question: which pods a job has, why it waits,
-// where the namespace's jobs stand in their queues, or what their history is. One in the compute workspace's
+// StatusRequest lets its creator ask the hub one question: which pods a job or the namespace has, why a job waits,
+// where the namespace's jobs stand in their queues, what quota they have, or what their history is. One in the compute workspace's
 // namespace jobferry-system may ask about the jobs of every workspace. It gives no access to logs. The hub
 // deletes the request when it is used, or a minute after answering it.
 //
@@ -40,6 +40,40 @@ type StatusRequest struct {
 	Spec RequestSpec `json:"spec"`
 	// +optional
 	Status RequestStatus `json:"status,omitzero"`
+}
+
+// ExecRequest lets its creator open one session in a pod of one job: exec, attach or port-forward. Whoever may
+// create ExecRequests in a namespace may do that in all its jobs, on the clusters that allow it. The hub deletes
+// the request when it is used, or a minute after answering it.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.job.kind`
+// +kubebuilder:printcolumn:name="Job",type=string,JSONPath=`.spec.job.name`
+// +kubebuilder:printcolumn:name="User",type=string,JSONPath=`.spec.user`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type ExecRequest struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +kubebuilder:validation:XValidation:rule="has(self.job)",message="job is required"
+	Spec ExecRequestSpec `json:"spec"`
+	// +optional
+	Status RequestStatus `json:"status,omitzero"`
+}
+
+// ExecRequestSpec adds who has asked, so that no session is without its user.
+type ExecRequestSpec struct {
+	RequestSpec `json:",inline"`
+
+	// User is the request's creator. The hub's webhook writes it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	User string `json:"user,omitempty"`
+	// Seal proves that the webhook has written the user. The hub refuses a request without it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	Seal string `json:"seal,omitempty"`
 }
 
 // RequestSpec says what a request is about, and who may use it.
@@ -99,4 +133,14 @@ type StatusRequestList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 
 	Items []StatusRequest `json:"items"`
+}
+
+// ExecRequestList is a list of ExecRequests.
+//
+// +kubebuilder:object:root=true
+type ExecRequestList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []ExecRequest `json:"items"`
 }

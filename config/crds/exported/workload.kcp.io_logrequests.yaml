@@ -29,8 +29,8 @@ spec:
       openAPIV3Schema:
         description: |-
           LogRequest lets its creator read the logs of one job's pods from the hub, once. Whoever may create
-          LogRequests in a namespace may read the logs of all its jobs. The hub deletes the request when it is
-          used, or a minute after answering it.
+          LogRequests in a namespace may read the logs of all its jobs, and those that the history has kept. The
+          hub deletes the request when it is used, or a minute after answering it.
         properties:
           apiVersion:
             description: |-

@@ -28,8 +28,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          StatusRequest lets its creator ask the hub one question: which pods a job has, why it waits,
-          where the namespace's jobs stand in their queues, or what their history is. One in the compute workspace's
+          StatusRequest lets its creator ask the hub one question: which pods a job or the namespace has, why a job waits,
+          where the namespace's jobs stand in their queues, what quota they have, or what their history is. One in the compute workspace's
           namespace jobferry-system may ask about the jobs of every workspace. It gives no access to logs. The hub
           deletes the request when it is used, or a minute after answering it.
         properties:

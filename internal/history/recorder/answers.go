@@ -89,7 +89,7 @@ func (r *Recorder) Submitters(ctx context.Context, ids []string) map[string]stri
 
 // Status is for the provider.
 func (r *Recorder) Status(ctx context.Context) history.Status {
-	status := history.Status{IsTemporary: r.options.IsTemporary}
+	status := history.Status{IsTemporary: r.options.IsTemporary, KeepsLogs: r.KeepsLogs()}
 	if r.IsOn() {
 		status.Store = r.options.Address.Kind()
 	}

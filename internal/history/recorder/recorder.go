@@ -19,6 +19,8 @@ import (
 const (
 	// maxBuffered holds a new leader's first look at 50,000 jobs. An entry takes about 500 bytes.
 	maxBuffered = 100_000
+	// maxSessions is how many wait for the store. One takes up to 2 KiB.
+	maxSessions = 10_000
 	// maxRemembered is how many submitters are known without the store.
 	maxRemembered = 20_000
 	// maxUserName is in bytes.
@@ -35,6 +37,8 @@ type Options struct {
 	// IsTemporary says that the store goes with the hub's pod.
 	IsTemporary bool
 	Limits      store.Limits
+	// KeepsLogs has the syncers send the ends of containers' logs.
+	KeepsLogs bool
 	// ComputeWorkspace is a logical cluster name.
 	ComputeWorkspace string
 }
@@ -48,10 +52,12 @@ type Recorder struct {
 
 	submitters *lru.Cache
 	queries    chan struct{}
+	deliveries chan delivery
 
 	mu          sync.Mutex
 	submissions []history.Submission
 	entries     []history.Entry
+	sessions    []history.Session
 	// droppedSince is when the buffer overflowed. Entries are dropped from then until the next census.
 	droppedSince time.Time
 	term         string
@@ -66,7 +72,7 @@ type Recorder struct {
 func New(options Options) *Recorder {
 	r := &Recorder{
 		options: options, capacity: maxBuffered, flushInterval: flushInterval, retryInterval: retryInterval,
-		submitters: lru.New(maxRemembered), queries: make(chan struct{}, queriesAtOnce),
+		submitters: lru.New(maxRemembered), queries: make(chan struct{}, queriesAtOnce), deliveries: make(chan delivery),
 	}
 	r.problem = options.Why
 	if options.Address != nil {
@@ -107,6 +113,20 @@ func (r *Recorder) Record(entry history.Entry) {
 		return
 	}
 	r.entries = append(r.entries, entry)
+}
+
+// RecordSession takes a session when it opens, and again when it closes.
+func (r *Recorder) RecordSession(session history.Session) {
+	if !r.IsOn() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.sessions) >= maxSessions {
+		dropped.Inc()
+		return
+	}
+	r.sessions = append(r.sessions, session)
 }
 
 // Lead comes before a term's first entry.

@@ -103,6 +103,8 @@ func (r *Recorder) keep(ctx context.Context) error {
 		}
 		select {
 		case <-ticker.C:
+		case d := <-r.deliveries:
+			d.stored <- w.keepLogs(ctx, d.logs)
 		case <-ctx.Done():
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leavingTimeout)
 			defer cancel()
@@ -154,7 +156,7 @@ func (w *writer) step(ctx context.Context) (err error) {
 // flush writes what is in the buffer now, and returns its entries. They leave the buffer only once they are stored.
 func (w *writer) flush(ctx context.Context, isLeaving bool) (written []history.Entry, err error) {
 	w.mu.Lock()
-	term, submissions, entries, now := w.term, w.submissions, w.entries, time.Now()
+	term, submissions, entries, sessions, now := w.term, w.submissions, w.entries, w.sessions, time.Now()
 	isComplete := w.leads && w.lastSeen.IsZero() && w.droppedSince.IsZero()
 	w.mu.Unlock()
 	if !w.leads {
@@ -163,9 +165,9 @@ func (w *writer) flush(ctx context.Context, isLeaving bool) (written []history.E
 	written = entries
 
 	isDue := isComplete && (isLeaving || now.Sub(w.wrote) >= idleInterval)
-	for isDue || len(submissions)+len(entries) > 0 {
-		batch := store.Batch{Submissions: submissions[:min(len(submissions), batchSize)]}
-		submissions = submissions[len(batch.Submissions):]
+	for isDue || len(submissions)+len(entries)+len(sessions) > 0 {
+		batch := store.Batch{Submissions: submissions[:min(len(submissions), batchSize)], Sessions: sessions}
+		submissions, sessions = submissions[len(batch.Submissions):], nil
 		// A run is charged to the submitter that is known by then.
 		if len(submissions) == 0 {
 			batch.Entries = entries[:min(len(entries), batchSize)]
@@ -196,6 +198,7 @@ func (w *writer) forget(batch store.Batch) {
 	defer w.mu.Unlock()
 	w.submissions = slices.Clone(w.submissions[len(batch.Submissions):])
 	w.entries = slices.Clone(w.entries[len(batch.Entries):])
+	w.sessions = slices.Clone(w.sessions[len(batch.Sessions):])
 }
 
 // mend brings the store up to the present, after a time in which it was told nothing or not all.

@@ -15,8 +15,11 @@ import (
 //go:embed migrations/00001_begin.sql
 var begin string
 
+//go:embed migrations/00002_sessions_and_logs.sql
+var sessionsAndLogs string
+
 // migrations are numbered from 1. A new format adds one at the end, and its rows to testdata.
-var migrations = []string{begin}
+var migrations = []string{begin, sessionsAndLogs}
 
 func migrate(ctx context.Context, db *sql.DB, kind string, migrations []string) error {
 	dialect, clustered := goose.DialectSQLite3, "WITHOUT ROWID"

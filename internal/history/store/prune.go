@@ -15,11 +15,15 @@ type Limits struct {
 	Retention time.Duration
 	// Bytes bounds the rows and their indexes, by an estimate. Past it the oldest go, although they are within the retention.
 	Bytes int64
+	// WorkspaceLogs bounds the logs that are kept for one workspace, in bytes.
+	WorkspaceLogs int64
 }
 
 // Each table has its own share of the bytes, so that a flood of jobs does not erase the record of usage.
 const (
-	jobsShare        = 0.75
+	jobsShare        = 0.53
+	logsShare        = 0.20
+	sessionsShare    = 0.02
 	hoursShare       = 0.08
 	daysShare        = 0.08
 	longBlocksShare  = 0.06
@@ -50,7 +54,13 @@ func (s *Store) Prune(ctx context.Context, limits Limits, now time.Time) error {
 			return err
 		})
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, func(t *transaction) error {
+		retained := now.Add(-limits.Retention)
+		return errors.Join(t.pruneSessions(limits, retained), t.pruneLogs(limits, retained))
+	})
 }
 
 func (t *transaction) findHorizons(limits Limits, now time.Time) (horizons history.Horizons, submissions time.Time, err error) {

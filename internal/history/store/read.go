@@ -45,7 +45,11 @@ func (s *Store) Jobs(ctx context.Context, scope history.Scope, query history.Job
 			if query.Name != "" {
 				story.CountUntil(now)
 				summary.Runs = story.Runs
-				summary.Timeline = story.Timeline()
+				sessions, err := t.sessionsOf(story.ID())
+				if err != nil {
+					return err
+				}
+				summary.Timeline = story.Timeline(sessions...)
 				if err := t.nameOthers(&summary, scope); err != nil {
 					return err
 				}

@@ -18,6 +18,7 @@ import (
 type Batch struct {
 	Submissions []history.Submission
 	Entries     []history.Entry
+	Sessions    []history.Session
 	Gaps        []history.Gap
 	// CompleteUntil is the time before which the leader has no entry left to write. It is zero on a replica that stands by.
 	CompleteUntil time.Time
@@ -40,6 +41,9 @@ func (s *Store) Write(ctx context.Context, batch Batch, now time.Time) error {
 		}
 		if err := t.fold(batch.Entries, now); err != nil {
 			return fmt.Errorf("recording jobs: %w", err)
+		}
+		if err := t.saveSessions(batch.Sessions); err != nil {
+			return fmt.Errorf("recording sessions: %w", err)
 		}
 		return t.addGaps(batch.Gaps...)
 	})

@@ -33,7 +33,7 @@ const (
 
 // follower sends the logs of a job's containers as they come, round by round, until its run is over.
 type follower struct {
-	*session
+	*inquiry
 	trails  map[string]*trail
 	told    sets.Set[string]
 	reading sync.WaitGroup
@@ -58,8 +58,8 @@ type trail struct {
 	endSeen time.Time
 }
 
-func (s *session) follow(ctx context.Context) (interrupted bool, err error) {
-	f := &follower{session: s, trails: map[string]*trail{}, told: sets.New[string]()}
+func (s *inquiry) follow(ctx context.Context) (interrupted bool, err error) {
+	f := &follower{inquiry: s, trails: map[string]*trail{}, told: sets.New[string]()}
 	ctx, cancel := context.WithCancel(ctx)
 	defer f.reading.Wait()
 	defer cancel()
@@ -137,12 +137,7 @@ func (f *follower) currentPods(ctx context.Context, live bool) ([]*corev1.Pod, e
 		f.pods, f.watch = newInformer(f.cluster, "pods", f.podNamespace, f.selector(), toolscache.InformerOptions{
 			ObjectType: &corev1.Pod{},
 			Handler:    toolscache.ResourceEventHandlerFuncs{},
-			Transform: func(object any) (any, error) {
-				if pod, ok := object.(*corev1.Pod); ok {
-					object = summarize(pod)
-				}
-				return object, nil
-			},
+			Transform:  podTransform(summarize),
 		})
 		go f.watch.RunWithContext(ctx)
 	}
@@ -153,7 +148,7 @@ func (f *follower) currentPods(ctx context.Context, live bool) ([]*corev1.Pod, e
 	for _, object := range f.pods.List() {
 		pods = append(pods, object.(*corev1.Pod))
 	}
-	return choosePods(pods, &f.query), nil
+	return f.query.ChoosePods(pods), nil
 }
 
 // collect takes in the reads that have ended, and counts the others.

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +16,6 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
-
-const defaultContainerAnnotation = "kubectl.kubernetes.io/default-container"
 
 // summarize keeps what a tenant may see of a pod. The rest of its spec and metadata may hold what
 // the provider's webhooks put there.
@@ -42,7 +39,7 @@ func summarize(pod *corev1.Pod) *corev1.Pod {
 		ObjectMeta: metav1.ObjectMeta{
 			Name: pod.Name, UID: pod.UID, CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 			Labels:      only(pod.Labels, jobset.ReplicatedJobNameKey, jobset.JobIndexKey, workload.PodSetLabel, pod.Annotations[workload.IndexLabelAnnotation]),
-			Annotations: only(pod.Annotations, batchv1.JobCompletionIndexAnnotation, defaultContainerAnnotation, workload.IndexLabelAnnotation),
+			Annotations: only(pod.Annotations, batchv1.JobCompletionIndexAnnotation, protocol.DefaultContainerAnnotation, workload.IndexLabelAnnotation),
 		},
 		Spec: corev1.PodSpec{NodeName: pod.Spec.NodeName, InitContainers: named(pod.Spec.InitContainers), Containers: named(pod.Spec.Containers)},
 		Status: corev1.PodStatus{
@@ -65,26 +62,6 @@ func only(entries map[string]string, keys ...string) map[string]string {
 
 func finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
-// choosePods keeps, in place, the pods that the query asks for: by index, and oldest first.
-func choosePods(pods []*corev1.Pod, q *relay.Query) []*corev1.Pod {
-	replicatedJob := func(pod *corev1.Pod) string {
-		return cmp.Or(pod.Labels[jobset.ReplicatedJobNameKey], pod.Labels[workload.PodSetLabel])
-	}
-	jobIndex := func(pod *corev1.Pod) string { return pod.Labels[jobset.JobIndexKey] }
-	index := protocol.PodIndex
-	differs := func(wanted, got string) bool { return wanted != "" && wanted != got }
-	byNumber := func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) }
-
-	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
-		return differs(q.Pod, pod.Name) || differs(q.ReplicatedJob, replicatedJob(pod)) || differs(q.JobIndex, jobIndex(pod)) || differs(q.Index, index(pod))
-	})
-	slices.SortFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(replicatedJob(a), replicatedJob(b)), byNumber(jobIndex(a), jobIndex(b)), byNumber(index(a), index(b)),
-			a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return pods
 }
 
 // source is a container whose log is wanted.
@@ -124,16 +101,16 @@ func chooseSources(pods []*corev1.Pod, q *relay.Query) ([]source, error) {
 	switch {
 	case len(pods) > 0:
 	case q.Pod != "":
-		return nil, fmt.Errorf("the job has no pod %s; 'kubectl kcp workload pods' lists those that it has", q.Pod)
+		return nil, relay.Refusef(relay.StatusNoPods, "the job has no pod %s; 'kubectl kcp workload pods' lists those that it has", q.Pod)
 	case q.Index != "" || q.JobIndex != "" || q.ReplicatedJob != "":
-		return nil, errors.New("no pod of the job matches; 'kubectl kcp workload pods' lists those that it has")
+		return nil, relay.Refusef(relay.StatusNoPods, "no pod of the job matches; 'kubectl kcp workload pods' lists those that it has")
 	default:
-		return nil, errors.New("the job has no pods: they have not been created yet, or were deleted along with their logs")
+		return nil, relay.Refusef(relay.StatusNoPods, "the job has no pods: they have not been created yet, or were deleted along with their logs")
 	}
 	var sources []source
 	others := sets.New[string]()
 	for _, pod := range pods {
-		wanted := cmp.Or(q.Container, defaultContainer(pod))
+		wanted := cmp.Or(q.Container, protocol.DefaultContainer(pod))
 		statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 		for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 			if container.Name != wanted && !q.AllContainers {
@@ -151,13 +128,4 @@ func chooseSources(pods []*corev1.Pod, q *relay.Query) ([]source, error) {
 		return nil, fmt.Errorf("no pod has a container %s; choose one of: %s", q.Container, strings.Join(sets.List(others), ", "))
 	}
 	return sources, nil
-}
-
-// defaultContainer picks as kubectl does.
-func defaultContainer(pod *corev1.Pod) string {
-	annotated := pod.Annotations[defaultContainerAnnotation]
-	if slices.ContainsFunc(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(c corev1.Container) bool { return c.Name == annotated }) {
-		return annotated
-	}
-	return pod.Spec.Containers[0].Name
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
@@ -16,7 +17,7 @@ func TestChoice(t *testing.T) {
 	pod := func(index, preferred string) *corev1.Pod {
 		return summarize(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: "p" + index, Annotations: map[string]string{
-				batchv1.JobCompletionIndexAnnotation: index, defaultContainerAnnotation: preferred,
+				batchv1.JobCompletionIndexAnnotation: index, protocol.DefaultContainerAnnotation: preferred,
 			}},
 			Spec: corev1.PodSpec{InitContainers: []corev1.Container{{Name: "init"}}, Containers: []corev1.Container{{Name: "a"}, {Name: "b"}}},
 		})
@@ -30,7 +31,7 @@ func TestChoice(t *testing.T) {
 		"no pod of the job matches":             {ReplicatedJob: "workers"},
 		"no pod has a container c; choose one ": {Container: "c"},
 	} {
-		sources, err := chooseSources(choosePods([]*corev1.Pod{pod("10", ""), pod("2", "b"), pod("1", "missing")}, &query), &query)
+		sources, err := chooseSources(query.ChoosePods([]*corev1.Pod{pod("10", ""), pod("2", "b"), pod("1", "missing")}), &query)
 		var keys []string
 		for _, src := range sources {
 			keys = append(keys, src.key())

@@ -1,12 +1,8 @@
 package agent
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,9 +12,6 @@ import (
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
-// maxPiece is the most of one line that is held and sent at once.
-const maxPiece = 32 << 10
-
 // place is where the next read of a container's log begins.
 type place struct {
 	cursor relay.Cursor
@@ -26,7 +19,7 @@ type place struct {
 	tail *int64
 }
 
-func (s *session) newPlace(src source, tail *int64) *place {
+func (s *inquiry) newPlace(src source, tail *int64) *place {
 	if cursor, resumed := s.query.Resume[src.key()]; resumed {
 		return &place{cursor: cursor}
 	}
@@ -34,7 +27,7 @@ func (s *session) newPlace(src source, tail *int64) *place {
 }
 
 // read sends a container's lines from a place on, and moves the place past them.
-func (s *session) read(ctx context.Context, src source, at *place, follow bool) error {
+func (s *inquiry) read(ctx context.Context, src source, at *place, follow bool) error {
 	options := &corev1.PodLogOptions{Container: src.container, Follow: follow, Previous: s.query.Previous, Timestamps: true, TailLines: at.tail}
 	if !at.cursor.Time.IsZero() {
 		// The cluster takes whole seconds, so it sends some lines again.
@@ -42,14 +35,14 @@ func (s *session) read(ctx context.Context, src source, at *place, follow bool) 
 	}
 	log, err := s.cluster.Pods(s.podNamespace).GetLogs(src.pod.Name, options).Stream(ctx)
 	if apierrors.IsForbidden(err) {
-		return fmt.Errorf("the cluster does not let its syncer read logs; ask the provider to run 'kubectl kcp workload sync' again and apply the result: %w", err)
+		return lacksRight("read logs", err)
 	} else if err != nil {
 		return fmt.Errorf("cannot read the log of %s: %w", src, err)
 	}
 	defer log.Close() //nolint:errcheck // It was only read.
 
 	skip := at.cursor.Skipper()
-	err = splitLines(log, at.cursor.Time, func(stamp time.Time, text []byte) {
+	err = relay.SplitLines(log, at.cursor.Time, func(stamp time.Time, text []byte) {
 		if !skip(stamp) {
 			at.cursor.Advance(stamp)
 			s.send(relay.Frame{Line: &relay.Line{Pod: src.pod.Name, Container: src.container, Time: stamp, Text: text}})
@@ -66,33 +59,11 @@ func (s *session) read(ctx context.Context, src source, at *place, follow bool) 
 	return nil
 }
 
+func lacksRight(action string, err error) error {
+	return fmt.Errorf("the cluster does not let its syncer %s; ask the provider to run 'kubectl kcp workload sync' again and apply the result: %w", action, err)
+}
+
 // hopeless reports whether no other read can succeed after this error.
 func hopeless(ctx context.Context, err error) bool {
 	return err != nil && (ctx.Err() != nil || apierrors.IsForbidden(err))
-}
-
-// splitLines takes the timestamp off each line. The pieces of a long line share its time, and a line
-// without one, such as a kubelet's own complaint, has the time of the last. The text is good only
-// during the call.
-func splitLines(log io.Reader, stamp time.Time, line func(stamp time.Time, text []byte)) error {
-	reader := bufio.NewReaderSize(log, maxPiece)
-	for continued := false; ; {
-		text, err := reader.ReadSlice('\n')
-		full := errors.Is(err, bufio.ErrBufferFull)
-		if err != nil && !full && !errors.Is(err, io.EOF) {
-			// The next read gets this line whole.
-			return err
-		}
-		if prefix, rest, found := bytes.Cut(text, []byte(" ")); found && !continued {
-			if parsed, err := time.Parse(time.RFC3339Nano, string(prefix)); err == nil {
-				stamp, text = parsed.UTC(), rest
-			}
-		}
-		if len(text) > 0 {
-			line(stamp, text)
-		}
-		if continued = full; errors.Is(err, io.EOF) {
-			return nil
-		}
-	}
 }

@@ -1,134 +1,134 @@
 package agent
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
 	"slices"
-	"time"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/client-go/kubernetes/scheme"
 
-	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
-// session answers one query about the pods of one Assignment.
-type session struct {
-	*agent
-	stream     *relay.Stream
-	assignment string
-	query      relay.Query
-
-	// podNamespace is empty until the job has been created on the cluster.
-	podNamespace string
-	// Lines from before since are not wanted. started is when the query came.
-	since, started time.Time
-}
-
-func (s *session) serve(ctx context.Context, subject relay.Subject) (interrupted bool, err error) {
-	if _, err := s.readAssignment(ctx); err != nil {
-		return false, fmt.Errorf("the syncer cannot read the job's Assignment: %w", err)
+// serveSession makes the request to the cluster itself, and then only carries bytes.
+func (a *agent) serveSession(ctx context.Context, hub net.Conn, name string) error {
+	var order relay.Order
+	if err := relay.Hear(hub, &order); err != nil || order.Session == nil {
+		return errors.Join(errors.New("the hub has described no session"), err)
 	}
-	switch subject {
-	case relay.Pods:
-		pods, err := s.listPods(ctx)
-		for _, pod := range pods {
-			s.send(relay.Frame{Pod: pod})
-		}
-		return false, err
-	case relay.Logs:
-		s.fixStart(time.Now())
-		if s.query.Follow && !s.query.Previous {
-			return s.follow(ctx)
-		}
-		return false, s.readOnce(ctx)
-	}
-	return false, fmt.Errorf("the syncer does not know %q; ask the provider to upgrade it", subject)
-}
-
-// fixStart turns the query's limits into times, which mean the same when the tenant resumes.
-func (s *session) fixStart(now time.Time) {
-	s.started, s.since = now, s.query.SinceTime
-	if s.query.Since > 0 {
-		s.since = now.Add(-s.query.Since)
-	}
-	resumeSince := s.since
-	if s.query.Tail != nil {
-		resumeSince = now
-	}
-	s.send(relay.Frame{ResumeSince: &resumeSince})
-}
-
-// send ignores a broken stream, which ends the session's context.
-func (s *session) send(frame relay.Frame) { _ = s.stream.Send(frame) }
-
-func (s *session) readAssignment(ctx context.Context) (*workload.Assignment, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var assignment workload.Assignment
-	if err := s.assignments.Get(ctx, client.ObjectKey{Namespace: s.namespace, Name: s.assignment}, &assignment); err != nil {
-		return nil, err
-	}
-	s.podNamespace = assignment.Status.Namespace
-	return &assignment, nil
-}
-
-// selector holds nothing of the tenant's query.
-func (s *session) selector() string {
-	return labels.Set{workload.AssignmentLabel: s.assignment}.String()
-}
-
-// listPods reads the chosen pods live.
-func (s *session) listPods(ctx context.Context) ([]*corev1.Pod, error) {
-	// To the cluster, no namespace would mean all of them.
-	if s.podNamespace == "" {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	list, err := s.cluster.Pods(s.podNamespace).List(ctx, metav1.ListOptions{LabelSelector: s.selector()})
+	cluster, opened, err := a.openSession(ctx, name, order.Session)
 	if err != nil {
-		return nil, fmt.Errorf("the syncer cannot list the job's pods: %w", err)
+		return relay.Say(hub, relay.Frame{End: relay.EndWith(err)})
 	}
-	pods := make([]*corev1.Pod, len(list.Items))
-	for i := range list.Items {
-		pods[i] = summarize(&list.Items[i])
-	}
-	return choosePods(pods, &s.query), nil
-}
-
-// readOnce sends the logs as they are now, one after another.
-func (s *session) readOnce(ctx context.Context) error {
-	pods, err := s.listPods(ctx)
-	if err != nil {
-		return err
-	}
-	sources, err := chooseSources(pods, &s.query)
-	if err != nil {
-		return err
-	}
-	if !slices.ContainsFunc(sources, func(src source) bool { return src.absence(s.query.Previous) == nil }) {
-		return sources[0].absence(s.query.Previous)
-	}
-	var failures int
-	for _, src := range sources {
-		err := src.absence(s.query.Previous)
-		if err == nil {
-			if err = s.read(ctx, src, s.newPlace(src, s.query.Tail), false); hopeless(ctx, err) || err != nil && len(sources) == 1 {
-				return err
-			} else if err != nil {
-				failures++
-			}
-		}
-		if err != nil {
-			s.send(relay.Frame{Notice: err.Error()})
-		}
-	}
-	if failures > 0 {
-		return fmt.Errorf("%d of %d logs could not be read", failures, len(sources))
-	}
+	// If this fails, so does the next read.
+	_ = relay.Say(hub, relay.Frame{Opened: opened})
+	relay.Splice(ctx, hub, cluster, nil)
 	return nil
+}
+
+func (a *agent) openSession(ctx context.Context, name string, request *relay.SessionRequest) (io.ReadWriteCloser, *relay.Opened, error) {
+	assignment, err := a.readLive(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !a.AllowExec {
+		return nil, nil, relay.Refusef(http.StatusForbidden,
+			"cluster %s does not allow exec, cp or port-forward; its provider turns them on with 'kubectl kcp workload sync %[1]s --allow-exec'", assignment.Spec.Target)
+	}
+	pod, err := a.readPod(ctx, assignment, request.Pod)
+	if err != nil {
+		return nil, nil, err
+	}
+	if request.Action != relay.PortForward {
+		if request.Options.Container, err = enterable(pod, writtenIn(assignment).templateOf(pod).Spec, request.Options.Container); err != nil {
+			return nil, nil, err
+		}
+	}
+	cluster, header, err := a.upgrade(ctx, a.sessionURL(pod, request), relay.UpgradeHeaders(request.Header))
+	if apierrors.IsForbidden(err) {
+		err = relay.Refusef(http.StatusForbidden, "cluster %s refuses the session: %v. Its provider can check the syncer's rights with 'kubectl kcp workload doctor'",
+			assignment.Spec.Target, clustersRefusal(err, assignment))
+	}
+	return cluster, &relay.Opened{Header: header, Container: request.Options.Container}, clustersRefusal(err, assignment)
+}
+
+// enterable returns the container that is asked for, or else the default among the owner's own. One that the cluster or an
+// operator has added may hold credentials and rights that the owner does not have.
+func enterable(pod *corev1.Pod, written corev1.PodSpec, asked string) (string, error) {
+	var own []string
+	for _, container := range slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers) {
+		if protocol.HasContainer(&written, container.Name) {
+			own = append(own, container.Name)
+		}
+	}
+	wanted := cmp.Or(asked, protocol.DefaultContainer(pod))
+	switch {
+	case slices.Contains(own, wanted):
+		return wanted, nil
+	case len(own) == 0:
+		return "", relay.Refusef(http.StatusForbidden, "pod %s has no container that is written in its job, and no other can be entered", pod.Name)
+	case asked == "":
+		return own[0], nil
+	}
+	return "", relay.Refusef(http.StatusForbidden, "container %s of pod %s is not written in its job, so it cannot be entered; choose one of: %s", asked, pod.Name, strings.Join(own, ", "))
+}
+
+func (a *agent) sessionURL(pod *corev1.Pod, request *relay.SessionRequest) *url.URL {
+	address := a.cluster.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource(request.Action)
+	if request.Action != relay.PortForward {
+		return address.VersionedParams(&request.Options, scheme.ParameterCodec).URL()
+	}
+	for _, ports := range request.Ports {
+		address.Param("ports", ports)
+	}
+	return address.URL()
+}
+
+// upgrade returns the connection, and the headers of the answer.
+func (a *agent) upgrade(ctx context.Context, address *url.URL, header http.Header) (io.ReadWriteCloser, http.Header, error) {
+	method := http.MethodPost
+	if strings.EqualFold(header.Get("Upgrade"), "websocket") {
+		method = http.MethodGet
+	}
+	// An upgraded connection outlasts its context.
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, address.String(), nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	request.Header = header
+	response, err := a.upgrades.RoundTrip(request)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the syncer cannot reach the pod: %w", err)
+	}
+	if connection, isUpgraded := response.Body.(io.ReadWriteCloser); isUpgraded && response.StatusCode == http.StatusSwitchingProtocols {
+		return connection, relay.UpgradeHeaders(response.Header), nil
+	}
+	defer response.Body.Close() //nolint:errcheck // It was only read.
+	return nil, nil, errorIn(response)
+}
+
+// errorIn reads an API server's Status, or a kubelet's plain text.
+func errorIn(response *http.Response) error {
+	// The code says enough if the text is lost.
+	text, _ := io.ReadAll(io.LimitReader(response.Body, 4<<10))
+	var status metav1.Status
+	if json.Unmarshal(text, &status) != nil {
+		status.Message = strings.TrimSpace(string(text))
+	}
+	status.Code, status.Message = int32(max(response.StatusCode, http.StatusBadRequest)), cmp.Or(status.Message, response.Status)
+	return &apierrors.StatusError{ErrStatus: status}
 }

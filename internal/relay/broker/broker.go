@@ -1,5 +1,5 @@
-// Package broker is the hub's part of the relay. It answers LogRequests and StatusRequests, tells
-// their creators what the dispatcher knows, and joins them with syncers.
+// Package broker is the hub's part of the relay. It answers LogRequests, StatusRequests and ExecRequests, tells
+// their creators what the dispatcher knows, and joins them with syncers. It also collects the logs that the history keeps.
 //
 // Tickets and streams live in the leader's memory only, so no token outlasts a term. The other
 // replicas turn clients away, who then try another connection.
@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,6 +42,12 @@ type Inspector struct {
 	Job func(schema.GroupKind, kcp.Key) Job
 	// FleetJobs is for the provider alone.
 	FleetJobs func(context.Context, relay.FleetQuery) (relay.FleetPage, error)
+	Quota     func(workspace, namespace string) relay.Quota
+
+	// Clusters returns them all, and ClustersOf those that have jobs of a namespace. That means something once KnowsAssignments.
+	Clusters         func() []relay.Cluster
+	ClustersOf       func(workspace, namespace string) []relay.Cluster
+	KnowsAssignments func() bool
 }
 
 // Job is where one job stands.
@@ -48,6 +55,7 @@ type Job interface {
 	// Placement returns the Assignment whose cluster may have pods of the job, or nil, and whether that cluster answers.
 	Placement() (assignment *workload.Assignment, reachable bool)
 	Explain() workload.Explanation
+	PauseSwitch() relay.PauseSwitch
 }
 
 // Options configure the logs endpoint.
@@ -58,6 +66,9 @@ type Options struct {
 	URL string
 	// MaxStreams is how many streams of logs, and how many of pods, one workspace may have at once.
 	MaxStreams int
+	// MaxSessions is the same for exec, attach and port-forward. One is closed when it has been idle for IdleTimeout.
+	MaxSessions int
+	IdleTimeout time.Duration
 
 	Tenants   *kcp.Tenants
 	Inspector Inspector
@@ -66,12 +77,15 @@ type Options struct {
 	ComputeWorkspace string
 }
 
-// Setup adds the endpoint to the manager of the compute workspace.
-func Setup(mgr ctrl.Manager, options Options) error {
+// watchesPerStream allows more watches of pods than streams, since a proxy has one for each namespace that it is asked about.
+const watchesPerStream = 4
+
+// Setup adds the endpoint to the manager of the compute workspace. The Notary is for the webhook.
+func Setup(mgr ctrl.Manager, options Options) (Notary, error) {
 	// The manager's client would cache every Secret in the workspace.
 	live, err := client.New(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
 	if err != nil {
-		return fmt.Errorf("creating the logs endpoint's client: %w", err)
+		return Notary{}, fmt.Errorf("creating the logs endpoint's client: %w", err)
 	}
 	b := &broker{
 		tenants:          options.Tenants,
@@ -81,6 +95,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		live:             live,
 		tickets:          newTickets(),
 		streams:          newAllowance[streamKey](options.MaxStreams),
+		watches:          newAllowance[string](watchesPerStream * options.MaxStreams),
+		sessions:         newAllowance[string](options.MaxSessions),
+		idleTimeout:      options.IdleTimeout,
 		stopped:          make(chan struct{}),
 	}
 	b.server, err = endpoint.New(mgr, live, endpoint.Options{
@@ -88,18 +105,20 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		BindAddress: options.BindAddress,
 		URL:         options.URL,
 		Secret:      protocol.LogsSecret,
+		Amend:       ensureSealKey,
 		Publish:     publish,
 		Published:   checkPublished,
 	})
 	if err != nil {
-		return err
+		return Notary{}, err
 	}
+	b.notary = Notary{b.server.Identity}
 	b.requests = controller.New(controller.Options[requestKey]{Name: "request", Workers: 4, Reconcile: b.reconcileRequest, Group: func(key requestKey) string { return key.Workspace }})
 	b.spent = controller.New(controller.Options[client.ObjectKey]{Name: "invitation", Workers: 1, Reconcile: b.deleteInvitation})
 	for _, resource := range requestResources {
 		b.tenants.Watch(kcp.Watch{Resource: resource})
 	}
-	return errors.Join(b.server.Serve(b.routes()), mgr.Add(b))
+	return b.notary, errors.Join(b.server.Serve(b.routes()), mgr.Add(b))
 }
 
 type broker struct {
@@ -109,13 +128,17 @@ type broker struct {
 	computeWorkspace string
 	live             client.Client
 	server           *endpoint.Server
+	notary           Notary
+	idleTimeout      time.Duration
 
 	leading atomic.Bool
-	// stopped is closed when the term ends. A server's shutdown does not reach upgraded connections.
+	// stopped is closed when the term ends.
 	stopped chan struct{}
 
 	tickets *tickets
 	streams *allowance[streamKey]
+	// watches and sessions are keyed by workspace.
+	watches, sessions *allowance[string]
 	// meetings holds a *meeting, by ID, for each tenant who waits for a syncer.
 	meetings sync.Map
 
@@ -138,6 +161,9 @@ func (b *broker) Start(ctx context.Context) error {
 	var running sync.WaitGroup
 	running.Go(func() { b.requests.Run(ctx) })
 	running.Go(func() { b.spent.Run(ctx) })
+	if b.history.KeepsLogs() {
+		running.Go(func() { b.collectLogs(ctx) })
+	}
 	running.Wait()
 	return nil
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -40,23 +41,22 @@ type meeting struct {
 }
 
 // join invites the job's syncer, and then copies between it and the tenant until either hangs up.
-func (b *broker) join(w http.ResponseWriter, r *http.Request, key streamKey, job Job) error {
-	if err := checkUpgrade(r); err != nil {
+func (b *broker) join(w http.ResponseWriter, r *http.Request, t *ticket, subject relay.Subject, job Job) error {
+	assignment, err := placement(r, job)
+	if err != nil {
 		return err
 	}
-	assignment, reachable := job.Placement()
-	switch {
-	case assignment == nil:
-		return refusalf(http.StatusConflict, "the job is on no cluster")
-	case !reachable:
-		return refusalf(http.StatusServiceUnavailable, "cluster %s, which has the job's pods, is unreachable; try again when it is back", assignment.Spec.Target)
-	case !b.streams.take(key):
-		return refusalf(http.StatusTooManyRequests, "this workspace has %d streams of %s open, which is the limit; close one, or ask the provider to raise --logs-max-streams",
+	key := streamKey{t.key.Workspace, subject}
+	if subject == relay.PodLogs {
+		key.subject = relay.Logs
+	}
+	if !b.streams.take(key) {
+		return relay.Refusef(http.StatusTooManyRequests, "this workspace has %d streams of %s open, which is the limit; close one, or ask the provider to raise --logs-max-streams",
 			b.streams.limit, key.subject)
 	}
 	defer b.streams.give(key)
 
-	syncer, err := b.invite(r.Context(), assignment, key.subject)
+	syncer, err := b.invite(r.Context(), clusterOf(assignment), subject)
 	if err != nil {
 		return err
 	}
@@ -75,16 +75,59 @@ func (b *broker) join(w http.ResponseWriter, r *http.Request, key streamKey, job
 			ended <- struct{}{}
 		}()
 	}
+	ctx, cancel := b.withinTerm(r.Context(), streamLifetime)
+	defer cancel()
 	select {
 	case <-ended:
-	case <-b.stopped:
-	case <-time.After(streamLifetime):
+	case <-ctx.Done():
 	}
 	return nil
 }
 
-// invite returns the connection of the Assignment's syncer.
-func (b *broker) invite(ctx context.Context, assignment *workload.Assignment, subject relay.Subject) (net.Conn, error) {
+var errTermEnded = errors.New("the hub leads no longer")
+
+// withinTerm returns the context of an upgraded connection, which a server's shutdown does not reach.
+func (b *broker) withinTerm(request context.Context, lifetime time.Duration) (context.Context, context.CancelFunc) {
+	ofTerm, end := context.WithCancelCause(context.WithoutCancel(request))
+	ctx, cancel := context.WithTimeout(ofTerm, lifetime)
+	go func() {
+		select {
+		case <-b.stopped:
+		case <-ctx.Done():
+		}
+		end(errTermEnded)
+	}()
+	return ctx, cancel
+}
+
+// placement returns the Assignment that a request for an upgrade can be joined with.
+func placement(r *http.Request, job Job) (*workload.Assignment, error) {
+	if err := checkUpgrade(r); err != nil {
+		return nil, err
+	}
+	assignment, reachable := job.Placement()
+	switch {
+	case assignment == nil:
+		return nil, relay.Refusef(http.StatusConflict, "the job is on no cluster")
+	case !reachable:
+		return nil, errUnreachable(assignment.Spec.Target)
+	}
+	return assignment, nil
+}
+
+func errUnreachable(cluster string) error {
+	return relay.Refusef(http.StatusServiceUnavailable, "cluster %s, which has the job's pods, is unreachable; try again when it is back", cluster)
+}
+
+func clusterOf(a *workload.Assignment) relay.Cluster {
+	return relay.Cluster{Name: a.Spec.Target, Namespace: a.Namespace, Assignment: a.Name, IsReachable: true}
+}
+
+// invite returns the connection of a cluster's syncer.
+func (b *broker) invite(ctx context.Context, cluster relay.Cluster, subject relay.Subject) (net.Conn, error) {
+	if b.server.Identity() == nil {
+		return nil, errNoCertificate
+	}
 	ctx, cancel := context.WithTimeout(ctx, syncerPatience)
 	defer cancel()
 	id, token := strings.ToLower(rand.Text()), relay.NewToken()
@@ -95,18 +138,18 @@ func (b *broker) invite(ctx context.Context, assignment *workload.Assignment, su
 	secret := relay.Invitation{
 		Pass:       relay.Pass{URL: b.server.URL().JoinPath(invitationsPath, id).String(), CABundle: b.server.Identity().CABundle, Token: token},
 		Subject:    subject,
-		Assignment: assignment.Name,
-	}.Secret(assignment.Namespace, "invitation-"+id)
+		Assignment: cluster.Assignment,
+	}.Secret(cluster.Namespace, "invitation-"+id)
 	defer b.spent.Add(client.ObjectKeyFromObject(secret))
 	if err := b.live.Create(ctx, secret); err != nil {
-		return nil, fmt.Errorf("the hub cannot call cluster %s: %w", assignment.Spec.Target, err)
+		return nil, fmt.Errorf("the hub cannot call cluster %s: %w", cluster.Name, err)
 	}
 	select {
 	case connection := <-m.arrived:
 		return connection, nil
 	case <-ctx.Done():
-		return nil, refusalf(http.StatusGatewayTimeout, "cluster %s did not connect within %s. Ask the provider to check that its syncer is running and can reach %s",
-			assignment.Spec.Target, syncerPatience, b.server.URL())
+		return nil, relay.Refusef(http.StatusGatewayTimeout, "cluster %s did not connect within %s. Ask the provider to check that its syncer is running and can reach %s",
+			cluster.Name, syncerPatience, b.server.URL())
 	}
 }
 
@@ -134,7 +177,7 @@ func (b *broker) serveSyncer(w http.ResponseWriter, r *http.Request) error {
 
 func checkUpgrade(r *http.Request) error {
 	if r.Header.Get("Upgrade") != relay.Protocol {
-		return refusalf(http.StatusUpgradeRequired, "the hub speaks %s over HTTP/1.1; use a plugin and a syncer of the hub's version", relay.Protocol)
+		return relay.Refusef(http.StatusUpgradeRequired, "the hub speaks %s over HTTP/1.1; use a plugin and a syncer of the hub's version", relay.Protocol)
 	}
 	return nil
 }

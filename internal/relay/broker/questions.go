@@ -15,6 +15,11 @@ type History interface {
 	Jobs(context.Context, history.Scope, history.JobsQuery) (history.Jobs, error)
 	Usage(context.Context, history.Scope, history.UsageQuery) (history.Usage, error)
 	Status(context.Context) history.Status
+	Logs(context.Context, history.Job, history.LogsQuery) (history.Logs, error)
+
+	RecordSession(history.Session)
+	KeepsLogs() bool
+	KeepLogs(context.Context, []history.KeptLog) error
 }
 
 // maxQuestion is far more than any question needs.
@@ -32,7 +37,7 @@ func (b *broker) scopeOf(t *ticket) history.Scope {
 	return history.Scope{Workspace: t.key.Workspace, Namespace: t.key.Namespace}
 }
 
-// answerQuestion serves the subjects that are about no one job.
+// answerQuestion serves the subjects that are about no one job, or about one that need not exist.
 func (b *broker) answerQuestion(w http.ResponseWriter, r *http.Request, t *ticket, subject relay.Subject) error {
 	ctx, scope := r.Context(), b.scopeOf(t)
 	switch subject {
@@ -48,24 +53,30 @@ func (b *broker) answerQuestion(w http.ResponseWriter, r *http.Request, t *ticke
 		return answer(w, r, func(query history.UsageQuery) (history.Usage, error) { return b.history.Usage(ctx, scope, query) })
 	case relay.FleetJobs:
 		return answer(w, r, func(query relay.FleetQuery) (relay.FleetPage, error) { return b.inspector.FleetJobs(ctx, query) })
+	case relay.Quotas:
+		return reply(w, b.inspector.Quota(t.key.Workspace, t.key.Namespace))
+	case relay.KeptLogs:
+		// The provider's scope does not extend to logs.
+		job := history.Job{Workspace: t.key.Workspace, Namespace: t.key.Namespace, Kind: t.spec.Job.Kind, Name: t.spec.Job.Name}
+		return answer(w, r, func(query history.LogsQuery) (history.Logs, error) { return b.history.Logs(ctx, job, query) })
 	case relay.HistoryStatus:
 		return reply(w, b.history.Status(ctx))
 	}
-	return refusalf(http.StatusNotFound, "the hub has no answer on %s", subject)
+	return relay.Refusef(http.StatusNotFound, "the hub has no answer on %s", subject)
 }
 
 // answer reads a question from the request's body.
 func answer[Question interface{ Validate() error }, Answer any](w http.ResponseWriter, r *http.Request, find func(Question) (Answer, error)) error {
 	var question Question
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxQuestion)).Decode(&question); err != nil {
-		return refusalf(http.StatusBadRequest, "the question is not JSON of at most %d bytes: %v", maxQuestion, err)
+		return relay.Refusef(http.StatusBadRequest, "the question is not JSON of at most %d bytes: %v", maxQuestion, err)
 	}
 	if err := question.Validate(); err != nil {
-		return refusalf(http.StatusBadRequest, "%v", err)
+		return relay.Refusef(http.StatusBadRequest, "%v", err)
 	}
 	found, err := find(question)
 	if err != nil {
-		return refusalf(http.StatusServiceUnavailable, "%v", err)
+		return relay.Refusef(http.StatusServiceUnavailable, "%v", err)
 	}
 	return reply(w, found)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -20,8 +19,11 @@ import (
 var (
 	logRequests      = workload.GroupVersion.WithResource("logrequests")
 	statusRequests   = workload.GroupVersion.WithResource("statusrequests")
-	requestResources = []schema.GroupVersionResource{logRequests, statusRequests}
+	execRequests     = workload.GroupVersion.WithResource("execrequests")
+	requestResources = []schema.GroupVersionResource{logRequests, statusRequests, execRequests}
 )
+
+var errNoCertificate = errors.New("the logs endpoint has no certificate yet")
 
 type requestKey struct {
 	resource schema.GroupVersionResource
@@ -45,8 +47,8 @@ func (b *broker) watchRequests() {
 
 // reconcileRequest answers a new request, and deletes one that is spent.
 func (b *broker) reconcileRequest(ctx context.Context, key requestKey) error {
-	// The two kinds have the same fields.
-	var request workload.StatusRequest
+	// It has all the fields of the other two kinds.
+	var request workload.ExecRequest
 	if !b.tenants.GetInto(key.resource, key.Key, &request) || request.DeletionTimestamp != nil {
 		b.tickets.forget(key)
 		return nil
@@ -59,7 +61,7 @@ func (b *broker) reconcileRequest(ctx context.Context, key requestKey) error {
 
 	answered := request.Status.URL != "" || request.Status.Refusal != ""
 	if t == nil && !answered {
-		t = b.tickets.issue(key, request.UID, request.Spec, now)
+		t = b.tickets.issue(key, request.UID, request.Spec, b.objection(key, request.Spec), now)
 	}
 	// An answer without a ticket is an earlier leader's, and its token may have been used.
 	if t == nil || b.tickets.spent(t, now) {
@@ -72,15 +74,22 @@ func (b *broker) reconcileRequest(ctx context.Context, key requestKey) error {
 	return b.answer(ctx, t, request.ResourceVersion)
 }
 
+// objection says why a request gets no ticket, or returns "".
+func (b *broker) objection(key requestKey, spec workload.ExecRequestSpec) string {
+	if key.resource != execRequests || spec.Job != nil && b.notary.isSealed(key.Workspace, key.Namespace, spec) {
+		return ""
+	}
+	return "the hub opens no session without knowing its user, and its webhook did not see this request. " +
+		"Try again; if this lasts, the provider's 'kubectl kcp workload doctor' says why kcp cannot reach the webhook"
+}
+
 func (b *broker) answer(ctx context.Context, t *ticket, resourceVersion string) error {
 	identity := b.server.Identity()
 	if identity == nil {
-		return errors.New("the logs endpoint has no certificate yet")
+		return errNoCertificate
 	}
-	var status workload.RequestStatus
-	if t.id == "" {
-		status.Refusal = fmt.Sprintf("this workspace has %d unused requests, which is the limit; they expire within a minute", maxOpenTickets)
-	} else {
+	status := workload.RequestStatus{Refusal: t.refusal}
+	if t.refusal == "" {
 		status.URL, status.CABundle = b.server.URL().JoinPath(requestsPath, t.id).String(), identity.CABundle
 	}
 	patch, err := json.Marshal(map[string]any{"metadata": metav1.ObjectMeta{ResourceVersion: resourceVersion}, "status": status})

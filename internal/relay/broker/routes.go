@@ -26,11 +26,7 @@ const (
 	jobPoll     = 50 * time.Millisecond
 )
 
-var errBadPass = refusalf(http.StatusUnauthorized, "the token is wrong, used or expired; make a new request")
-
-func refusalf(status int, format string, args ...any) error {
-	return &relay.Refusal{Status: status, Message: fmt.Sprintf(format, args...)}
-}
+var errBadPass = relay.Refusef(http.StatusUnauthorized, "the token is wrong, used or expired; make a new request")
 
 func (b *broker) routes() http.Handler {
 	mux := http.NewServeMux()
@@ -69,33 +65,43 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 
 	subject := relay.Subject(r.PathValue("subject"))
 	if allowed := t.subjects(b.isProviders(t)); !slices.Contains(allowed, subject) {
-		return refusalf(http.StatusForbidden, "this request is good only for %v", allowed)
+		return relay.Refusef(http.StatusForbidden, "this request is good only for %v", allowed)
 	}
-	if t.spec.Job == nil {
+	switch {
+	case subject == relay.NamespacePods:
+		return b.serveNamespacePods(w, r, t)
+	case t.spec.Job == nil || subject == relay.KeptLogs:
 		return b.answerQuestion(w, r, t, subject)
 	}
 	job, err := b.findJob(r.Context(), t)
 	if err != nil {
 		return err
 	}
-	if subject == relay.Explanation {
+	switch subject {
+	case relay.Explanation:
 		return reply(w, job.Explain())
+	case relay.Pausing:
+		return reply(w, job.PauseSwitch())
+	case relay.Session:
+		return b.serveSession(w, r, t, job)
 	}
-	return b.join(w, r, streamKey{t.key.Workspace, subject}, job)
+	return b.join(w, r, t, subject, job)
 }
 
 // subjects returns what the right to create the ticket's request extends to.
 func (t *ticket) subjects(isProviders bool) []relay.Subject {
-	ofNamespace := []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted, relay.History, relay.Usage}
+	ofNamespace := []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted, relay.History, relay.Usage, relay.Quotas, relay.NamespacePods}
 	switch {
+	case t.key.resource == execRequests:
+		return []relay.Subject{relay.Session}
 	case t.spec.Job == nil && isProviders:
 		return append(ofNamespace, relay.FleetJobs, relay.HistoryStatus)
 	case t.spec.Job == nil:
 		return ofNamespace
 	case t.key.resource == logRequests:
-		return []relay.Subject{relay.Logs}
+		return []relay.Subject{relay.Logs, relay.PodLogs, relay.KeptLogs}
 	default:
-		return []relay.Subject{relay.Pods, relay.Explanation}
+		return []relay.Subject{relay.Pods, relay.Explanation, relay.Pausing}
 	}
 }
 
@@ -114,7 +120,7 @@ func (b *broker) findJob(ctx context.Context, t *ticket) (Job, error) {
 		return job != nil, nil
 	})
 	if job == nil {
-		return nil, refusalf(http.StatusNotFound, "the hub knows no %s %s in namespace %s", t.spec.Job.Kind, t.spec.Job.Name, t.key.Namespace)
+		return nil, relay.Refusef(http.StatusNotFound, "the hub knows no %s %s in namespace %s", t.spec.Job.Kind, t.spec.Job.Name, t.key.Namespace)
 	}
 	return job, nil
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"crypto/rand"
 	"crypto/subtle"
+	"fmt"
 	"sync"
 	"time"
 
@@ -23,9 +24,10 @@ type ticket struct {
 	// id is empty if the request was refused. A hash would not do in its place: anyone who reads
 	// a request can copy that into another.
 	id      string
+	refusal string
 	key     requestKey
 	uid     types.UID
-	spec    workload.RequestSpec
+	spec    workload.ExecRequestSpec
 	expires time.Time
 }
 
@@ -43,13 +45,18 @@ func newTickets() *tickets {
 	return &tickets{allowance: newAllowance[string](maxOpenTickets), byRequest: map[requestKey]*ticket{}, open: map[string]*ticket{}}
 }
 
-func (ts *tickets) issue(key requestKey, uid types.UID, spec workload.RequestSpec, now time.Time) *ticket {
+// issue takes a reason to refuse the request, or "".
+func (ts *tickets) issue(key requestKey, uid types.UID, spec workload.ExecRequestSpec, refusal string, now time.Time) *ticket {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	t := &ticket{key: key, uid: uid, spec: spec, expires: now.Add(ticketLifetime)}
-	if ts.allowance.take(key.Workspace) {
+	t := &ticket{key: key, uid: uid, spec: spec, refusal: refusal, expires: now.Add(ticketLifetime)}
+	switch {
+	case refusal != "":
+	case ts.allowance.take(key.Workspace):
 		t.id = rand.Text()
 		ts.open[t.id] = t
+	default:
+		t.refusal = fmt.Sprintf("this workspace has %d unused requests, which is the limit; they expire within a minute", maxOpenTickets)
 	}
 	ts.byRequest[key] = t
 	return t

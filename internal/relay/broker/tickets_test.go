@@ -16,7 +16,7 @@ var start = time.Date(2030, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 func issue(ts *tickets, workspace, name, token string) *ticket {
 	key := requestKey{logRequests, kcp.Key{Workspace: workspace, Namespace: "default", Name: name}}
-	return ts.issue(key, "uid", workload.RequestSpec{TokenHash: relay.HashToken(token)}, start)
+	return ts.issue(key, "uid", workload.ExecRequestSpec{RequestSpec: workload.RequestSpec{TokenHash: relay.HashToken(token)}}, "", start)
 }
 
 func TestTicketIsGoodOnce(t *testing.T) {

@@ -120,9 +120,9 @@ func (s *snapshot) queueObstacle(q *standing.Queueing) *queue.Wait {
 	route, class := s.queues.route, s.request.metadata.Labels[kinds.PriorityClassLabel]
 	switch {
 	case q.Inactive && s.ranOutOfTime():
-		return assign.Waitf(kueue.WorkloadDeactivated, "%s Set its Workload's spec.active to true to give it that time again.", s.current.Spec.Stop.Message)
+		return assign.Waitf(kueue.WorkloadDeactivated, "%s `kubectl kcp workload resume` sets its Workload's spec.active to true, which gives it that time again.", s.current.Spec.Stop.Message)
 	case q.Inactive:
-		return assign.Waitf(kueue.WorkloadDeactivated, "The job's Workload is not active. Set its spec.active to true to queue the job again.")
+		return assign.Waitf(kueue.WorkloadDeactivated, "The job is paused: its Workload is not active. `kubectl kcp workload resume` sets its spec.active to true, which queues the job again.")
 	case route == nil && kinds.QueueName(s.request.metadata) == "":
 		return assign.Waitf(reasonNoLocalQueue, "The job names no queue, and namespace %s has no LocalQueue %s. Create one, or set the label %s.", s.key.Namespace, q.LocalQueue, kinds.QueueNameLabel)
 	case route == nil:
@@ -130,7 +130,7 @@ func (s *snapshot) queueObstacle(q *standing.Queueing) *queue.Wait {
 	case route.Obstacle() != nil:
 		return route.Obstacle()
 	case class != "" && q.PriorityClass == "":
-		return assign.Waitf("PriorityClassNotFound", "WorkloadPriorityClass %s does not exist. Change the label %s, or ask the provider to create it.", class, kinds.PriorityClassLabel)
+		return assign.Waitf("PriorityClassNotFound", "WorkloadPriorityClass %s does not exist. Change the label %s, or ask the provider to create it. `kubectl kcp workload quota` lists those that do.", class, kinds.PriorityClassLabel)
 	default:
 		return nil
 	}

@@ -95,6 +95,21 @@ func (l *Ledger) HoldingIn(namespace kcp.Key) []*workload.Assignment {
 	return holding
 }
 
+// AnyOnEachTarget returns, by the target's namespace, one of the Assignments of a workspace's namespace that a function takes.
+func (l *Ledger) AnyOnEachTarget(namespace kcp.Key, takes func(*workload.Assignment) bool) map[string]*workload.Assignment {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	found := map[string]*workload.Assignment{}
+	for _, assignments := range l.bySource[namespace] {
+		for _, a := range assignments {
+			if found[a.Namespace] == nil && takes(a) {
+				found[a.Namespace] = a
+			}
+		}
+	}
+	return found
+}
+
 // All returns every Assignment, in no order.
 func (l *Ledger) All() []*workload.Assignment {
 	l.mu.RLock()

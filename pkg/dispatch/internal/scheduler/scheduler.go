@@ -180,6 +180,17 @@ func (s *Scheduler) Explain(id string) (explanation workload.Explanation) {
 	return explanation
 }
 
+// Headroom returns what each of some ClusterQueues has, and could still take.
+func (s *Scheduler) Headroom(names []string) map[string][]queue.Headroom {
+	headroom := map[string][]queue.Headroom{}
+	s.ask(func(engine *queue.Engine) {
+		for _, name := range names {
+			headroom[name] = engine.Headroom(name)
+		}
+	})
+	return headroom
+}
+
 // Positions returns each job's place in its queue, from 1, or 0 if it is not in line.
 func (s *Scheduler) Positions(ids []string) (positions []int32) {
 	if len(ids) > 0 {

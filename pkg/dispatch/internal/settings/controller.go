@@ -107,7 +107,7 @@ func decide(s *snapshot) plan {
 	for _, class := range s.priorities.Items {
 		values.Priorities[class.Name] = class.Value
 	}
-	values.Paths = s.paths
+	values.Paths, values.Flavors, values.PriorityClasses = s.paths, s.flavors.Items, s.priorities.Items
 	for workspace, inForce := range s.paths.InForce(s.policies.Items) {
 		values.Policies[workspace] = inForce.Spec
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -48,6 +49,9 @@ type Values struct {
 	UpgradedAt    time.Time
 	ClusterQueues map[string]*kueue.ClusterQueue
 	Priorities    map[string]int32
+	// Flavors and PriorityClasses are only ever shown.
+	Flavors         []kueue.ResourceFlavor
+	PriorityClasses []kueue.WorkloadPriorityClass
 	// Policies is keyed by logical cluster.
 	Policies map[string]workload.WorkspacePolicySpec
 	Paths    policy.Paths
@@ -128,6 +132,32 @@ func (s *Settings) Policy(r *controller.Reader, workspace string) workload.Works
 func (s *Settings) PathsOf(r *controller.Reader, workspace string) []string {
 	s.paths.Subscribe(r, workspace)
 	return s.current().Paths.Of(workspace)
+}
+
+// Offer is what the provider has configured for one workspace to use.
+type Offer struct {
+	ClusterQueues   []string
+	Flavors         []kueue.ResourceFlavor
+	PriorityClasses []kueue.WorkloadPriorityClass
+}
+
+// OfferTo returns the queues that are granted to a workspace, their flavors, and every priority class. It wakes nobody.
+func (s *Settings) OfferTo(workspace string) Offer {
+	v := s.current()
+	offer, flavors := Offer{PriorityClasses: v.PriorityClasses}, sets.New[string]()
+	for name, object := range v.ClusterQueues {
+		if !v.isGranted(grant{name, workspace}) {
+			continue
+		}
+		offer.ClusterQueues = append(offer.ClusterQueues, name)
+		for _, group := range object.Spec.ResourceGroups {
+			for _, flavor := range group.Flavors {
+				flavors.Insert(string(flavor.Name))
+			}
+		}
+	}
+	offer.Flavors = slices.DeleteFunc(slices.Clone(v.Flavors), func(flavor kueue.ResourceFlavor) bool { return !flavors.Has(flavor.Name) })
+	return offer
 }
 
 // Grants is the state of a ClusterQueue's grants.

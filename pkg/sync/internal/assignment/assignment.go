@@ -88,6 +88,29 @@ func (s *Store) Get(name string) *workload.Assignment {
 	return cmp.Or(known.written, known.watched)
 }
 
+// All returns the latest known version of each, in no order.
+func (s *Store) All() []*workload.Assignment {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	all := make([]*workload.Assignment, 0, len(s.byName))
+	for _, known := range s.byName {
+		all = append(all, cmp.Or(known.written, known.watched))
+	}
+	return all
+}
+
+// NamespacesOf returns those on the cluster in which a workspace's namespace has objects.
+func (s *Store) NamespacesOf(workspace, namespace string) (namespaces []string) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, name := range []string{protocol.ClusterNamespace(workspace, namespace), namespace} {
+		if s.users[use{workspace, namespace, name}] > 0 {
+			namespaces = append(namespaces, name)
+		}
+	}
+	return namespaces
+}
+
 // Read gets an Assignment live. It returns nil only if kcp says that there is none of that name.
 func (s *Store) Read(ctx context.Context, name string) (*workload.Assignment, error) {
 	var live workload.Assignment

@@ -65,7 +65,9 @@ type Controller struct {
 	Provide func(ctx context.Context, a *workload.Assignment, namespace string) error
 	// Undelivered says why the copy of one of an Assignment's dependencies is out of date, or returns "".
 	Undelivered func(a *workload.Assignment, namespace string) string
-	Clock       clock.PassiveClock
+	// HoldStop says how much longer an Assignment's stop should wait for its logs to be opened. It may be nil.
+	HoldStop func(*workload.Assignment) time.Duration
+	Clock    clock.PassiveClock
 	// Queue is keyed by the name of the Assignment.
 	Queue *controller.Queue[string]
 
@@ -79,6 +81,12 @@ func (c *Controller) Reconcile(ctx context.Context, name string) error {
 	if !isJob {
 		c.records.Delete(name)
 		return nil
+	}
+	if c.HoldStop != nil {
+		if wait := c.HoldStop(a); wait > 0 {
+			c.Queue.AddAfter(name, wait)
+			return nil
+		}
 	}
 	record := c.recordOf(name)
 	s, err := c.gather(ctx, kind, a, record)

@@ -35,6 +35,7 @@ type Check struct {
 	// Namespace is the syncer's own, on the cluster.
 	Namespace string
 	Interval  time.Duration
+	AllowExec bool
 	// KCP writes the condition, and Cluster is only asked for reviews.
 	KCP, Cluster client.Client
 }
@@ -67,7 +68,11 @@ func (c *Check) report(ctx context.Context) error {
 			resources = append(resources, schema.GroupVersionResource{Group: synced.Group, Resource: synced.Resource})
 		}
 	}
-	everywhere, err := c.lacking(ctx, metav1.NamespaceAll, manifests.SyncerClusterRules(resources))
+	needed := manifests.SyncerClusterRules(resources)
+	if c.AllowExec {
+		needed = append(needed, manifests.ExecRule())
+	}
+	everywhere, err := c.lacking(ctx, metav1.NamespaceAll, needed)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package agent
+package relay
 
 import (
 	"errors"
@@ -34,7 +34,7 @@ func TestSplitLines(t *testing.T) {
 			log = io.MultiReader(log, iotest.ErrReader(tc.err))
 		}
 		var got []string
-		err := splitLines(log, time.Time{}, func(at time.Time, text []byte) { got = append(got, fmt.Sprintf("%d %s", at.Second(), text)) })
+		err := SplitLines(log, time.Time{}, func(at time.Time, text []byte) { got = append(got, fmt.Sprintf("%d %s", at.Second(), text)) })
 		if diff := cmp.Diff(tc.want, got); diff != "" || !errors.Is(err, tc.err) {
 			t.Errorf("%s: error %v (-want +got):\n%s", name, err, diff)
 		}
@@ -51,7 +51,7 @@ func FuzzSplitLines(f *testing.F) {
 		for line := range strings.Lines(written) {
 			fmt.Fprintf(&log, stamp+"%s", 1, line)
 		}
-		err := splitLines(strings.NewReader(log.String()), time.Time{}, func(at time.Time, text []byte) {
+		err := SplitLines(strings.NewReader(log.String()), time.Time{}, func(at time.Time, text []byte) {
 			if got.Write(text); at.Second() != 1 || len(text) > maxPiece {
 				t.Errorf("a piece of %d bytes has the time %s", len(text), at)
 			}
