@@ -59,6 +59,8 @@ history:
   retention: 90d
   # Past about this size, the oldest records are deleted early. Leave a volume a quarter more.
   maxSize: 4Gi
+  # Whether the ends of containers' logs are kept too. With null they are, unless the installation is from before they could be.
+  keepLogs: null
   # Keeps SQLite on a volume, which serves one replica. An upgrade then stops the old hub before it starts the new.
   persistence:
     enabled: false

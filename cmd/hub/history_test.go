@@ -21,7 +21,8 @@ func TestTheHistorysFlags(t *testing.T) {
 	for flag, want := range map[string]string{
 		"--history-retention=2160h": "<nil>", "--history-url=off": "<nil>", "--history-url=sqlite:h.db": "<nil>",
 		"--history-retention=1h": "at least 1d", "--history-retention=90": "such as 7d",
-		"--history-max-size=4": "at least 16Mi", "--history-url=h.db": "must begin with sqlite:",
+		"--keep-logs-per-workspace=1Mi": "at least 4Mi",
+		"--history-max-size=4":          "at least 16Mi", "--history-url=h.db": "must begin with sqlite:",
 	} {
 		if _, err := parseHistory(flag); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %s", flag, err, want)

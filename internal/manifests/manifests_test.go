@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/component-helpers/auth/rbac/validation"
 	podsecurity "k8s.io/pod-security-admission/api"
 	"k8s.io/pod-security-admission/policy"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -178,7 +179,7 @@ func TestANewKubeconfigRestartsTheSyncer(t *testing.T) {
 }
 
 func TestNoRoleHasAWildcardOrReachesRBAC(t *testing.T) {
-	for _, object := range slices.Concat(HubAccess(HubIdentity{Account: "hub"}), TargetAccess(east().Target), east().Objects()) {
+	for _, object := range slices.Concat(HubAccess(HubIdentity{Account: "hub"}), TargetAccess(east().Target), east().Objects(), TenantRoles(nil)) {
 		var rules []rbacv1.PolicyRule
 		switch role := object.(type) {
 		case *rbacv1.ClusterRole:
@@ -200,6 +201,43 @@ func TestTheTargetOwnsAllButWhatIsShared(t *testing.T) {
 		shared := object.GetName() == SyncerPolicy || object.GetName() == protocol.HubNamespace
 		if owned := len(object.GetOwnerReferences()) > 0; owned == shared {
 			t.Errorf("%T %s: owned is %t", object, object.GetName(), owned)
+		}
+	}
+}
+
+func TestASyncerHasNoRightToExecUntilItIsAllowed(t *testing.T) {
+	for _, isAllowed := range []bool{false, true} {
+		syncer := east()
+		syncer.AllowExec = isAllowed
+		manifest, err := YAML(syncer.Objects())
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, word := range []string{"pods/exec", "pods/attach", "pods/portforward", "--allow-exec"} {
+			if strings.Contains(string(manifest), word) != isAllowed {
+				t.Errorf("with AllowExec %t, whether it has %s is wrong", isAllowed, word)
+			}
+		}
+	}
+}
+
+func TestWhatTheTenantsRolesCover(t *testing.T) {
+	roles := TenantRoles([]schema.GroupResource{
+		{Group: "ray.io", Resource: "rayjobs"}, {Group: "kueue.x-k8s.io", Resource: "localqueues"}, {Group: "workload.kcp.io", Resource: "execrequests"},
+	})
+	for right, want := range map[[3]string][2]bool{
+		{"list", "ray.io", "rayjobs"}:                       {true, true},
+		{"create", "ray.io", "rayjobs"}:                     {false, true},
+		{"create", "workload.kcp.io", "logrequests"}:        {true, true},
+		{"create", "workload.kcp.io", "execrequests"}:       {false, true},
+		{"get", "", "secrets"}:                              {false, true},
+		{"create", "kueue.x-k8s.io", "localqueues"}:         {false, false},
+		{"patch", "workload.kcp.io", "execrequests/status"}: {false, false},
+	} {
+		for i, role := range roles {
+			if got, _ := validation.Covers(role.(*rbacv1.ClusterRole).Rules, []rbacv1.PolicyRule{allow(right[:1], right[1], right[2])}); got != want[i] {
+				t.Errorf("%s, for %v: got %t", role.GetName(), right, got)
+			}
 		}
 	}
 }

@@ -78,7 +78,7 @@ func (t terminal) allow(ctx context.Context, ws *workspace, namespace string, su
 	granted, outcome := manifests.EditRole, "may submit jobs"
 	switch {
 	case options.remove:
-		granted, outcome = "", "has no right from this command"
+		granted, outcome = "", "is no longer allowed"
 	case options.readOnly:
 		granted, outcome = manifests.ViewRole, "may read the jobs"
 	}
@@ -105,6 +105,9 @@ func (t terminal) allow(ctx context.Context, ws *workspace, namespace string, su
 	}
 	for _, subject := range subjects {
 		t.result("%s %q %s in namespace %s of %s.", subject.Kind, subject.Name, outcome, namespace, ws.path)
+	}
+	if options.remove {
+		t.note("The ClusterRoleBinding %s still lets them into the workspace, for whatever other bindings give them.", manifests.AccessRoleBinding().Name)
 	}
 	return nil
 }

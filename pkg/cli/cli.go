@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
@@ -121,6 +122,9 @@ func (e *environment) inWorkspace(ctx context.Context, run func(context.Context,
 	switch {
 	case meta.IsNoMatchError(err):
 		return fmt.Errorf("%s does not serve an API that this command needs: %w\nCheck that the kubeconfig points to the right workspace. '%s init' makes one a compute workspace.", ws.path, err, plugin)
+	case apierrors.IsForbidden(err) && apierrors.IsUnexpectedServerError(err):
+		// Discovery has failed, and its errors say nothing.
+		return fmt.Errorf("kcp does not let you into %s, so this command cannot check or do anything there: %w\nCheck the kubeconfig, or have an admin of the workspace run '%s allow --user NAME'.", ws.path, err, plugin)
 	case err != nil && ctx.Err() != nil:
 		return fmt.Errorf("%w\nIt is safe to run the command again, with a longer --timeout if need be.", err)
 	}

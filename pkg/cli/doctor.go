@@ -107,6 +107,11 @@ type chainLink struct {
 	check       func(context.Context, *linkReport) error
 }
 
+// readsNothingOfWhatItNeeds is true of a tenant's webhook, which whoever may submit a job can try without reading the binding.
+func (l chainLink) readsNothingOfWhatItNeeds() bool {
+	return l.name == "webhook" && l.needs == "binding"
+}
+
 // examination holds what earlier links have read for later ones.
 type examination struct {
 	ws *workspace
@@ -225,8 +230,7 @@ func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardrou
 func (l chainLink) run(ctx context.Context, needed linkReport) linkReport {
 	report := linkReport{Name: l.name, State: healthOK}
 	switch {
-	case needed.isUnchecked && l.name == "webhook" && l.needs == "binding":
-		// Whoever may submit a job can try the webhook, without reading the binding.
+	case needed.isUnchecked && l.readsNothingOfWhatItNeeds():
 	case needed.isUnchecked:
 		report.skip(fmt.Sprintf("It depends on the link %s, so doctor cannot check it either.", l.needs))
 		report.isUnchecked = true

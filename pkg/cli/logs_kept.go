@@ -43,12 +43,30 @@ func (r *logReader) fallBack(ctx context.Context, cause error) error {
 	return r.printKept(kept)
 }
 
+// addGonePods follows the logs of the pods that remain with what is kept of the same run's others. A cluster deletes the pod
+// that has crashed too often, and leaves those that have succeeded.
+func (r *logReader) addGonePods(ctx context.Context) error {
+	kept, err := r.askHistory(ctx)
+	if isOfThisRun := err == nil && kept.Run.Place == kept.Runs; !isOfThisRun {
+		return nil
+	}
+	kept.Items = slices.DeleteFunc(chooseKept(kept.Items, &r.asked), func(log history.KeptLog) bool {
+		_, wasRead := r.query.Resume[relay.SourceKey(log.Pod, log.Container)]
+		return wasRead || len(keptLines(log, &r.asked, time.Now())) == 0
+	})
+	if len(kept.Items) == 0 {
+		return nil
+	}
+	r.choosesPrefix = false
+	return r.printKept(kept)
+}
+
 func (r *logReader) printKept(kept history.Logs) error {
 	logs := chooseKept(kept.Items, &r.asked)
 	if len(logs) == 0 {
 		return whyNotKept(r.name, r.run, kept)
 	}
-	r.note("This is what the history has kept of run %d of %s, on %s: the end of each log.%s", kept.Run.Place, r.name, kept.Run.Cluster, otherRuns(kept))
+	r.note("What follows is kept in the history, from run %d of %s on %s. It is the end of each log.%s", kept.Run.Place, r.name, kept.Run.Cluster, otherRuns(kept))
 	sources := sets.New[string]()
 	for _, log := range logs {
 		sources.Insert(relay.SourceKey(log.Pod, log.Container))

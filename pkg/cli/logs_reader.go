@@ -62,10 +62,15 @@ func (r *logReader) orKept(ctx context.Context, err error) error {
 		err = relay.Refusef(relay.StatusNoPods, "%s has no pods %s", r.name, r.job.whyNoPods())
 	}
 	hasPrinted := len(r.query.Resume) > 0
-	if err == nil || hasPrinted || isDenied(err) || !lacksPods(err) && !r.job.ended() {
+	switch {
+	case err == nil && (r.job.ended() || r.run != "") && !r.asked.Previous:
+		return r.addGonePods(ctx)
+	case err == nil || hasPrinted || isDenied(err):
 		return err
+	case lacksPods(err) || r.job.ended():
+		return r.fallBack(ctx, err)
 	}
-	return r.fallBack(ctx, err)
+	return err
 }
 
 func lacksPods(err error) bool { return relay.StatusOf(err) == relay.StatusNoPods }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/clientcmd"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -88,8 +88,10 @@ const connectPatience = 30 * time.Second
 
 // startPodAPI serves until the context ends.
 func (t terminal) startPodAPI(ctx context.Context, ws *workspace, port int) (*podapi.Server, error) {
-	if _, err := ws.RESTMapper().RESTMapping(workload.GroupVersion.WithKind("StatusRequest").GroupKind()); err != nil {
-		return nil, errors.Join(ws.notServed("Job"), err)
+	if _, err := ws.RESTMapper().RESTMapping(workload.GroupVersion.WithKind("StatusRequest").GroupKind()); meta.IsNoMatchError(err) {
+		return nil, ws.notServed("Job")
+	} else if err != nil {
+		return nil, err
 	}
 	// What goes wrong is told to the client that it concerns.
 	t.ErrOut = io.Discard

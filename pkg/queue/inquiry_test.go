@@ -90,3 +90,25 @@ func TestExplainChangesNoDecision(t *testing.T) {
 		}
 	}
 }
+
+func TestHeadroom(t *testing.T) {
+	h := newHub(t, qt.Config(qt.Flavor("x", ""),
+		qt.Queue("borrower", qt.In("all"), qt.Quota("x", "cpu=4,borrow=5")),
+		qt.Queue("lender", qt.In("all"), qt.Quota("x", "cpu=8,lend=6")),
+		qt.Queue("alone", qt.Quota("x", "cpu=2")),
+	), qt.Target("east", qt.Nodes(1, "cpu=99", "")))
+	h.expect("big@east", pod("big", "borrower", 0, "cpu=7"))
+	for name, want := range map[string]string{
+		"borrower": "of 4: used 7, borrowed 3, free 0, borrowable 2",
+		"lender":   "of 8: used 0, borrowed 0, free 5, borrowable 0",
+		"alone":    "of 2: used 0, borrowed 0, free 2, borrowable 0",
+	} {
+		r := h.Headroom(name)[0]
+		if got := fmt.Sprintf("of %s: used %s, borrowed %s, free %s, borrowable %s", &r.Nominal, &r.Used, &r.Borrowed, &r.Free, &r.Borrowable); got != want {
+			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+	if got := h.Headroom("unknown"); got != nil {
+		t.Errorf("a queue that does not exist has %v", got)
+	}
+}

@@ -101,7 +101,10 @@ func TestChartKeepsTheHistoryWhereItIsTold(t *testing.T) {
 		t.Errorf("by default the pod is %+v", pod)
 	}
 
-	pod = applyChart(t, cluster, "--set=history.persistence.enabled=true").Spec
+	pod = applyChart(t, cluster, "--set=history.persistence.enabled=true", "--set=history.keepLogs=false").Spec
+	if !slices.Contains(pod.Containers[0].Args, "--keep-logs=false") {
+		t.Errorf("with keepLogs off the arguments are %v", pod.Containers[0].Args)
+	}
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: pod.Volumes[1].PersistentVolumeClaim.ClaimName}}
 	cluster.Get(t, claim)
 	if args := pod.Containers[0].Args; !slices.Contains(args, inSQLite) || slices.Contains(args, temporary) || pod.SecurityContext.FSGroup == nil {
@@ -109,7 +112,9 @@ func TestChartKeepsTheHistoryWhereItIsTold(t *testing.T) {
 	}
 
 	container := applyChart(t, cluster, "--set=history.postgres.existingSecret=database").Spec.Containers[0]
-	hasFlag := strings.Contains(strings.Join(container.Args, " "), "--history-url")
+	hasFlag := slices.ContainsFunc(container.Args, func(arg string) bool {
+		return strings.HasPrefix(arg, "--history-url") || strings.HasPrefix(arg, "--keep-logs")
+	})
 	if variable := container.Env[0]; variable.Name != "JOBFERRY_HISTORY_URL" || variable.ValueFrom.SecretKeyRef.Name != "database" || hasFlag {
 		t.Errorf("with PostgreSQL the container is %+v", container)
 	}

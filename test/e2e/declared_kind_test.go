@@ -76,6 +76,10 @@ func runsUnderQuota(t *testing.T, tenant *harness.Tenant) {
 	harness.RequireMentions(t, tenant.Plugin(t, "pods", "rehearsal/low"), "ROLE", "low-actor-0", "low-actor-1")
 	scriptLog(t, pods[1], "to be\n")
 	requireOutput(t, "to be\n", tenant.Plugin(t, "logs", "rehearsal/low", "--role=actor", "--index=1"))
+	requireOutput(t, "to be\n", tenant.Proxy(t).Kubectl(t, "logs", pods[1].Name))
+	requireOutput(t, "rehearsal/waiting paused\n", tenant.Plugin(t, "pause", "rehearsal/waiting"))
+	tenant.WaitForState(t, waiting, protocol.JobWaiting, "is paused")
+	tenant.Plugin(t, "resume", "rehearsal/waiting")
 
 	t.Log("A Job preempts it, once its pods are gone, and it resumes with its progress")
 	pods[0].Finish(t)

@@ -33,7 +33,16 @@ func TestOneWorkspaceWithoutQueues(t *testing.T) {
 	compute := harness.NewCompute(t)
 	compute.Join(t, harness.East(t))
 	requireJobsImportedFromEast(t, compute)
-	runJobWithKubectl(t, compute.Self(t))
+	tenant := compute.Self(t)
+	runJobWithKubectl(t, tenant)
+
+	// The job is too new to say whether it is queued, so pause asks the hub.
+	job := harness.Job("paused", harness.UntilFinished)
+	tenant.Create(t, job)
+	requireOutput(t, "job/paused paused\n", tenant.Plugin(t, "pause", "job/paused"))
+	waitUntilSays(t, tenant.Session, job, "Suspended", "The job is suspended")
+	requireOutput(t, "job/paused resumed\n", tenant.Plugin(t, "resume", "job/paused"))
+	tenant.WaitForRunningPods(t, job, 1)
 }
 
 func requireJobsImportedFromEast(t *testing.T, compute *harness.Compute) {

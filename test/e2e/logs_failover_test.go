@@ -44,7 +44,7 @@ func TestLogsThroughFailover(t *testing.T) {
 	service, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(t, err)
 	t.Cleanup(func() { harness.Must(t, service.Close()) })
-	flags := []string{"--logs-url=https://" + service.Addr().String(), "--logs-max-streams=1"}
+	flags := []string{"--logs-url=https://" + service.Addr().String(), "--logs-max-streams=2"}
 	compute := harness.NewCompute(t, flags...)
 	second, err := compute.Workspace.StartHub(t.Context(), sandbox.HubOptions{ProcessName: "hub-" + harness.UniqueName(t), Flags: flags})
 	harness.Must(t, err)
@@ -64,24 +64,33 @@ func TestLogsThroughFailover(t *testing.T) {
 	pod := tenant.WaitForRunningPods(t, job, 1)[0]
 	log := scriptLog(t, pod, "skipped\nfirst\n")
 	live := followLogs(t, tenant.Session, "job/long", "--tail=1")
-	live.waitFor(t, "first\n")
+	live.WaitFor(t, "first\n")
+	// Both of these share the other stream.
+	proxy := tenant.Proxy(t)
+	plain, stamped := proxy.Begin(t, "logs", "-f", "job/long", "--tail=1"), proxy.Begin(t, "logs", "-f", pod.Name, "--timestamps")
+	plain.WaitFor(t, "first\n")
+	stamped.WaitFor(t, "Z first\n")
 
-	requireFailure(t, tenant.Session, "logs job/long", "1 streams of logs open", "--logs-max-streams")
+	requireFailure(t, tenant.Session, "logs job/long", "2 streams of logs open", "--logs-max-streams")
 	harness.RequireMentions(t, tenant.Plugin(t, "pods", "job/long"), pod.Name)
 
 	unused, pass := requestLogs(t, tenant.Session, "long")
 	harness.Must(t, compute.Hub.Stop())
 	harness.Must(t, log.Append("between\nleaders\n"))
-	live.waitFor(t, "leaders\n")
+	live.WaitFor(t, "leaders\n")
 	requireRefusedPass(t, pass, relay.Logs, http.StatusUnauthorized)
 	tenant.WaitUntilGone(t, unused)
 
 	harness.Must(t, syncer.Stop())
 	harness.Must(t, log.Append("between\nsyncers\n"))
 	harness.Must(t, syncer.Start(t.Context()))
-	live.waitFor(t, "syncers\n")
+	live.WaitFor(t, "syncers\n")
+	plain.WaitFor(t, "syncers\n")
 	pod.Finish(t)
-	requireOutput(t, "first\nbetween\nleaders\nbetween\nsyncers\n", live.waitForEnd(t))
+	const whole = "first\nbetween\nleaders\nbetween\nsyncers\n"
+	requireOutput(t, whole, live.WaitForEnd(t))
+	throughProxy, _ := plain.Output()
+	requireOutput(t, whole, throughProxy)
 
 	tenant.WaitForCondition(t, job, "Complete")
 	harness.Must(t, second.Stop())

@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,75 +17,9 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-// following is a `logs -f` that runs beside the test.
-type following struct {
-	stdout, stderr string
-	done           chan struct{}
-	err            error
-}
-
-func followLogs(t *testing.T, session harness.Session, args ...string) *following {
+func followLogs(t *testing.T, session harness.Session, args ...string) *harness.Running {
 	t.Helper()
-	f := &following{stdout: filepath.Join(t.TempDir(), "stdout"), stderr: filepath.Join(t.TempDir(), "stderr"), done: make(chan struct{})}
-	stdout, err := os.Create(f.stdout)
-	harness.Must(t, err)
-	stderr, err := os.Create(f.stderr)
-	harness.Must(t, err)
-	command := harness.Sandbox().Kubectl(t.Context(), session.Access, append([]string{"kcp", "workload", "logs", "-f", "-n", session.Namespace}, args...)...)
-	command.Stdout, command.Stderr = stdout, stderr
-	harness.Must(t, errors.Join(command.Start(), stdout.Close(), stderr.Close()))
-	var running sync.WaitGroup
-	running.Go(func() {
-		f.err = command.Wait()
-		close(f.done)
-	})
-	t.Cleanup(running.Wait)
-	return f
-}
-
-func (f *following) output() (stdout, stderr string) {
-	out, _ := os.ReadFile(f.stdout)
-	notes, _ := os.ReadFile(f.stderr)
-	return string(out), string(notes)
-}
-
-func (f *following) describe() string {
-	stdout, stderr := f.output()
-	return "stdout:\n" + stdout + "stderr:\n" + stderr
-}
-
-// waitFor waits until either output has the text, while the command still runs.
-func (f *following) waitFor(t *testing.T, text string) {
-	t.Helper()
-	harness.Eventually(t, fmt.Sprintf("logs -f to print %q", text), func() error {
-		select {
-		case <-f.done:
-			t.Fatalf("logs -f ended with %v while %q was due\n%s", f.err, text, f.describe())
-		default:
-		}
-		if !strings.Contains(f.describe(), text) {
-			return errors.New("it has not")
-		}
-		return nil
-	}, f.describe)
-}
-
-// waitForEnd returns the standard output of a command that succeeds.
-func (f *following) waitForEnd(t *testing.T) string {
-	t.Helper()
-	harness.Eventually(t, "logs -f to end", func() error {
-		select {
-		case <-f.done:
-			return nil
-		default:
-			return errors.New("it runs")
-		}
-	}, f.describe)
-	if f.err != nil {
-		t.Fatalf("logs -f: %v\n%s", f.err, f.describe())
-	}
-	stdout, _ := f.output()
-	return stdout
+	return session.BeginPlugin(t, append([]string{"logs", "-f"}, args...)...)
 }
 
 func scriptLog(t *testing.T, pod harness.Pod, text string) sandbox.Log {

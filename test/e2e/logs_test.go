@@ -37,19 +37,19 @@ func TestLogsOfAJob(t *testing.T) {
 	}))
 	tenant.Create(t, second)
 	waiting := followLogs(t, tenant.Session, "job/second")
-	waiting.waitFor(t, "Waiting for job/second to start. ClusterQueue "+tenant.ClusterQueue+" needs 1 more cpu")
+	waiting.WaitFor(t, "Waiting for job/second to start. ClusterQueue "+tenant.ClusterQueue+" needs 1 more cpu")
 	requireFailure(t, tenant.Session, "logs job/second", "job/second has no pods on any cluster", "needs 1 more cpu")
 
 	log := scriptLog(t, pod, "one\ntwo\n")
 	live := followLogs(t, tenant.Session, "job/first", "--tail=1")
-	live.waitFor(t, "two\n")
+	live.WaitFor(t, "two\n")
 	between := time.Now()
 	long := strings.Repeat("\xff\x1b[2J", 20_000) + "\n"
 	harness.Must(t, log.Append("three\n"))
-	live.waitFor(t, "three\n")
+	live.WaitFor(t, "three\n")
 	harness.Must(t, log.Append(long+"last\n"))
 	pod.Finish(t)
-	requireOutput(t, "two\nthree\n"+long+"last\n", live.waitForEnd(t))
+	requireOutput(t, "two\nthree\n"+long+"last\n", live.WaitForEnd(t))
 
 	tenant.WaitForCondition(t, first, "Complete")
 	whole := "one\ntwo\nthree\n" + long + "last\n"
@@ -71,8 +71,8 @@ func TestLogsOfAJob(t *testing.T) {
 	requireFailure(t, tenant.Session, "logs job/first --index=0", "not Indexed")
 	requireFailure(t, tenant.Session, "logs job/third", "there is no job/third")
 
-	requireOutput(t, sandbox.DefaultLog+sandbox.DefaultLog, waiting.waitForEnd(t))
-	harness.RequireMentions(t, waiting.describe(), "Continuing with pod second-")
+	requireOutput(t, sandbox.DefaultLog+sandbox.DefaultLog, waiting.WaitForEnd(t))
+	harness.RequireMentions(t, waiting.Describe(), "Continuing with pod second-")
 }
 
 func TestLogsOfAJobSet(t *testing.T) {
@@ -100,16 +100,16 @@ func TestLogsOfAJobSet(t *testing.T) {
 	}
 	all := followLogs(t, tenant.Session, "jobset/set")
 	one := followLogs(t, tenant.Session, "jobset/set", "--pod", pods[1].Name)
-	one.waitFor(t, "rank 1 starts")
+	one.WaitFor(t, "rank 1 starts")
 	for i, log := range logs {
-		all.waitFor(t, fmt.Sprintf("rank %d starts", i))
+		all.WaitFor(t, fmt.Sprintf("rank %d starts", i))
 		harness.Must(t, log.Append(fmt.Sprintf("rank %d ends\n", i)))
-		all.waitFor(t, fmt.Sprintf("rank %d ends", i))
+		all.WaitFor(t, fmt.Sprintf("rank %d ends", i))
 	}
 	pods[1].Finish(t)
-	requireOutput(t, "rank 1 starts\nrank 1 ends\n", one.waitForEnd(t))
+	requireOutput(t, "rank 1 starts\nrank 1 ends\n", one.WaitForEnd(t))
 	tenant.Finish(t, set)
-	requireInterleaved(t, want, all.waitForEnd(t))
+	requireInterleaved(t, want, all.WaitForEnd(t))
 
 	tenant.WaitForCondition(t, set, "Completed")
 	requireOutput(t, want, tenant.Plugin(t, "logs", "jobset/set"))
@@ -151,17 +151,17 @@ func TestLogsOfJobsInTrouble(t *testing.T) {
 
 	// A follower goes on with the pods of the next run, and ends with the job.
 	live := followLogs(t, tenant.Session, "job/crashing", "--index=1", "--prefix")
-	live.waitFor(t, prefixed(pod.Name, "main", sandbox.DefaultLog))
+	live.WaitFor(t, prefixed(pod.Name, "main", sandbox.DefaultLog))
 	w := tenant.Workload(t, crashing)
 	tenant.Edit(t, w, func() { w.Spec.Active = new(false) })
-	live.waitFor(t, "Workload is not active")
+	live.WaitFor(t, "Workload is not active")
 	tenant.Edit(t, w, func() { w.Spec.Active = new(true) })
 	pods = tenant.WaitForRunningPods(t, crashing, 2)
 	next := pods[slices.IndexFunc(pods, func(pod harness.Pod) bool { return pod.Annotations[batchv1.JobCompletionIndexAnnotation] == "1" })]
-	live.waitFor(t, prefixed(next.Name, "main", sandbox.DefaultLog))
+	live.WaitFor(t, prefixed(next.Name, "main", sandbox.DefaultLog))
 	tenant.Delete(t, crashing)
-	requireOutput(t, prefixed(pod.Name, "main", sandbox.DefaultLog)+prefixed(next.Name, "main", sandbox.DefaultLog), live.waitForEnd(t))
-	harness.RequireMentions(t, live.describe(), "job/crashing was deleted")
+	requireOutput(t, prefixed(pod.Name, "main", sandbox.DefaultLog)+prefixed(next.Name, "main", sandbox.DefaultLog), live.WaitForEnd(t))
+	harness.RequireMentions(t, live.Describe(), "job/crashing was deleted")
 }
 
 func TestLogsAreGuarded(t *testing.T) {

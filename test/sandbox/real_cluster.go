@@ -153,6 +153,10 @@ func (c *Cluster) kubeletClientFlags() ([]string, error) {
 		// The node's external address is loopback, from where the kubelet's port is forwarded.
 		"--kubelet-preferred-address-types=ExternalIP",
 	}
+	// An API server that finds another certificate there closes its connections to the kubelet, a session's among them.
+	if _, err := os.Stat(file); err == nil {
+		return flags, nil
+	}
 	return flags, writeFile(file, append(cert, key...))
 }
 

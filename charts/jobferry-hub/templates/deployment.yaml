@@ -82,6 +82,10 @@ spec:
         {{- end }}
         - --history-retention={{ $history.retention }}
         - --history-max-size={{ $history.maxSize }}
+        {{- $keepLogs := dig "keepLogs" nil (.Values.history | default dict) }}
+        {{- if and (kindIs "bool" $keepLogs) (ne $history.place "off") }}
+        - --keep-logs={{ $keepLogs }}
+        {{- end }}
         - --log-format={{ .Values.logFormat }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}

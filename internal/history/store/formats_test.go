@@ -6,27 +6,58 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/jobferry/jobferry/internal/history"
+	"github.com/jobferry/jobferry/internal/protocol"
 )
 
-// opensFormat1 makes the tables as the first release did, and fills them with what that wrote for preemption().
-func opensFormat1(t *testing.T, address Address) {
-	const released = "0335f70cf7b571c4080c9b256b3965f3f12bab2a97907ddce3ab771cc058071f"
-	if sum := fmt.Sprintf("%x", sha256.Sum256([]byte(migrations[0]))); sum != released {
-		t.Fatalf("the first migration has the sum %s. It is released and must not change: add another", sum)
-	}
-	rows, err := os.ReadFile("testdata/format-1.sql")
-	must(t, err)
+// releasedSums are those of the migrations, which must not change.
+var releasedSums = []string{
+	"0335f70cf7b571c4080c9b256b3965f3f12bab2a97907ddce3ab771cc058071f",
+	"9dcdeed60ae3d07fd3ac14d443614376d68565e46a378df50de7753bc6317186",
+}
+
+// openFormat makes the tables as the release of a format did, fills them with what that and the earlier ones wrote, and opens them.
+func openFormat(t *testing.T, address Address, format int) *Store {
 	db, err := address.connect()
 	must(t, err)
-	must(t, migrate(t.Context(), db, address.Kind(), migrations[:1]))
-	_, err = db.ExecContext(t.Context(), string(rows))
-	must(t, err)
+	for i, released := range releasedSums[:format] {
+		if sum := fmt.Sprintf("%x", sha256.Sum256([]byte(migrations[i]))); sum != released {
+			t.Fatalf("migration %d has the sum %s. It is released and must not change: add another", i+1, sum)
+		}
+		rows, err := os.ReadFile(fmt.Sprintf("testdata/format-%d.sql", i+1))
+		must(t, err)
+		must(t, migrate(t.Context(), db, address.Kind(), migrations[:i+1]))
+		_, err = db.ExecContext(t.Context(), string(rows))
+		must(t, err)
+	}
 	must(t, db.Close())
+	return open(t, address)
+}
 
-	s := open(t, address)
+func opensFormat1(t *testing.T, address Address) {
+	s := openFormat(t, address, 1)
 	checkPreemption(t, s)
 	must(t, s.Write(t.Context(), preemption(), after(240)))
 	checkPreemption(t, s)
+}
+
+func opensFormat2(t *testing.T, address Address) {
+	s := openFormat(t, address, 2)
+	answer, err := s.Logs(t.Context(), newJob("a", "victim").Job, history.LogsQuery{})
+	must(t, err)
+	want := history.KeptLog{
+		JobID: newJob("a", "victim").ID(), Run: history.RunID{Attempt: 1, Number: 1, Cluster: "east"},
+		Pod: "victim-x", PodUID: "x", PodCreated: noon, PodPlace: protocol.PodPlace{Role: "workers", JobIndex: "1", Index: "0"},
+		Container: "main", IsDefault: true, Restarts: 2, ExitCode: 3, IsCut: true, Text: []byte("2030-01-15T12:30:00Z Traceback"),
+	}
+	if diff := cmp.Diff([]history.KeptLog{want}, answer.Items); diff != "" {
+		t.Errorf("the logs (-want +got):\n%s", diff)
+	}
+	expect(t, "their size", sizesOfLogs(t, s), "a=1")
+	expect(t, "the sessions", sessionsOf(t, s), "SessionOpened exec: By omar, in container main of pod victim-x: py-spy dump\nSessionClosed Idle: The exec of omar, after 2m0s.")
 }
 
 func refusesWhatIsNotItsOwn(t *testing.T, address Address) {

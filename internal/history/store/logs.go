@@ -59,18 +59,23 @@ func (t *transaction) keepLogsOf(story *history.Story, logs []history.KeptLog, n
 	if err := t.QueryRowContext(t.ctx, "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM logs WHERE job = $1", story.ID()).Scan(&size); err != nil {
 		return err
 	}
-	// The earliest run goes first, and within a run what has not failed.
-	return t.shedLogs(size-history.MaxJobLogs, "WHERE job = $1 ORDER BY attempt, run, failed, kept_ms", story.ID())
+	// The earliest run goes first. Within a run the failures go last, and of those the first, which the others may only have followed.
+	return t.shedLogs(size-history.MaxJobLogs, "WHERE job = $1 ORDER BY attempt, run, failed, kept_ms DESC", story.ID())
 }
 
 func (t *transaction) addLog(workspace string, log history.KeptLog, now time.Time) error {
 	text := log.Text[max(0, len(log.Text)-history.MaxContainerLog):]
 	log.Text = nil
+	id, kept := protocol.Hash(log.JobID, log.Run.Cluster, string(log.PodUID), log.Container, strconv.Itoa(int(log.Restarts))), now.UnixMilli()
+	// A syncer that has restarted reads an earlier run's pods again, and takes them for the present one's.
+	err := t.QueryRowContext(t.ctx, "SELECT attempt, run, kept_ms FROM logs WHERE id = $1", id).Scan(&log.Run.Attempt, &log.Run.Number, &kept)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
 	about, err := json.Marshal(log)
 	if err != nil || len(about) > maxAbout || len(text) == 0 {
 		return err
 	}
-	id := protocol.Hash(log.JobID, log.Run.Cluster, string(log.PodUID), log.Container, strconv.Itoa(int(log.Restarts)))
 	size, failed := len(text)+len(about)+logOverhead, 0
 	if log.ExitCode != 0 {
 		failed = 1
@@ -79,7 +84,7 @@ func (t *transaction) addLog(workspace string, log history.KeptLog, now time.Tim
 		return err
 	}
 	err = t.exec("INSERT INTO logs (id, job, workspace, attempt, run, failed, kept_ms, size, about, text) VALUES "+placeholders(1, 10),
-		id, log.JobID, workspace, log.Run.Attempt, log.Run.Number, failed, now.UnixMilli(), size, string(about), text)
+		id, log.JobID, workspace, log.Run.Attempt, log.Run.Number, failed, kept, size, string(about), text)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,8 @@ type Limits struct {
 
 // Each table has its own share of the bytes, so that a flood of jobs does not erase the record of usage.
 const (
-	jobsShare        = 0.53
+	// The logs' share is a part of the jobs', who have all that the logs do not take.
+	jobsShare        = 0.73
 	logsShare        = 0.20
 	sessionsShare    = 0.02
 	hoursShare       = 0.08
@@ -73,7 +74,9 @@ func (t *transaction) findHorizons(limits Limits, now time.Time) (horizons histo
 		}
 		return at.Add(time.Second)
 	}
-	jobs, err := t.overflowOfJobs(int64(jobsShare * float64(limits.Bytes)))
+	var logs int64
+	errs = append(errs, t.QueryRowContext(t.ctx, "SELECT CAST(COALESCE(SUM(size), 0) AS BIGINT) FROM log_sizes").Scan(&logs))
+	jobs, err := t.overflowOfJobs(int64(jobsShare*float64(limits.Bytes)) - min(logs, int64(logsShare*float64(limits.Bytes))))
 	retained := now.Add(-limits.Retention)
 	horizons = history.Horizons{
 		Jobs:  latest(retained, jobs),

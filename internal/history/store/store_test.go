@@ -32,6 +32,10 @@ func TestStore(t *testing.T) {
 			"forgets after the retention, and for good":        forgetsAfterTheRetention,
 			"stays within its size":                            staysWithinItsSize,
 			"passes over a damaged story":                      passesOverADamagedStory,
+			"keeps the logs of each run":                       keepsTheLogsOfEachRun,
+			"keeps logs within their limits":                   keepsLogsWithinTheirLimits,
+			"records sessions":                                 recordsSessions,
+			"opens a database of format 2":                     opensFormat2,
 			"opens a database of format 1":                     opensFormat1,
 			"refuses another installation, and a later format": refusesWhatIsNotItsOwn,
 		} {

@@ -79,6 +79,10 @@ func viewOf(pod *corev1.Pod, a *workload.Assignment, template corev1.PodTemplate
 	}}
 	view.Labels = merged(template.Labels, operatorLabels(pod.Labels, source), summary.Labels)
 	view.Annotations = merged(template.Annotations, summary.Annotations, map[string]string{workload.TargetAnnotation: a.Spec.Target})
+	// kubectl would otherwise choose an injected container, which cannot be entered.
+	if own, err := enterable(pod, template.Spec, ""); err == nil && own != protocol.DefaultContainer(pod) {
+		view.Annotations[protocol.DefaultContainerAnnotation] = own
+	}
 
 	view.Spec.NodeName = pod.Spec.NodeName
 	view.Spec.InitContainers = asWritten(summary.Spec.InitContainers, view.Spec.InitContainers)

@@ -77,8 +77,12 @@ type Options struct {
 	ComputeWorkspace string
 }
 
-// watchesPerStream allows more watches of pods than streams, since a proxy has one for each namespace that it is asked about.
-const watchesPerStream = 4
+// A proxy has a watch for each namespace that it is asked about, so there may be more of those than streams. One costs the hub
+// little, and a syncer only if its cluster has jobs of the namespace.
+const (
+	watchesPerStream        = 32
+	clusterWatchesPerStream = 4
+)
 
 // Setup adds the endpoint to the manager of the compute workspace. The Notary is for the webhook.
 func Setup(mgr ctrl.Manager, options Options) (Notary, error) {
@@ -96,6 +100,7 @@ func Setup(mgr ctrl.Manager, options Options) (Notary, error) {
 		tickets:          newTickets(),
 		streams:          newAllowance[streamKey](options.MaxStreams),
 		watches:          newAllowance[string](watchesPerStream * options.MaxStreams),
+		clusterWatches:   newAllowance[[2]string](clusterWatchesPerStream * options.MaxStreams),
 		sessions:         newAllowance[string](options.MaxSessions),
 		idleTimeout:      options.IdleTimeout,
 		stopped:          make(chan struct{}),
@@ -139,6 +144,8 @@ type broker struct {
 	streams *allowance[streamKey]
 	// watches and sessions are keyed by workspace.
 	watches, sessions *allowance[string]
+	// clusterWatches is keyed by workspace and cluster.
+	clusterWatches *allowance[[2]string]
 	// meetings holds a *meeting, by ID, for each tenant who waits for a syncer.
 	meetings sync.Map
 

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"sync"
@@ -156,6 +157,13 @@ func (b *broker) passNewsOn(ctx context.Context, cluster relay.Cluster, order re
 		}
 		return tenant.SendNow(relay.Frame{News: &news})
 	}
+	key := [2]string{order.Workspace, cluster.Name}
+	if !b.clusterWatches.take(key) {
+		_ = tell(relay.News{Stage: relay.Failed, Problem: fmt.Sprintf(
+			"this workspace has %d watches of its pods there, which is the limit; close a proxy, or ask the provider to raise --logs-max-streams", b.clusterWatches.limit)})
+		return
+	}
+	defer b.clusterWatches.give(key)
 	if cluster.IsReachable && tell(relay.News{Stage: relay.Listing}) != nil {
 		return
 	}

@@ -44,6 +44,7 @@ func TestOnARealNode(t *testing.T) {
 		{"a Job prints a ConfigMap and a Secret", in.printDependencies},
 		{"the view says why pods wait and fail", in.tellWhyPodsWaitAndFail},
 		{"a container ends before the other", in.countAPartlyDonePodAsReady},
+		{"tools reach a job's pods", in.reachPods},
 		{"a JobSet outlasts the pods of the hub and the syncer", in.replacePodsUnderAJobSet},
 		{"the host is unchanged", before.check},
 		{"nothing outlives the node", in.killNode},

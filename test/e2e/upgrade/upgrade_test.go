@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,6 +28,7 @@ func TestUpgrade(t *testing.T) {
 	in.requireUndisturbed(t, "after the hub's upgrade")
 	in.requireShardsRecorded(t)
 	in.requireShardReady(t)
+	in.requireExecRefused(t, "ask the provider to upgrade it")
 
 	t.Log("The released plugin and syncer, with the new hub")
 	released.install(t, plugin)
@@ -45,10 +47,13 @@ func TestUpgrade(t *testing.T) {
 		in.requireUndisturbed(t, "after the upgrade of the syncer of "+l.target)
 	}
 	in.requirePluginWorks(t)
+	in.requireExecRefused(t, "sync one --allow-exec")
 
 	for _, j := range in.running {
 		j.finish(t)
 	}
+	// The release has promised that no log is stored.
+	harness.RequireMentions(t, in.lanes[0].TryPlugin(t, "logs", "job/running", "--run=2").Stderr, "the hub keeps no logs", "--keep-logs")
 	in.requireWaitingJobsRunInOrder(t)
 	requireRuns(t, in.compute.Hub.Process, released, current)
 	requireRuns(t, in.compute.Syncers["one"].Process, released, current)
@@ -134,6 +139,17 @@ func (in *installation) requirePluginWorks(t *testing.T) {
 	}
 	waitForDoctor(t, team.Session)
 	waitForDoctor(t, in.compute.Session)
+}
+
+// requireExecRefused waits, since kcp takes a moment to serve ExecRequests and to call their webhook.
+func (in *installation) requireExecRefused(t *testing.T, remedy string) {
+	t.Helper()
+	harness.Eventually(t, "exec to be refused with its remedy", func() error {
+		if result := in.lanes[0].TryPlugin(t, "exec", "job/running", "--", "true"); result.Err == nil || !strings.Contains(result.Stderr, remedy) {
+			return errors.New(result.Stderr)
+		}
+		return nil
+	})
 }
 
 // waitForDoctor waits until no link is broken. A new hub publishes its schemas soon after

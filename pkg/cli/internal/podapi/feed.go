@@ -20,6 +20,8 @@ import (
 const (
 	// feedIdleTime is how long a namespace is still followed after the last request about it.
 	feedIdleTime = 2 * time.Minute
+	// feedsAtOnce is how many are being opened, which keeps a request for all namespaces within the limit on unused requests.
+	feedsAtOnce = 32
 	// The pause before the hub is asked again grows between these.
 	firstPause   = 250 * time.Millisecond
 	longestPause = 5 * time.Second
@@ -42,9 +44,9 @@ type feed struct {
 }
 
 type clusterFeed struct {
-	// isSettled is false until the first listing has ended, however it has.
-	isSettled bool
-	problem   string
+	// isSettled is false until the first listing has ended, however it has. hasListed is false until one has ended well.
+	isSettled, hasListed bool
+	problem              string
 	// unseen holds what an earlier listing had, and the present one has not had yet.
 	unseen sets.Set[key]
 	// isHeard is false for a cluster that the present stream has not told of.
@@ -55,6 +57,12 @@ type clusterFeed struct {
 func (f *feed) isSettled() bool {
 	isListing := func(c *clusterFeed) bool { return !c.isSettled }
 	return f.failure != nil || f.outage != "" || f.isAnnounced && !slices.ContainsFunc(slices.Collect(maps.Values(f.clusters)), isListing)
+}
+
+// isWhole reports whether every cluster has been heard, if not lately.
+func (f *feed) isWhole() bool {
+	isUnheard := func(c *clusterFeed) bool { return !c.hasListed }
+	return f.isAnnounced && !slices.ContainsFunc(slices.Collect(maps.Values(f.clusters)), isUnheard)
 }
 
 func (f *feed) warnings() (warnings []string) {
@@ -209,7 +217,7 @@ func (s *store) take(f *feed, news relay.News) {
 		c.unseen = sets.New(s.keysOf(f.namespace, news.Cluster)...)
 	case relay.Listed:
 		s.remove(news.Cluster, c.unseen.UnsortedList())
-		c.isSettled, c.problem, c.unseen = true, "", nil
+		c.isSettled, c.hasListed, c.problem, c.unseen = true, true, "", nil
 	case relay.Failed:
 		c.isSettled, c.problem = true, news.Problem
 	case relay.Left:
@@ -251,6 +259,12 @@ func entryIn(namespace string, news relay.News) (k key, e *entry, isObject bool)
 }
 
 func (s *Server) openNews(ctx context.Context, namespace string) (*relay.Stream, error) {
+	select {
+	case s.opening <- struct{}{}:
+		defer func() { <-s.opening }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	connection, err := s.options.Connect(ctx, relay.NamespacePods, namespace, nil)
 	if err != nil {
 		return nil, err

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/jobferry/jobferry/internal/relay"
@@ -21,6 +23,8 @@ type listing struct {
 	objects  []client.Object
 	version  uint64
 	warnings []string
+	// isPartial means that some cluster has never been heard.
+	isPartial bool
 }
 
 func (l listing) metadata() metav1.ListMeta {
@@ -43,6 +47,11 @@ func (s *Server) listOrWatch(w http.ResponseWriter, r *http.Request, q query) er
 	found, err := s.store.list(r.Context(), feeds, q)
 	if err != nil {
 		return err
+	}
+	// A list that finds nothing would tell a controller that its pods are gone. One cluster's silence must not hide the others' pods, though.
+	isList := !q.Watch || ptr.Deref(q.SendInitialEvents, false)
+	if isList && found.isPartial && len(found.objects) == 0 {
+		return relay.Refusef(http.StatusServiceUnavailable, "nothing was found, but %s", strings.Join(found.warnings, "; "))
 	}
 	warn(w, found.warnings)
 	if q.Watch {
@@ -84,6 +93,7 @@ func (s *store) list(ctx context.Context, feeds map[string]*feed, q query) (foun
 		found.version = s.version
 		for _, f := range feeds {
 			found.warnings = append(found.warnings, f.warnings()...)
+			found.isPartial = found.isPartial || !f.isWhole()
 		}
 		for k, e := range s.shown {
 			if q.covers(k) && feeds[k.namespace] != nil && q.selects(e.object) {

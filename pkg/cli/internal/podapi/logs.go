@@ -22,45 +22,7 @@ import (
 	"github.com/jobferry/jobferry/internal/relay"
 )
 
-const (
-	// logsIdleTime lets a tool read a job's pods one after another over one connection, which counts against the workspace's limit.
-	logsIdleTime = 2 * time.Second
-	resumePause  = time.Second
-)
-
-// podKey, in a context, holds the *entry of the pod that a connection is made for.
-type podKey struct{}
-
-// newLogsTransport keeps one connection for each Assignment, which stands in a URL in place of a host.
-func (s *Server) newLogsTransport() *http.Transport {
-	transport := &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			pod := ctx.Value(podKey{}).(*entry)
-			connection, _, err := open(ctx, s, relay.PodLogs, pod, relay.Query{})
-			return connection, err
-		},
-		MaxConnsPerHost: 1,
-		IdleConnTimeout: logsIdleTime,
-		Protocols:       &http.Protocols{},
-		HTTP2:           &http.HTTP2Config{SendPingTimeout: relay.HeartbeatInterval, PingTimeout: relay.SilenceLimit},
-	}
-	transport.Protocols.SetUnencryptedHTTP2(true)
-	return transport
-}
-
-// open reaches the syncer of a pod's job, for a subject that goes on in another protocol.
-func open[Message any](ctx context.Context, s *Server, subject relay.Subject, pod *entry, first Message) (net.Conn, *relay.Opened, error) {
-	connection, err := s.options.Connect(ctx, subject, pod.object.GetNamespace(), &pod.job)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer context.AfterFunc(ctx, func() { _ = connection.Close() })()
-	opened, err := relay.Greet(connection, first)
-	if err != nil {
-		return nil, nil, errors.Join(err, connection.Close())
-	}
-	return connection, opened, nil
-}
+const resumePause = time.Second
 
 // flagIn reads a boolean as an API server does.
 func flagIn(values url.Values, name string) (isSet bool) {
@@ -105,9 +67,10 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	connection := s.logs.use(ctx, pod.assignment)
 	asked, started := wanted, time.Now()
 	asked.Timestamps, asked.LimitBytes = true, nil
-	log, err := s.openLog(ctx, pod, asked)
+	log, err := s.openLog(ctx, connection, pod, asked)
 	if err != nil {
 		return err
 	}
@@ -125,7 +88,7 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) error {
 			// What the tail left out stays out.
 			asked.SinceTime, asked.SinceSeconds, asked.TailLines = new(metav1.NewTime(started)), nil, nil
 		}
-		if log = s.reopenLog(ctx, pod, asked); log == nil {
+		if log = s.reopenLog(ctx, connection, pod, asked); log == nil {
 			break
 		}
 	}
@@ -133,30 +96,37 @@ func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) error {
 }
 
 // reopenLog returns nil once the log can have no more lines for this client.
-func (s *Server) reopenLog(ctx context.Context, pod *entry, options corev1.PodLogOptions) io.ReadCloser {
+func (s *Server) reopenLog(ctx context.Context, connection *logConnection, pod *entry, options corev1.PodLogOptions) io.ReadCloser {
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(resumePause):
 		}
-		if log, err := s.openLog(ctx, pod, options); err == nil || isFinal(err) {
+		if log, err := s.openLog(ctx, connection, pod, options); err == nil || isFinal(err) {
 			return log
 		}
 	}
 }
 
-func (s *Server) openLog(ctx context.Context, pod *entry, options corev1.PodLogOptions) (io.ReadCloser, error) {
+func (s *Server) openLog(ctx context.Context, connection *logConnection, pod *entry, options corev1.PodLogOptions) (io.ReadCloser, error) {
 	body, err := json.Marshal(options)
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "http", Host: pod.assignment, Path: "/" + pod.object.GetName()}
-	request, err := http.NewRequestWithContext(context.WithValue(ctx, podKey{}, pod), http.MethodPost, address.String(), bytes.NewReader(body))
+	syncer, err := connection.get(ctx, func(ctx context.Context) (net.Conn, error) {
+		connection, _, err := open(ctx, s, relay.PodLogs, pod, relay.Query{})
+		return connection, err
+	})
 	if err != nil {
 		return nil, err
 	}
-	response, err := s.logs.RoundTrip(request)
+	address := url.URL{Scheme: "http", Host: syncerHost, Path: "/" + pod.object.GetName()}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	response, err := syncer.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ type Server struct {
 	core      corev1client.CoreV1Interface
 	workspace http.Handler
 	store     *store
-	logs      *http.Transport
+	opening   chan struct{}
+	logs      logConnections
 }
 
 // Start serves until the context ends.
@@ -59,8 +60,8 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, prefix: strings.TrimRight(address.Path, "/"), token: relay.NewToken()}
-	s.store, s.logs = newStore(ctx, s.openNews), s.newLogsTransport()
+	s := &Server{options: options, prefix: strings.TrimRight(address.Path, "/"), token: relay.NewToken(), opening: make(chan struct{}, feedsAtOnce)}
+	s.store = newStore(ctx, s.openNews)
 	if s.core, err = corev1client.NewForConfig(options.Workspace); err != nil {
 		return nil, err
 	}

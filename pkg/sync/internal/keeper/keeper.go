@@ -24,8 +24,10 @@ import (
 const (
 	// MaxStopDelay is the longest that a stop waits for its logs to be opened.
 	MaxStopDelay = 2 * time.Second
-	// maxPods is how many of a run's pods are kept for having succeeded, and how many for being stopped. Failures are not counted.
+	// maxPods is how many of a run's pods are kept for having succeeded, and how many of those that are stopped together, as
+	// when a JobSet restarts. Pods are stopped together unless waveGap is between them. Failures are not counted.
 	maxPods = 64
+	waveGap = time.Minute
 	// patience is how long logs are still read after the hub last asked, and how far back a syncer looks when it first does.
 	patience = time.Hour
 
@@ -62,6 +64,8 @@ type jobLogs struct {
 	pods map[types.UID]*podLogs
 	// succeeded and stopped count the pods of a run.
 	run, succeeded, stopped int32
+	// lastStopped is when a pod was last seen being stopped.
+	lastStopped time.Time
 	// stopSince is zero unless the hub has ordered a stop.
 	stopSince time.Time
 	// opening counts the pods whose logs are wanted, and are not open yet.
@@ -168,7 +172,7 @@ func (k *Keeper) HoldStop(a *workload.Assignment) time.Duration {
 	}
 	job := k.jobOf(a)
 	if job.stopSince.IsZero() {
-		job.stopSince = time.Now()
+		job.stopSince, job.stopped = time.Now(), 0
 		k.considerAll(a)
 	}
 	if job.opening == 0 {
@@ -214,7 +218,7 @@ func (k *Keeper) consider(a *workload.Assignment, pod *corev1.Pod) {
 	job := k.jobOf(a)
 	logs := job.pods[pod.UID]
 	if logs == nil {
-		if !job.admits(pod, s) {
+		if !job.admits(pod, s, time.Now()) {
 			return
 		}
 		logs = &podLogs{taken: map[instance]bool{}}
@@ -234,9 +238,13 @@ func (k *Keeper) consider(a *workload.Assignment, pod *corev1.Pod) {
 }
 
 // admits counts a pod towards its run's limits, and reports whether it is within them.
-func (j *jobLogs) admits(pod *corev1.Pod, s sign) bool {
+func (j *jobLogs) admits(pod *corev1.Pod, s sign, now time.Time) bool {
 	switch {
 	case s.isEnding || pod.DeletionTimestamp != nil:
+		if now.Sub(j.lastStopped) > waveGap {
+			j.stopped = 0
+		}
+		j.lastStopped = now
 		j.stopped++
 		return j.stopped <= maxPods
 	case pod.Status.Phase == corev1.PodSucceeded:

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -48,6 +49,16 @@ type Result struct {
 // TryKubectl runs kubectl in the session's namespace, with this standard input.
 func (s Session) TryKubectl(t testing.TB, stdin string, args ...string) Result {
 	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd := s.Command(t, args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	err := cmd.Run()
+	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
+}
+
+// Command returns a kubectl in the session's namespace, which ends with the test.
+func (s Session) Command(t testing.TB, args ...string) *exec.Cmd {
+	t.Helper()
 	if len(args) > 0 && args[0] == "kcp" {
 		Program(t, "kubectl-kcp-workload")
 	}
@@ -59,11 +70,7 @@ func (s Session) TryKubectl(t testing.TB, stdin string, args ...string) Result {
 		}
 		args = slices.Concat(args[:end], []string{"--namespace=" + s.Namespace}, args[end:])
 	}
-	var stdout, stderr strings.Builder
-	cmd := Sandbox().Kubectl(t.Context(), s.Access, args...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
-	err := cmd.Run()
-	return Result{Stdout: stdout.String(), Stderr: stderr.String(), Err: err}
+	return Sandbox().Kubectl(t.Context(), s.Access, args...)
 }
 
 // Kubectl runs kubectl and returns its standard output.

@@ -1,0 +1,4 @@
+-- What the second format adds for the job victim. It never changes.
+INSERT INTO sessions VALUES ('1', '6ykn553bz7c4ogs2', 1894709400, '{"id":"1","jobID":"6ykn553bz7c4ogs2","of":{"attempt":1,"run":1,"cluster":"east"},"user":"omar","action":"exec","pod":"victim-x","container":"main","command":["py-spy","dump"],"opened":"2030-01-15T12:10:00Z","closed":"2030-01-15T12:12:00Z","why":"Idle"}');
+INSERT INTO logs VALUES ('ygnvtm5qeq4xw3pa', '6ykn553bz7c4ogs2', 'a', 1, 1, 1, 1894712400000, 700, '{"jobID":"6ykn553bz7c4ogs2","of":{"attempt":1,"run":1,"cluster":"east"},"pod":"victim-x","podUID":"x","podCreated":"2030-01-15T12:00:00Z","role":"workers","jobIndex":"1","index":"0","container":"main","default":true,"restarts":2,"exitCode":3,"cut":true}', '2030-01-15T12:30:00Z Traceback');
+INSERT INTO log_sizes VALUES ('a', 700);
