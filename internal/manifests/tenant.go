@@ -84,5 +84,5 @@ func TenantRoleBinding(namespace, role string) *rbacv1.RoleBinding {
 
 // AccessRoleBinding returns the binding that lets users into a workspace and gives them nothing in it, with no subjects.
 func AccessRoleBinding() *rbacv1.ClusterRoleBinding {
-	return &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "jobferry-access"}, RoleRef: roleRef("ClusterRole", "system:kcp:workspace:access")}
+	return &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "jobferry-allowed"}, RoleRef: roleRef("ClusterRole", "system:kcp:workspace:access")}
 }
