@@ -173,7 +173,7 @@ func TestStarts(t *testing.T) {
 		{
 			name:  "it ran out of time",
 			given: []edit{stoppedFor(kueue.WorkloadDeactivated), withWorkload(false), func(s *snapshot) { s.current.Spec.Stop.Cause = kueue.WorkloadMaximumExecutionTimeExceeded }},
-			want:  "wait for Deactivated", says: "It was stopped. Set its Workload's",
+			want:  "wait for Deactivated", says: "It was stopped. `kubectl kcp workload resume` sets its Workload's",
 		},
 		{name: "its cluster did not start it", given: []edit{stoppedFor(standing.ReasonRefused)}, want: `queue in "all", not east, wake in 9s`, says: "did not start it in time"},
 		{name: "its cluster dropped a field", given: []edit{stoppedFor(standing.ReasonRefused), refusedFields}, want: `queue in "all", not east, wake in 9s`, says: "spec.new"},
