@@ -51,10 +51,11 @@ const (
 	Prospects Subject = "prospects"
 	// Deleted takes the same, and returns a list of DeletedJobs.
 	Deleted Subject = "deleted"
-	// History takes the same with a history.JobsQuery, and Usage with a history.UsageQuery. They are about the request's
-	// namespace or, for the provider, about every workspace.
+	// History takes the same with a history.JobsQuery, Usage with a history.UsageQuery, and Waits with a history.WaitsQuery.
+	// They are about the request's namespace or, for the provider, about every workspace.
 	History Subject = "history"
 	Usage   Subject = "usage"
+	Waits   Subject = "waits"
 	// FleetJobs takes the provider's StatusRequest with a FleetQuery, and returns a FleetPage.
 	FleetJobs Subject = "jobs"
 	// HistoryStatus takes the provider's StatusRequest, and returns a history.Status.

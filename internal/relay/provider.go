@@ -84,6 +84,12 @@ type FleetJob struct {
 	State   string `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Position and ExpectedStart are as in an Explanation.
+	Position      int32                   `json:"position,omitempty"`
+	ExpectedStart *workload.ExpectedStart `json:"expectedStart,omitempty"`
+	// Succeeded and Completions count a Job's pods, or a JobSet's Jobs, from its first placement until it has succeeded.
+	Succeeded   int64 `json:"succeeded,omitempty"`
+	Completions int64 `json:"completions,omitempty"`
 	// Run is set while it is meant to have pods.
 	Run *workload.RunReference `json:"run,omitempty"`
 	// Deleted is true for a job that is gone from its workspace, and may still have pods.

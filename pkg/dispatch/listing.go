@@ -50,8 +50,16 @@ func (i *Inspector) FleetJobs(ctx context.Context, query relay.FleetQuery) (page
 	if i.hub.history != nil {
 		submitters = i.hub.history.Submitters(ctx, ids)
 	}
-	for _, id := range ids {
+	inEngine := make([]string, len(ids))
+	for n, id := range ids {
+		if l := found[id]; l.standing != nil {
+			inEngine[n] = l.key.ID(l.standing.UID)
+		}
+	}
+	positions, starts := i.hub.scheduler.Positions(inEngine), i.hub.scheduler.ExpectedStarts(inEngine)
+	for n, id := range ids {
 		described := i.describe(found[id])
+		described.Position, described.ExpectedStart = positions[n], starts[n]
 		described.Submitter = cmp.Or(submitters[id], history.Unknown)
 		if hasRoom, err := page.Add(id, described); !hasRoom || err != nil {
 			return page, err
@@ -98,6 +106,9 @@ func (i *Inspector) describe(l listed) relay.FleetJob {
 	if s := l.standing; s != nil {
 		described = relay.FleetJob{Source: assign.Source(s.Kind.Resource(), s.Kind.Name(), l.key.Key, s.UID), Created: s.Created, Requests: s.Requests}
 		described.State, why = s.State(i.hub.scheduler.Why(nil, l.key, l.key.ID(s.UID)))
+		if a != nil && described.State != protocol.JobComplete {
+			described.Succeeded, described.Completions = standing.Completions(s.Kind, a)
+		}
 		if q := s.Queueing; q != nil {
 			described.Queue, described.LocalQueue, described.Priority = q.ClusterQueue, q.LocalQueue, q.Priority
 		}

@@ -71,6 +71,9 @@ func TestWhatMayStartBehindAReservation(t *testing.T) {
 	h.expect("c@east", gpus("c", "other", 1, 2, 3*time.Hour))
 	h.expect("", withPriority(1, gpus("large", "big", 2, 2, time.Hour)))
 	h.expectStart("large", v1alpha1.CertaintyBound, 2*time.Hour, "reserved for it")
+	if got := h.ExpectedStarts([]string{"large"}, h.Now)[0].Reservation; got == nil || *got != (v1alpha1.ReservedNodes{Target: "east", Nodes: 2}) {
+		t.Errorf("its reservation is %+v", got)
+	}
 
 	h.expect("", gpus("endless", "other", 1, 1, 0), gpus("late", "other", 1, 1, 3*time.Hour))
 	h.expectWhy("endless", queue.ReasonReserved,

@@ -33,6 +33,9 @@ func (e *Engine) ExpectedStarts(ids []string, now time.Time) []*v1alpha1.Expecte
 			timetables[q] = e.timetable(q, momentOf(now))
 		}
 		starts[i] = e.expectedStart(j, timetables[q], momentOf(now))
+		if b := j.booking(); b != nil {
+			starts[i].Reservation = &v1alpha1.ReservedNodes{Target: b.target.Name, Nodes: int32(len(b.nodes))}
+		}
 	}
 	return starts
 }

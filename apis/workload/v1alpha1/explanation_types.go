@@ -35,6 +35,14 @@ type ExpectedStart struct {
 	Certainty Certainty    `json:"certainty,omitempty"`
 	// Message says what the time rests on, or why there is none.
 	Message string `json:"message"`
+	// Reservation is set if quota and nodes are kept for the job.
+	Reservation *ReservedNodes `json:"reservation,omitempty"`
+}
+
+// ReservedNodes says where a job's reservation is.
+type ReservedNodes struct {
+	Target string `json:"target"`
+	Nodes  int32  `json:"nodes"`
 }
 
 // Certainty says how far an expected start can be relied on.

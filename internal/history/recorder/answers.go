@@ -63,6 +63,15 @@ func (r *Recorder) Usage(ctx context.Context, scope history.Scope, query history
 	return answer, err
 }
 
+// Waits answers a valid query.
+func (r *Recorder) Waits(ctx context.Context, scope history.Scope, query history.WaitsQuery) (answer history.Waits, err error) {
+	err = r.ask(ctx, scope, func(ctx context.Context, s *store.Store) (err error) {
+		answer, err = s.Waits(ctx, scope, query, time.Now())
+		return err
+	})
+	return answer, err
+}
+
 // submittersTimeout leaves time to list the jobs without them.
 const submittersTimeout = 3 * time.Second
 

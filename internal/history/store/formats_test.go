@@ -17,6 +17,7 @@ import (
 var releasedSums = []string{
 	"0335f70cf7b571c4080c9b256b3965f3f12bab2a97907ddce3ab771cc058071f",
 	"9dcdeed60ae3d07fd3ac14d443614376d68565e46a378df50de7753bc6317186",
+	"076472a9b9531cc786f3d6247526571e1e04c6fec736fd156bc9d2bf160b2d7b",
 }
 
 // openFormat makes the tables as the release of a format did, fills them with what that and the earlier ones wrote, and opens them.
@@ -94,4 +95,8 @@ func FuzzParseAddress(f *testing.F) {
 			t.Errorf("%q is taken for %+v", text, address)
 		}
 	})
+}
+
+func opensFormat3(t *testing.T, address Address) {
+	expect(t, "the waits", waitsOf(t, openFormat(t, address, 3), provider, by(history.ByQueue), after(300)), "queue-b 1/1/1")
 }

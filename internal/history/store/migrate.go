@@ -18,8 +18,11 @@ var begin string
 //go:embed migrations/00002_sessions_and_logs.sql
 var sessionsAndLogs string
 
+//go:embed migrations/00003_waits.sql
+var waits string
+
 // migrations are numbered from 1. A new format adds one at the end, and its rows to testdata.
-var migrations = []string{begin, sessionsAndLogs}
+var migrations = []string{begin, sessionsAndLogs, waits}
 
 func migrate(ctx context.Context, db *sql.DB, kind string, migrations []string) error {
 	dialect, clustered := goose.DialectSQLite3, "WITHOUT ROWID"

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -80,13 +81,18 @@ func (t *transaction) findHorizons(limits Limits, now time.Time) (horizons histo
 	retained := now.Add(-limits.Retention)
 	horizons = history.Horizons{
 		Jobs:  latest(retained, jobs),
-		Hours: latest(history.WholeDay(now.Add(-history.HoursKept)), overflow("SELECT start FROM usage WHERE span = 3600 ORDER BY start", hoursShare)),
+		Hours: latest(history.WholeDay(now.Add(-history.HoursKept)), overflow(startsOfSums(3600), hoursShare)),
 		Usage: latest(history.WholeDay(retained),
-			overflow("SELECT start FROM usage WHERE span = 86400 ORDER BY start", daysShare),
-			overflow("SELECT start FROM usage WHERE span = 691200 ORDER BY start", longBlocksShare)),
+			overflow(startsOfSums(86400), daysShare),
+			overflow(startsOfSums(691200), longBlocksShare)),
 	}
 	submissions = latest(now.Add(-submissionsKept), overflow("SELECT created FROM submissions ORDER BY created", submissionsShare))
 	return horizons, submissions, errors.Join(append(errs, err)...)
+}
+
+// startsOfSums selects the start of every row of usage and of waits whose block has a length, in seconds.
+func startsOfSums(span int) string {
+	return fmt.Sprintf("SELECT start FROM usage WHERE span = %d UNION ALL SELECT start FROM waits WHERE span = %[1]d ORDER BY start", span)
 }
 
 // overflowOfJobs returns a time such that the jobs which were closed from then on fit, with the open ones.
@@ -119,9 +125,15 @@ func (t *transaction) overflowOfJobs(room int64) (at time.Time, err error) {
 func (t *transaction) deleteBefore(horizons history.Horizons, submissions time.Time) (more bool, err error) {
 	kept := &t.recording.horizons
 	*kept = history.Horizons{Jobs: latest(kept.Jobs, horizons.Jobs), Usage: latest(kept.Usage, horizons.Usage), Hours: latest(kept.Hours, horizons.Hours)}
+	deleteSums := func(table string) error {
+		return errors.Join(
+			t.exec("DELETE FROM "+table+" WHERE span = 3600 AND start < $1", latest(kept.Hours, kept.Usage).Unix()),
+			t.exec("DELETE FROM "+table+" WHERE span IN (86400, 691200) AND start < $1", kept.Usage.Unix()),
+		)
+	}
 	err = errors.Join(
-		t.exec("DELETE FROM usage WHERE span = 3600 AND start < $1", latest(kept.Hours, kept.Usage).Unix()),
-		t.exec("DELETE FROM usage WHERE span IN (86400, 691200) AND start < $1", kept.Usage.Unix()),
+		deleteSums("usage"),
+		deleteSums("waits"),
 		t.exec("DELETE FROM submissions WHERE created < $1", submissions.Unix()),
 		t.exec("DELETE FROM gaps WHERE until < $1", min(kept.Jobs.Unix(), kept.Usage.Unix())),
 	)

@@ -162,30 +162,41 @@ var columnOf = map[history.Dimension]string{
 }
 
 func (t *transaction) charged(query history.UsageQuery, blocks history.Range) (found []history.UsageRow, err error) {
-	var columns []string
-	for _, by := range query.By {
-		columns = append(columns, columnOf[by])
-	}
-	group := strings.Join(append(columns, "resource"), ", ")
-	where := &conditions{}
-	where.add("span = ? AND start >= ? AND start < ?", blocks.Span, blocks.From, blocks.Before)
-	where.filter(query.Filter)
-
-	statement := fmt.Sprintf("SELECT %s, SUM(held), SUM(borrowed), SUM(lost) FROM usage %s GROUP BY %[1]s", group, where)
-	err = t.each(statement, where.args, func(rows *sql.Rows) error {
-		row := history.UsageRow{Group: make([]string, len(columns))}
-		var into []any
-		for i := range row.Group {
-			into = append(into, &row.Group[i])
-		}
-		err := rows.Scan(append(into, &row.Resource, &row.Held, &row.Borrowed, &row.Lost)...)
-		if i := slices.Index(query.By, history.ByUser); i >= 0 && row.Group[i] == "" {
-			row.Group[i] = history.Unknown
-		}
+	statement, args := sumOver("usage", "resource", "SUM(held), SUM(borrowed), SUM(lost)", query, blocks)
+	err = t.each(statement, args, func(rows *sql.Rows) (err error) {
+		var row history.UsageRow
+		row.Group, err = scanGroup(rows, query.By, &row.Resource, &row.Held, &row.Borrowed, &row.Lost)
 		found = append(found, row)
 		return err
 	})
 	return found, err
+}
+
+// sumOver returns a statement whose rows have the query's dimensions, one more column to group by, and then the sums.
+func sumOver(table, alsoBy, sums string, query history.UsageQuery, blocks history.Range) (statement string, args []any) {
+	var columns []string
+	for _, by := range query.By {
+		columns = append(columns, columnOf[by])
+	}
+	group := strings.Join(append(columns, alsoBy), ", ")
+	where := &conditions{}
+	where.add("span = ? AND start >= ? AND start < ?", blocks.Span, blocks.From, blocks.Before)
+	where.filter(query.Filter)
+	return fmt.Sprintf("SELECT %s, %s FROM %s %s GROUP BY %[1]s", group, sums, table, where), where.args
+}
+
+// scanGroup reads a row of sumOver. It returns the dimensions' values, and puts the other columns into rest.
+func scanGroup(rows *sql.Rows, by []history.Dimension, rest ...any) ([]string, error) {
+	group := make([]string, len(by))
+	var into []any
+	for i := range group {
+		into = append(into, &group[i])
+	}
+	err := rows.Scan(append(into, rest...)...)
+	if i := slices.Index(by, history.ByUser); i >= 0 && group[i] == "" {
+		group[i] = history.Unknown
+	}
+	return group, err
 }
 
 // Submitters returns, by ID, those that are known.

@@ -59,6 +59,10 @@ func TestAMillionRuns(t *testing.T) {
 		timeQuestion(t, "history --submitter, who has no job", list(provider, history.JobsQuery{Filter: history.Filter{Submitter: "nobody"}}))
 		timeQuestion(t, "history --page 1000", list(provider, history.JobsQuery{Offset: 49_950}))
 		timeQuestion(t, "usage --since 90d, as a tenant", sum(tenant, 90, history.ByUser))
+		timeQuestion(t, "usage --waits --since 90d --by user", func() (int, error) {
+			answer, err := s.Waits(t.Context(), provider, history.WaitsQuery{UsageQuery: by(history.ByUser)}, now)
+			return len(answer.Items), err
+		})
 		for _, days := range []int{7, 90} {
 			for _, by := range []history.Dimension{history.ByQueue, history.ByWorkspace, history.ByUser, history.ByCluster, history.ByFlavor} {
 				timeQuestion(t, fmt.Sprintf("usage --since %dd --by %s", days, by), sum(provider, days, by))

@@ -35,6 +35,8 @@ func TestStore(t *testing.T) {
 			"keeps the logs of each run":                       keepsTheLogsOfEachRun,
 			"keeps logs within their limits":                   keepsLogsWithinTheirLimits,
 			"records sessions":                                 recordsSessions,
+			"adds up waits":                                    addsUpWaits,
+			"opens a database of format 3":                     opensFormat3,
 			"opens a database of format 2":                     opensFormat2,
 			"opens a database of format 1":                     opensFormat1,
 			"refuses another installation, and a later format": refusesWhatIsNotItsOwn,

@@ -83,7 +83,7 @@ func (t *transaction) addGaps(gaps ...history.Gap) error {
 
 func (t *transaction) fold(entries []history.Entry, now time.Time) error {
 	byID := groupByJob(entries)
-	sums := history.Sums{}
+	sums, waited := history.Sums{}, history.WaitSums{}
 	var untimed []time.Time
 	for ids := range slices.Chunk(slices.Sorted(maps.Keys(byID)), idsAtOnce) {
 		stories, err := t.storiesFor(ids, byID)
@@ -92,8 +92,12 @@ func (t *transaction) fold(entries []history.Entry, now time.Time) error {
 		}
 		for id, story := range stories {
 			known := story.Untimed()
+			mayHaveStarted := story.FirstStart() != nil || story.EarlierRuns > 0
 			for _, entry := range byID[id] {
 				sums.Add(story.Fold(entry, t.recording.horizons.Jobs), now)
+			}
+			if first := story.FirstStart(); first != nil && !mayHaveStarted {
+				waited.Add(story.Story, first)
 			}
 			if all := story.Untimed(); len(all) > len(known) {
 				untimed = append(untimed, all[len(all)-1])
@@ -108,6 +112,9 @@ func (t *transaction) fold(entries []history.Entry, now time.Time) error {
 		if err := t.addGaps(history.Gap{Period: history.Period{Since: since, Until: now}, Reason: reasonUntimed}); err != nil {
 			return err
 		}
+	}
+	if err := t.addWaits(waited); err != nil {
+		return err
 	}
 	return t.charge(sums)
 }

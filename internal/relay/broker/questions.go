@@ -14,6 +14,7 @@ import (
 type History interface {
 	Jobs(context.Context, history.Scope, history.JobsQuery) (history.Jobs, error)
 	Usage(context.Context, history.Scope, history.UsageQuery) (history.Usage, error)
+	Waits(context.Context, history.Scope, history.WaitsQuery) (history.Waits, error)
 	Status(context.Context) history.Status
 	Logs(context.Context, history.Job, history.LogsQuery) (history.Logs, error)
 
@@ -51,6 +52,8 @@ func (b *broker) answerQuestion(w http.ResponseWriter, r *http.Request, t *ticke
 		return answer(w, r, func(query history.JobsQuery) (history.Jobs, error) { return b.history.Jobs(ctx, scope, query) })
 	case relay.Usage:
 		return answer(w, r, func(query history.UsageQuery) (history.Usage, error) { return b.history.Usage(ctx, scope, query) })
+	case relay.Waits:
+		return answer(w, r, func(query history.WaitsQuery) (history.Waits, error) { return b.history.Waits(ctx, scope, query) })
 	case relay.FleetJobs:
 		return answer(w, r, func(query relay.FleetQuery) (relay.FleetPage, error) { return b.inspector.FleetJobs(ctx, query) })
 	case relay.Quotas:

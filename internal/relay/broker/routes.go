@@ -90,7 +90,7 @@ func (b *broker) serveTenant(w http.ResponseWriter, r *http.Request) error {
 
 // subjects returns what the right to create the ticket's request extends to.
 func (t *ticket) subjects(isProviders bool) []relay.Subject {
-	ofNamespace := []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted, relay.History, relay.Usage, relay.Quotas, relay.NamespacePods}
+	ofNamespace := []relay.Subject{relay.Positions, relay.Prospects, relay.Deleted, relay.History, relay.Usage, relay.Waits, relay.Quotas, relay.NamespacePods}
 	switch {
 	case t.key.resource == execRequests:
 		return []relay.Subject{relay.Session}

@@ -62,9 +62,7 @@ func Failure(a *workload.Assignment) *queue.Wait {
 	if a.Status.Outcome == workload.OutcomeLost {
 		return deletedOnCluster(a)
 	}
-	// A status that is malformed gives no words.
-	status := map[string]any{}
-	_ = json.Unmarshal(ptr.Deref(a.Status.ObjectStatus, runtime.RawExtension{}).Raw, &status)
+	status := reportedStatus(a)
 	failure := &queue.Wait{Reason: protocol.JobFailed}
 	if kind, isJob := kinds.Registry(kinds.All()).Of(a); isJob {
 		progress, _ := kind.Progress(&unstructured.Unstructured{Object: map[string]any{"status": status}})
@@ -76,6 +74,22 @@ func Failure(a *workload.Assignment) *queue.Wait {
 		}
 	}
 	return failure
+}
+
+// Completions says how far an Assignment's job has got on its cluster.
+func Completions(kind kinds.Kind, a *workload.Assignment) (succeeded, wanted int64) {
+	job := map[string]any{}
+	// The hub has written it.
+	_ = json.Unmarshal(a.Spec.Manifest.Raw, &job)
+	job["status"] = reportedStatus(a)
+	return kind.Completions(&unstructured.Unstructured{Object: job})
+}
+
+// reportedStatus is empty for one that is missing or malformed.
+func reportedStatus(a *workload.Assignment) map[string]any {
+	status := map[string]any{}
+	_ = json.Unmarshal(ptr.Deref(a.Status.ObjectStatus, runtime.RawExtension{}).Raw, &status)
+	return status
 }
 
 func deletedOnCluster(a *workload.Assignment) *queue.Wait {
