@@ -56,8 +56,8 @@ tools: ## Install the sandbox's servers, once, into the user's cache directory
 	@hack/install-tools.sh $(SANDBOX_TOOLS)
 
 .PHONY: test-tools
-test-tools: tools ## Also install Helm, PostgreSQL and the older Kubernetes versions, which needs micromamba
-	@hack/install-tools.sh helm postgresql $(OLD_KUBERNETES)
+test-tools: tools ## Also install Chromium, Helm, PostgreSQL and the older Kubernetes versions, which needs micromamba
+	@hack/install-tools.sh chromium helm postgresql $(OLD_KUBERNETES)
 
 # The sandbox looks for the image under this version.
 .PHONY: node-tools

@@ -5,7 +5,7 @@
 #
 # TOOL is a directory under hack/tools, whose go.mod pins the version, or else comes from
 # conda-forge, with micromamba: helm, postgresql, ray, stern, or kubernetes-<version> for an older API server.
-# The tool node is the programs of a real node, from conda-forge and Debian.
+# The tool node is the programs of a real node, from conda-forge and Debian. The tool chromium is the one on PATH, or Debian's.
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
@@ -131,6 +131,22 @@ install_node() {
   ln -sfn "$dir" "$bin/node-tools"
 }
 
+# install_chromium links the user's own. Only for root on Debian does it install one.
+install_chromium() {
+  local own
+  find_own() { own=$(type -P chromium chromium-browser google-chrome | head -n 1) || [[ -n $own ]]; }
+  if ! find_own && ((EUID == 0)) && command -v apt-get >/dev/null; then
+    echo "Installing Chromium with apt-get" >&2
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove chromium fonts-dejavu-core >/dev/null
+  fi
+  if find_own; then
+    [[ $own -ef $bin/chromium ]] || ln -sfn "$own" "$bin/chromium"
+  else
+    echo "Leaving out Chromium: put it on PATH. The tests that use it will be skipped." >&2
+  fi
+}
+
 install_postgresql() {
   local cache=$cache
   # PostgreSQL does not run as root, so root's tests run it as nobody, who cannot enter root's home.
@@ -168,6 +184,7 @@ install() {
     ln -sfn "${installed%/bin}" "$bin/ray"
     ;;
   postgresql) install_postgresql ;;
+  chromium) install_chromium ;;
   helm) conda_or_own helm kubernetes-helm "$conda_helm" ;;
   stern) conda_or_own stern stern "$conda_stern" ;;
   kubernetes)
@@ -183,7 +200,7 @@ install() {
     fi
     ;;
   *)
-    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) helm node postgresql ray kubernetes-<version>" >&2
+    echo "Unknown tool $1. Choose from: $(cd "$root/hack/tools" && echo *) chromium helm node postgresql ray kubernetes-<version>" >&2
     exit 2
     ;;
   esac

@@ -24,7 +24,7 @@ const plugin = "kubectl kcp workload"
 
 // NewCommand returns the plugin's root command. It leaves printing an error to its caller.
 func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
-	env := &environment{terminal: terminal{streams}, connection: genericclioptions.NewConfigFlags(true)}
+	env := &environment{terminal: terminal{IOStreams: streams}, connection: genericclioptions.NewConfigFlags(true)}
 	root := &cobra.Command{
 		Use:           "workload",
 		Short:         "Run the jobs of kcp workspaces on physical clusters",
@@ -48,7 +48,7 @@ func NewCommand(streams genericiooptions.IOStreams) *cobra.Command {
 		newBindCommand(env), newAllowCommand(env), newQuotaCommand(env), newListCommand(env), newExplainCommand(env), newPauseCommand(env), newResumeCommand(env))
 	addGroup(root, "For a job's pods, in a tenant workspace:",
 		newPodsCommand(env), newLogsCommand(env), newExecCommand(env), newCopyCommand(env), newPortForwardCommand(env), newProxyCommand(env))
-	addGroup(root, "In either, each seeing its own share:", newHistoryCommand(env), newUsageCommand(env))
+	addGroup(root, "In either, each seeing its own share:", newHistoryCommand(env), newUsageCommand(env), newDashboardCommand(env))
 	addGroup(root, "Without kcp:", newConvertCommand(env.terminal), newVersionCommand(env.terminal))
 	env.addCompletions(root)
 	return root
@@ -134,6 +134,8 @@ func (e *environment) inWorkspace(ctx context.Context, run func(context.Context,
 // terminal prints lines that may hold text from a user or a server.
 type terminal struct {
 	genericiooptions.IOStreams
+	// onWarning, if it is set, gets the warnings in place of ErrOut.
+	onWarning func(string)
 }
 
 // result reports what a command did.
@@ -147,6 +149,10 @@ func (t terminal) note(format string, args ...any) {
 }
 
 func (t terminal) warn(format string, args ...any) {
+	if t.onWarning != nil {
+		t.onWarning(fmt.Sprintf(format, args...))
+		return
+	}
 	t.note("Warning: "+format, args...)
 }
 

@@ -126,7 +126,7 @@ func TestSyncFlags(t *testing.T) {
 		t.Fatal(err)
 	}
 	streams, _, stdout, stderr := genericiooptions.NewTestIOStreams()
-	request, err := flags.request("east", set, terminal{streams})
+	request, err := flags.request("east", set, terminal{IOStreams: streams})
 	if err != nil || stdout.Len() > 0 {
 		t.Fatal(err, stdout)
 	}
@@ -186,7 +186,7 @@ func TestConvertPrintsAllOrNothing(t *testing.T) {
 
 func TestTextStaysText(t *testing.T) {
 	streams, _, _, stderr := genericiooptions.NewTestIOStreams()
-	terminal{streams}.note("%s", "\x1b[2J"+shellWord("it's $HOME"))
+	terminal{IOStreams: streams}.note("%s", "\x1b[2J"+shellWord("it's $HOME"))
 	if got, want := stderr.String(), `^[[2J'it'\''s $HOME'`+"\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -181,11 +181,12 @@ func (x *examination) tenantChain() []chainLink {
 	}
 }
 
-func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardroute.Options, format *reportFormat) error {
+// examine checks the links in order, and shows each as it is done.
+func (e *environment) examine(ctx context.Context, ws *workspace, routes shardroute.Options, show func(linkReport)) (result diagnosis, err error) {
 	routes.PublishedCA = shardroute.PublishedIn(ws)
 	shards, err := shardroute.Config(ws.config, routes)
 	if err != nil {
-		return err
+		return result, err
 	}
 	x := &examination{ws: ws, shards: shards, namespace: protocol.HubNamespace}
 	chain := x.providerChain()
@@ -196,33 +197,41 @@ func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardrou
 		x.namespace, _, err = e.connection.ToRawKubeConfigLoader().Namespace()
 	}
 	if err != nil {
-		return err
+		return result, err
 	}
 
-	var result diagnosis
-	var first linkFinding
 	reports := map[string]linkReport{}
 	for _, link := range chain {
 		report := link.run(ctx, reports[link.needs])
 		if ctx.Err() != nil {
-			return fmt.Errorf("timed out checking the link %s", link.name)
+			return result, fmt.Errorf("timed out checking the link %s", link.name)
 		}
 		reports[link.name] = report
 		result.Links = append(result.Links, report)
 		if report.State == healthBroken && result.FirstBroken == "" {
-			result.FirstBroken, first = link.name, report.Findings[0]
+			result.FirstBroken = link.name
 		}
+		show(report)
+	}
+	return result, nil
+}
+
+func (e *environment) doctor(ctx context.Context, ws *workspace, routes shardroute.Options, format *reportFormat) error {
+	result, err := e.examine(ctx, ws, routes, func(report linkReport) {
 		if !format.forPrograms() {
 			e.printLink(report)
 		}
+	})
+	if err == nil && format.forPrograms() {
+		err = encodeReport(e.Out, format, result)
 	}
-	if format.forPrograms() {
-		if err := encodeReport(e.Out, format, result); err != nil {
-			return err
+	if err != nil {
+		return err
+	}
+	for _, link := range result.Links {
+		if link.State == healthBroken {
+			return fmt.Errorf("the first broken link is %s. %s\nFix: %s", link.Name, link.Findings[0].Problem, link.Findings[0].Fix)
 		}
-	}
-	if result.FirstBroken != "" {
-		return fmt.Errorf("the first broken link is %s. %s\nFix: %s", result.FirstBroken, first.Problem, first.Fix)
 	}
 	return nil
 }

@@ -46,7 +46,7 @@ const recentGaps = 24 * time.Hour
 // checkHistory only ever warns, since no job needs the history.
 func (x *examination) checkHistory(ctx context.Context, r *linkReport) error {
 	var status history.Status
-	silent := terminal{genericiooptions.NewTestIOStreamsDiscard()}
+	silent := terminal{IOStreams: genericiooptions.NewTestIOStreamsDiscard()}
 	if err := silent.askHub(ctx, x.ws, relay.HistoryStatus, protocol.HubNamespace, nil, &status); err != nil {
 		r.skip("The hub does not say how its history is: " + asSentence(explainOldHub(err).Error()))
 		return nil

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -14,6 +13,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/cli/internal/fleetlist"
 )
 
 func newExplainCommand(env *environment) *cobra.Command {
@@ -85,7 +85,7 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 	if job.Position > 0 {
 		add("Position", strconv.Itoa(int(job.Position)))
 	}
-	add("Expected start", describeStart(job.ExpectedStart))
+	add("Expected start", fleetlist.DescribeStart(job.ExpectedStart))
 	add("Reason", job.Reason)
 	if job.State == protocol.JobPending {
 		job.Message = cmp.Or(job.Message, "The hub has not taken the job up yet. If this lasts, run '"+plugin+" doctor'.")
@@ -114,18 +114,4 @@ func printExplanation(out io.Writer, name jobName, job jobSummary) error {
 		}
 	}
 	return err
-}
-
-// describeStart takes nil for a job that does not wait for quota or room.
-func describeStart(start *workload.ExpectedStart) string {
-	switch {
-	case start == nil:
-		return ""
-	case start.Time == nil:
-		return "unknown. " + start.Message
-	case start.Certainty == workload.CertaintyBound:
-		return fmt.Sprintf("by %s (a bound). %s", start.Time.UTC().Format(time.RFC3339), start.Message)
-	default:
-		return fmt.Sprintf("about %s (a guess). %s", start.Time.UTC().Format(time.RFC3339), start.Message)
-	}
 }

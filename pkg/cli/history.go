@@ -86,17 +86,24 @@ func (o *historyOptions) query(args []string, now time.Time) (query history.Jobs
 	return query, cmp.Or(o.paging.validate(), query.Validate())
 }
 
+func (t terminal) readHistory(ctx context.Context, ws *workspace, plan inquiry, query history.JobsQuery, paging paging) (accounts.Jobs, error) {
+	query.Filter = plan.filter
+	found, err := t.findStories(ctx, ws, plan, query, paging)
+	if err != nil {
+		return accounts.Jobs{}, err
+	}
+	return accounts.NewJobs(found, plan.namesFor(ctx, ws, accounts.Workspaces(found)).of), nil
+}
+
 func (e *environment) showHistory(ctx context.Context, ws *workspace, query history.JobsQuery, options historyOptions) error {
 	plan, err := e.planInquiry(ctx, ws, options.scope)
 	if err != nil {
 		return err
 	}
-	query.Filter = plan.filter
-	found, err := e.findStories(ctx, ws, plan, query, options.paging)
+	report, err := e.readHistory(ctx, ws, plan, query, options.paging)
 	if err != nil {
 		return err
 	}
-	report := accounts.NewJobs(found, plan.namesFor(ctx, ws, accounts.Workspaces(found)).of)
 	if options.format.forPrograms() {
 		return encodeReport(e.Out, options.format, report)
 	}

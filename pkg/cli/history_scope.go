@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,8 @@ type historyScope struct {
 	workspace                    string
 	filter                       history.Filter
 	since, until                 string
+	// namespace is no flag. If it is set, it takes the place of the command line's.
+	namespace string
 }
 
 func (s *historyScope) addFlags(flags *pflag.FlagSet, since string) {
@@ -66,7 +69,7 @@ func (e *environment) planInquiry(ctx context.Context, ws *workspace, scope hist
 	case err == nil:
 		plan.isProvider, plan.namespaces = true, []string{protocol.HubNamespace}
 		if !scope.allNamespaces {
-			plan.filter.Namespace = e.namedNamespace()
+			plan.filter.Namespace = cmp.Or(scope.namespace, e.namedNamespace())
 		}
 		plan.filter.Workspace, err = e.clusterFor(ctx, ws, scope.workspace)
 		return plan, err
@@ -77,7 +80,7 @@ func (e *environment) planInquiry(ctx context.Context, ws *workspace, scope hist
 	}
 
 	namespace, err := e.namespace()
-	plan.namespaces = []string{namespace}
+	plan.namespaces = []string{cmp.Or(scope.namespace, namespace)}
 	if scope.allNamespaces {
 		if all := ws.namespacesWith(ctx, nil); len(all) > 0 {
 			plan.namespaces = all

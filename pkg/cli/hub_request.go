@@ -90,10 +90,19 @@ func (t terminal) putQuestion(ctx context.Context, ws *workspace, subject relay.
 		return explainOldHub(pass.Ask(ctx, subject, question, answer))
 	}
 	if ctx.Err() != nil {
-		return fmt.Errorf("%w\nOnly the hub knows this. '%s doctor' shows whether it is running.", err, plugin)
+		return unansweredError{err}
 	}
 	return err
 }
+
+// unansweredError is the error of a question that the hub has not taken up in time.
+type unansweredError struct{ cause error }
+
+func (e unansweredError) Error() string {
+	return fmt.Sprintf("%v\nOnly the hub knows this. '%s doctor' shows whether it is running.", e.cause, plugin)
+}
+
+func (e unansweredError) Unwrap() error { return e.cause }
 
 // isOldHub reports whether the hub has refused a subject, as one of an earlier release does with those that came later.
 func isOldHub(err error) bool {

@@ -83,6 +83,13 @@ func addTypes(types []jobType, version schema.GroupVersion, resources []metav1.A
 	return types
 }
 
+// noSuchType is the error for a type that the user has named.
+type noSuchType struct{ typed, workspace string }
+
+func (n noSuchType) Error() string {
+	return fmt.Sprintf("%q is not a type of job in %s: give %s", n.typed, n.workspace, jobArgument)
+}
+
 func (w *workspace) findCustomType(typed string) (jobType, error) {
 	types, err := w.customTypes()
 	if err != nil {
@@ -90,7 +97,7 @@ func (w *workspace) findCustomType(typed string) (jobType, error) {
 	}
 	switch found := slices.DeleteFunc(types, func(t jobType) bool { return !t.isNamed(typed) }); len(found) {
 	case 0:
-		return jobType{}, fmt.Errorf("%q is not a type of job in %s: give %s", typed, w.path, jobArgument)
+		return jobType{}, noSuchType{typed, w.path.String()}
 	case 1:
 		return found[0], nil
 	default:

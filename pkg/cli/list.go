@@ -19,11 +19,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/relay"
+	"github.com/jobferry/jobferry/pkg/cli/internal/fleetlist"
 	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
@@ -251,20 +251,6 @@ func (t terminal) askProspects(ctx context.Context, ws *workspace, namespace str
 	return err
 }
 
-// startCell takes nil for a job that does not wait for quota or room.
-func startCell(start *workload.ExpectedStart, now time.Time) string {
-	switch {
-	case start == nil:
-		return ""
-	case start.Time == nil:
-		return "<unknown>"
-	case start.Certainty == workload.CertaintyBound:
-		return "<=" + duration.HumanDuration(max(start.Time.Sub(now), 0))
-	default:
-		return "~" + duration.HumanDuration(max(start.Time.Sub(now), 0))
-	}
-}
-
 func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 	var rows [][]string
 	add := func(namespace string, cells []string, start, message string) {
@@ -282,7 +268,7 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 		add("NAMESPACE", []string{"NAME", "STATE", "QUEUE", "POSITION", "TARGET", "PROGRESS", "AGE", "REASON"}, "START", "MESSAGE")
 	}
 	for _, job := range jobs {
-		position, start := "", startCell(job.ExpectedStart, time.Now())
+		position, start := "", fleetlist.BriefStart(job.ExpectedStart, time.Now())
 		if job.Position > 0 {
 			position = strconv.Itoa(int(job.Position))
 		} else if unanswered && job.mayBeInLine() {
@@ -291,7 +277,7 @@ func (o listOptions) rows(jobs []jobSummary, unanswered bool) [][]string {
 		name := strings.ToLower(job.Kind) + "/" + job.Name
 		reason, message := job.why()
 		if job.ExpectedStart != nil {
-			message += " Expected start: " + describeStart(job.ExpectedStart)
+			message += " Expected start: " + fleetlist.DescribeStart(job.ExpectedStart)
 		}
 		cells := []string{name, job.State, job.Queue, position, job.Target, job.progress(), ageOf(job.Created), reason}
 		add(job.Namespace, cells, start, message)

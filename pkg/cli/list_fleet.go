@@ -41,7 +41,7 @@ func (o *fleetOptions) addFlags(to *pflag.FlagSet) {
 	flags.Int32Var(&o.maxPriority, "max-priority", 0, "Only the jobs of this priority or a lower one")
 	flags.Var((*history.Duration)(&o.filter.OlderThan), "older-than", "Only the jobs that are at least this old, such as 2d")
 	flags.Var((*history.Duration)(&o.filter.NewerThan), "newer-than", "Only the jobs that are younger")
-	flags.StringSliceVar(&o.sortBy, "sort-by", nil, "Any of workspace, namespace, name, submitter, queue, priority, cluster, state, age and requests.RESOURCE")
+	flags.StringSliceVar(&o.sortBy, "sort-by", nil, "Any of workspace, namespace, name, submitter, queue, position, priority, cluster, state, age and requests.RESOURCE")
 	flags.BoolVar(&o.reverse, "reverse", false, "Turn the order round, which otherwise has the highest, largest and oldest first")
 	o.paging.addFlags(flags, 0, "How many jobs a page has (default: all)")
 	o.flags = flags

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/jobferry/jobferry/internal/history"
@@ -147,12 +148,7 @@ func (e *environment) logsOfJob(ctx context.Context, reader *logReader, argument
 		if err != nil {
 			return err
 		}
-		reader.job = summarizeJob(name.kind, job)
-		if reader.choosesPrefix {
-			reader.printer.prefix = options.allContainers || options.pod == "" && options.mostPods(name.kind, job) > 1
-			reader.printer.announce = !reader.printer.prefix
-		}
-		return options.check(name, job)
+		return reader.prepare(job, options)
 	})
 	if _, isDeleted := errors.AsType[noSuchJob](err); isDeleted {
 		return reader.fallBack(ctx, err)
@@ -160,4 +156,14 @@ func (e *environment) logsOfJob(ctx context.Context, reader *logReader, argument
 		return err
 	}
 	return reader.show(ctx)
+}
+
+// prepare fits a reader to a job that exists.
+func (r *logReader) prepare(job *unstructured.Unstructured, options *logsOptions) error {
+	r.job = summarizeJob(r.name.kind, job)
+	if r.choosesPrefix {
+		r.printer.prefix = options.allContainers || options.pod == "" && options.mostPods(r.name.kind, job) > 1
+		r.printer.announce = !r.printer.prefix
+	}
+	return options.check(r.name, job)
 }

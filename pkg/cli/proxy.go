@@ -2,9 +2,7 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"io"
-	"math"
 	"net"
 	"os"
 	"os/signal"
@@ -42,8 +40,8 @@ you alone, and is good until the proxy ends, which it does on Ctrl-C.`,
   stern --kubeconfig pods.kubeconfig -l jobset.sigs.k8s.io/jobset-name=pretrain`,
 		Args: arguments(),
 		RunE: func(command *cobra.Command, _ []string) error {
-			if port < 0 || port > math.MaxUint16 {
-				return fmt.Errorf("--port is %d; give one up to %d, or 0 for a free one", port, math.MaxUint16)
+			if err := checkPort(port); err != nil {
+				return err
 			}
 			output, err := env.openSecretOutput("--kubeconfig-out", file)
 			if err != nil {

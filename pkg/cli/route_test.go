@@ -117,7 +117,7 @@ func TestWarningsOfARoute(t *testing.T) {
 		"a proxy on loopback": {ProxyURL: "socks5://localhost:1080"},
 	} {
 		streams, _, _, stderr := genericiooptions.NewTestIOStreams()
-		terminal{streams}.warnOfRoute(cluster)
+		terminal{IOStreams: streams}.warnOfRoute(cluster)
 		if got := stderr.String(); !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("%+v: got %q, want %q", cluster, got, want)
 		}

@@ -37,22 +37,29 @@ is above 100%. On a terminal, usage is also drawn as bars.`,
 	return command
 }
 
-func (t terminal) showStatus(ctx context.Context, ws *workspace, format *reportFormat) error {
+// readStatus also returns the SyncTargets, in the order of the report's clusters.
+func (t terminal) readStatus(ctx context.Context, ws *workspace) (overview.Report, []workload.SyncTarget, error) {
 	var targets workload.SyncTargetList
 	if err := ws.List(ctx, &targets); err != nil {
-		return err
+		return overview.Report{}, nil, err
 	}
 	var queues kueue.ClusterQueueList
 	if err := ws.List(ctx, &queues); err != nil {
-		return err
+		return overview.Report{}, nil, err
 	}
 	if leader, err := hubLeader(ctx, ws); err != nil {
 		t.warn("cannot tell whether a hub is running: %v", err)
 	} else if leader == "" {
 		t.warn("no hub is running, so readiness and usage may be out of date. See '%s doctor'.", plugin)
 	}
+	return overview.New(targets.Items, queues.Items, time.Now()), targets.Items, nil
+}
 
-	report := overview.New(targets.Items, queues.Items, time.Now())
+func (t terminal) showStatus(ctx context.Context, ws *workspace, format *reportFormat) error {
+	report, _, err := t.readStatus(ctx, ws)
+	if err != nil {
+		return err
+	}
 	if format.forPrograms() {
 		return encodeReport(t.Out, format, report)
 	}

@@ -106,7 +106,7 @@ func (t terminal) stop(ctx context.Context, ws *workspace, name jobName, options
 		return err
 	}
 	if err := t.awaitStop(ctx, ws, stop, options.wait); err != nil {
-		return fmt.Errorf("%w\nThe order stays in force, as the JobStop %s.", err, stop.Name)
+		return err
 	}
 
 	switch what := fmt.Sprintf("%s in namespace %s of %s", name, job.Namespace, job.WorkspacePath); {
@@ -171,7 +171,7 @@ func fillInStop(stop *workload.JobStop, job fleetlist.Job, options stopOptions) 
 
 // awaitStop always waits for the hub to have seen the order, since one that lacks the right to read it never would.
 func (t terminal) awaitStop(ctx context.Context, ws *workspace, stop *workload.JobStop, untilStopped bool) error {
-	return t.waitFor(ctx, func() (string, error) {
+	err := t.waitFor(ctx, func() (string, error) {
 		switch err := ws.Get(ctx, client.ObjectKeyFromObject(stop), stop); {
 		case err != nil:
 			return "", err
@@ -182,4 +182,8 @@ func (t terminal) awaitStop(ctx context.Context, ws *workspace, stop *workload.J
 		}
 		return "", nil
 	})
+	if err != nil {
+		return fmt.Errorf("%w\nThe order stays in force, as the JobStop %s.", err, stop.Name)
+	}
+	return nil
 }

@@ -136,7 +136,7 @@ func TestLogPrinter(t *testing.T) {
 			"\x1b[1;31mré\x1b[0m\t9%\r" + `\x1b]0;title\x07\x9b2J` + "\n"},
 	} {
 		streams, _, out, _ := genericiooptions.NewTestIOStreams()
-		tc.printer.terminal = terminal{streams}
+		tc.printer.terminal = terminal{IOStreams: streams}
 		for _, line := range tc.lines {
 			if err := tc.printer.print(&relay.Line{Pod: line[:1], Container: "c", Time: time.Unix(1, 0).UTC(), Text: []byte(line[1:])}); err != nil {
 				t.Fatal(err)

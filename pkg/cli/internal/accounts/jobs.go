@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
 
@@ -86,7 +85,7 @@ func JobRows(jobs []Job, withWorkspace, withNamespace bool) (rows [][]string) {
 		var waited, ran string
 		if !job.Started.IsZero() {
 			waited = duration.HumanDuration(max(0, job.Started.Sub(job.Created)))
-			ran = duration.HumanDuration(time.Duration(job.RunSeconds * float64(time.Second)))
+			ran = FormatSeconds(job.RunSeconds)
 		}
 		add(job.WorkspacePath, job.Namespace,
 			nameOf(job.Job), job.Submitter, job.Queue, job.Cluster, job.State, Time(job.Created), waited, ran, strconv.Itoa(job.RunCount), job.Reason)
@@ -103,7 +102,7 @@ func Heading(job Job) [][2]string {
 	if job.Queue != "" {
 		fields = append(fields, [2]string{"Queue", fmt.Sprintf("%s, with priority %d", job.Queue, job.Priority)})
 	}
-	if held := describeUsed(job.Runs); held != "" {
+	if held := DescribeUsed(job.Runs); held != "" {
 		fields = append(fields, [2]string{"Held", held})
 	}
 	if earlier := job.RunCount - len(job.Runs); earlier > 0 {
@@ -112,7 +111,8 @@ func Heading(job Job) [][2]string {
 	return fields
 }
 
-func describeUsed(runs []history.Run) string {
+// DescribeUsed words what some runs have held.
+func DescribeUsed(runs []history.Run) string {
 	var rows []history.UsageRow
 	for _, run := range runs {
 		for _, used := range run.Used {
@@ -122,7 +122,7 @@ func describeUsed(runs []history.Run) string {
 	var parts []string
 	for _, row := range history.AddUp(rows) {
 		unit, secondsPerHour := unitOf(row.Resource)
-		parts = append(parts, fmt.Sprintf("%s %s-hours of %s", formatHours(row.Held/secondsPerHour), unit, row.Resource))
+		parts = append(parts, fmt.Sprintf("%s %s-hours of %s", FormatHours(row.Held/secondsPerHour), unit, row.Resource))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -135,12 +135,13 @@ func TimelineRows(job Job) [][]string {
 		if moment.Run.Attempt > 0 {
 			run = fmt.Sprintf("%d.%d", moment.Run.Attempt, moment.Run.Number)
 		}
-		rows = append(rows, []string{Time(moment.Time), moment.Action, moment.Run.Cluster, run, moment.Cause, job.detailOf(moment)})
+		rows = append(rows, []string{Time(moment.Time), moment.Action, moment.Run.Cluster, run, moment.Cause, job.DetailOf(moment)})
 	}
 	return rows
 }
 
-func (j Job) detailOf(moment history.Moment) string {
+// DetailOf names the other job of a preemption, if the reader may know of it.
+func (j Job) DetailOf(moment history.Moment) string {
 	other := "a job that is not shown here"
 	if o := moment.OtherJob; o != nil {
 		other = fmt.Sprintf("%s in namespace %s of %s", nameOf(*o), o.Namespace, j.pathOf(o.Workspace))

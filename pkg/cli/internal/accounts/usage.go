@@ -50,13 +50,43 @@ type Usage struct {
 	history.Coverage
 }
 
-// UsageItem is one resource's sum for one group.
-type UsageItem struct {
+// Grouping says whose sum an item is.
+type Grouping struct {
 	// Group has a value for each dimension. A workspace is given by its path, if that is known.
 	Group map[history.Dimension]string `json:"group"`
 	// LogicalCluster is set if the workspace is one of the dimensions.
 	LogicalCluster string `json:"logicalCluster,omitempty"`
-	Resource       string `json:"resource"`
+}
+
+func newGrouping(by []history.Dimension, values []string, pathOf func(string) string) Grouping {
+	g := Grouping{Group: map[history.Dimension]string{}}
+	for i, dimension := range by {
+		g.Group[dimension] = values[i]
+		if dimension == history.ByWorkspace {
+			g.LogicalCluster, g.Group[dimension] = values[i], pathOf(values[i])
+		}
+	}
+	return g
+}
+
+func (g Grouping) values(by []history.Dimension) (values []string) {
+	for _, dimension := range by {
+		values = append(values, g.Group[dimension])
+	}
+	return values
+}
+
+func namesOf(by []history.Dimension) (names []string) {
+	for _, dimension := range by {
+		names = append(names, string(dimension))
+	}
+	return names
+}
+
+// UsageItem is one resource's sum for one group.
+type UsageItem struct {
+	Grouping
+	Resource string `json:"resource"`
 	// Unit is what is counted in hours: a core, a GiB or, for a device or a pod, one of them.
 	Unit          string  `json:"unit"`
 	Hours         float64 `json:"hours"`
@@ -90,26 +120,13 @@ func NewUsage(usage history.Usage, by []history.Dimension, pathOf func(string) s
 	for _, row := range usage.Items {
 		unit, secondsPerHour := unitOf(row.Resource)
 		item := UsageItem{
-			Group: map[history.Dimension]string{}, Resource: row.Resource, Unit: unit,
+			Grouping: newGrouping(by, row.Group, pathOf), Resource: row.Resource, Unit: unit,
 			Hours: row.Held / secondsPerHour, BorrowedHours: row.Borrowed / secondsPerHour, LostHours: row.Lost / secondsPerHour,
-		}
-		for i, dimension := range by {
-			item.Group[dimension] = row.Group[i]
-			if dimension == history.ByWorkspace {
-				item.LogicalCluster, item.Group[dimension] = row.Group[i], pathOf(row.Group[i])
-			}
 		}
 		report.Items = append(report.Items, item)
 	}
-	slices.SortStableFunc(report.Items, func(a, b UsageItem) int { return slices.Compare(report.groupOf(a), report.groupOf(b)) })
+	slices.SortStableFunc(report.Items, func(a, b UsageItem) int { return slices.Compare(a.values(by), b.values(by)) })
 	return report
-}
-
-func (u Usage) groupOf(item UsageItem) (values []string) {
-	for _, dimension := range u.By {
-		values = append(values, item.Group[dimension])
-	}
-	return values
 }
 
 // unitOf also returns how many resource-seconds are one of the unit for an hour.
@@ -129,26 +146,23 @@ func unitOf(resource string) (unit string, secondsPerHour float64) {
 
 // Rows returns a table with its header. One for a spreadsheet has more digits.
 func (u Usage) Rows(isForSpreadsheet bool) [][]string {
-	var header []string
-	for _, dimension := range u.By {
-		header = append(header, string(dimension))
-	}
+	header := namesOf(u.By)
 	format := func(hours float64) string { return strconv.FormatFloat(hours, 'f', 6, 64) }
 	if isForSpreadsheet {
 		header = append(header, "resource", "unit", "hours", "borrowed_hours", "lost_hours")
 	} else {
 		header = strings.Fields(strings.ToUpper(strings.Join(header, " ")) + " RESOURCE UNIT HOURS BORROWED LOST")
-		format = formatHours
+		format = FormatHours
 	}
 	rows := [][]string{header}
 	for _, item := range u.Items {
-		rows = append(rows, append(u.groupOf(item), item.Resource, item.Unit, format(item.Hours), format(item.BorrowedHours), format(item.LostHours)))
+		rows = append(rows, append(item.values(u.By), item.Resource, item.Unit, format(item.Hours), format(item.BorrowedHours), format(item.LostHours)))
 	}
 	return rows
 }
 
-// formatHours does not let a little pass for nothing.
-func formatHours(hours float64) string {
+// FormatHours does not let a little pass for nothing.
+func FormatHours(hours float64) string {
 	switch {
 	case hours == 0:
 		return "0"

@@ -103,7 +103,9 @@ var orders = map[string]Order{
 	"state": func(a, b Job) int {
 		return cmp.Compare(slices.Index(States(), a.State), slices.Index(States(), b.State))
 	},
-	"age": func(a, b Job) int { return a.Created.Compare(b.Created) },
+	// A job that is not in line has the position 0, which wraps round to the end.
+	"position": func(a, b Job) int { return cmp.Compare(uint32(a.Position-1), uint32(b.Position-1)) },
+	"age":      func(a, b Job) int { return a.Created.Compare(b.Created) },
 }
 
 // requestsPrefix starts the key that sorts by one resource.
@@ -145,7 +147,7 @@ func Rows(jobs []Job, isWide bool, now time.Time) [][]string {
 	for _, job := range jobs {
 		cells := []string{
 			job.WorkspacePath, job.Namespace, strings.ToLower(job.Kind) + "/" + job.Name, job.Submitter, job.Queue, strconv.Itoa(int(job.Priority)),
-			describeRequests(job.Requests), job.Cluster, job.State, duration.HumanDuration(max(0, now.Sub(job.Created))),
+			DescribeRequests(job.Requests), job.Cluster, job.State, duration.HumanDuration(max(0, now.Sub(job.Created))),
 		}
 		if isWide {
 			cells = append(cells, job.Reason, job.Message)
@@ -155,7 +157,8 @@ func Rows(jobs []Job, isWide bool, now time.Time) [][]string {
 	return rows
 }
 
-func describeRequests(requests corev1.ResourceList) string {
+// DescribeRequests leaves out what is zero.
+func DescribeRequests(requests corev1.ResourceList) string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
 		if quantity := requests[name]; !quantity.IsZero() {

@@ -114,7 +114,7 @@ func TestAmount(t *testing.T) {
 		{"cpu", "250m", "250m"}, {"cpu", "127820m", "127.8"}, {"cpu", "2048", "2048"}, {"memory", "0", "0"},
 		{"memory", "263842732Ki", "251.6Gi"}, {"memory", "2G", "1.9Gi"}, {"hugepages-2Mi", "4096Mi", "4Gi"},
 	} {
-		if got := amount(test.name, resource.MustParse(test.quantity)); got != test.want {
+		if got := Amount(test.name, resource.MustParse(test.quantity)); got != test.want {
 			t.Errorf("%s of %s is shown as %s, want %s", test.quantity, test.name, got, test.want)
 		}
 	}

@@ -83,18 +83,19 @@ func (s Style) clusterEntry(cluster Cluster) entry {
 		wide: []string{cmp.Or(labels.Set(cluster.Labels).String(), none), cluster.Message},
 	}
 	for _, room := range cluster.Resources {
-		if s.Wide || !isSeldomScarce(room.Name) {
+		if s.Wide || !IsSeldomScarce(room.Name) {
 			used := room.Allocatable.DeepCopy()
 			used.Sub(room.Free)
 			e.resources = append(e.resources, []string{
-				string(room.Name), amount(room.Name, room.Free), amount(room.Name, room.Allocatable), s.usage(used, room.Allocatable),
+				string(room.Name), Amount(room.Name, room.Free), Amount(room.Name, room.Allocatable), s.usage(used, room.Allocatable),
 			})
 		}
 	}
 	return e
 }
 
-func isSeldomScarce(name corev1.ResourceName) bool {
+// IsSeldomScarce reports whether a resource is worth showing only on request.
+func IsSeldomScarce(name corev1.ResourceName) bool {
 	return name == corev1.ResourcePods || name == corev1.ResourceEphemeralStorage ||
 		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
 }
@@ -123,7 +124,7 @@ func (s Style) queueEntry(queue Queue) entry {
 	}
 	for _, u := range queue.Resources {
 		e.resources = append(e.resources, []string{
-			u.Flavor, string(u.Name), amount(u.Name, u.Used), amount(u.Name, u.NominalQuota), s.usage(u.Used, u.NominalQuota),
+			u.Flavor, string(u.Name), Amount(u.Name, u.Used), Amount(u.Name, u.NominalQuota), s.usage(u.Used, u.NominalQuota),
 		})
 	}
 	return e
@@ -152,8 +153,8 @@ func (s Style) usage(used, whole resource.Quantity) string {
 	return strings.Repeat("█", filled) + strings.Repeat("░", barWidth-filled) + " " + figure
 }
 
-// amount rounds a quantity for reading: sums over nodes have many digits.
-func amount(name corev1.ResourceName, quantity resource.Quantity) string {
+// Amount rounds a quantity for reading: sums over nodes have many digits.
+func Amount(name corev1.ResourceName, quantity resource.Quantity) string {
 	value, unit := quantity.AsApproximateFloat64(), ""
 	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || quantity.Format == resource.BinarySI {
 		for _, larger := range []string{"Ki", "Mi", "Gi", "Ti", "Pi", "Ei"} {

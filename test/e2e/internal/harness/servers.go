@@ -95,14 +95,20 @@ func OldCluster(t testing.TB, version string) *sandbox.Cluster {
 func OldBinDir(t testing.TB, version string) string {
 	t.Helper()
 	dir := Sandbox().Bin("kubernetes-" + version)
-	if _, err := os.Stat(dir); err != nil {
-		stop := t.Skipf
-		if os.Getenv("CI") == "true" {
-			stop = t.Fatalf
-		}
-		stop("Kubernetes %s is not installed: put micromamba on PATH and run make test-tools", version)
-	}
+	requireTool(t, dir, "Kubernetes "+version+" is not installed: put micromamba on PATH and run make test-tools")
 	return dir
+}
+
+// requireTool skips the test, or in CI fails it, unless a file exists.
+func requireTool(t testing.TB, path, otherwise string) {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		stop := t.Skip
+		if os.Getenv("CI") == "true" {
+			stop = t.Fatal
+		}
+		stop(otherwise)
+	}
 }
 
 // NewCluster starts a cluster for this test alone, which costs about ten seconds of CPU. The name

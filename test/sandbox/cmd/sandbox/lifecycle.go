@@ -82,6 +82,11 @@ The sandbox is up. Try next:
   sandbox cut east    # a partition; sandbox heal east ends it
 
 To stop it: make down
+
+To see it in a browser, after the first two lines above:
+
+  kubectl kcp workload dashboard
+  kubectl kcp workload dashboard --kubeconfig %[4]s    # as the provider
 `, shellPath(s.EnvFile()), shellPath(s.Kubeconfig("team-a")), job, shellPath(s.Kubeconfig("compute")))
 }
 
