@@ -147,6 +147,10 @@ bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with 1
 	go run ./test/bench syncer
 	go run ./test/bench hub
 
+.PHONY: bench-dashboard
+bench-dashboard: tools build ## Measure the dashboard's jobs page with 10,000 jobs
+	go run ./test/bench dashboard
+
 .PHONY: bench-history
 bench-history: ## Measure history and usage over a million runs, in SQLite and in PostgreSQL
 	@hack/install-tools.sh postgresql

@@ -132,11 +132,11 @@ func (s *dashboardSource) Logs(ctx context.Context, ref dashboard.JobRef, choice
 }
 
 func (s *dashboardSource) SetPaused(ctx context.Context, ref dashboard.JobRef, paused bool) error {
-	name, _, err := s.find(ctx, ref)
+	name, job, err := s.find(ctx, ref)
 	if err != nil {
 		return err
 	}
-	return s.silent(nil).setPaused(ctx, s.ws, name, paused)
+	return s.silent(nil).setJobPaused(ctx, s.ws, name, job, paused)
 }
 
 func (s *dashboardSource) Delete(ctx context.Context, ref dashboard.JobRef) error {

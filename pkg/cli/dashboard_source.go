@@ -79,8 +79,11 @@ func (s *jobSummary) asListed() fleetlist.Job {
 	return fleetlist.Job{FleetJob: job}
 }
 
-// scopeOf takes a filter whose workspace is a path, and whose namespace is empty for all.
-func scopeOf(filter history.Filter) historyScope {
+// scopeOf takes a filter whose workspace is a path, and whose namespace is empty for all. A tenant has only its own workspace.
+func (s *dashboardSource) scopeOf(filter history.Filter) historyScope {
+	if !s.viewer.IsProvider {
+		filter.Workspace = ""
+	}
 	return historyScope{
 		workspace: filter.Workspace, namespace: filter.Namespace, allNamespaces: filter.Namespace == "",
 		filter: history.Filter{Submitter: filter.Submitter, Queue: filter.Queue, Cluster: filter.Cluster},
@@ -89,7 +92,7 @@ func scopeOf(filter history.Filter) historyScope {
 
 func (s *dashboardSource) History(ctx context.Context, warn dashboard.Warn, query history.JobsQuery) (accounts.Jobs, error) {
 	env := s.silent(warn)
-	plan, err := env.planInquiry(ctx, s.ws, scopeOf(query.Filter))
+	plan, err := env.planInquiry(ctx, s.ws, s.scopeOf(query.Filter))
 	if err != nil {
 		return accounts.Jobs{}, err
 	}
@@ -102,14 +105,14 @@ func (s *dashboardSource) History(ctx context.Context, warn dashboard.Warn, quer
 
 func (s *dashboardSource) Usage(ctx context.Context, warn dashboard.Warn, query history.UsageQuery) (accounts.Usage, error) {
 	env := s.silent(warn)
-	report, err := fromHub(ctx, s, func() (accounts.Usage, error) { return env.readUsage(ctx, s.ws, scopeOf(query.Filter), query) })
+	report, err := fromHub(ctx, s, func() (accounts.Usage, error) { return env.readUsage(ctx, s.ws, s.scopeOf(query.Filter), query) })
 	env.warnOfGaps(report.Gaps)
 	return report, err
 }
 
 func (s *dashboardSource) Waits(ctx context.Context, warn dashboard.Warn, query history.UsageQuery) (accounts.Waits, error) {
 	return fromHub(ctx, s, func() (accounts.Waits, error) {
-		return s.silent(warn).readWaits(ctx, s.ws, scopeOf(query.Filter), query)
+		return s.silent(warn).readWaits(ctx, s.ws, s.scopeOf(query.Filter), query)
 	})
 }
 
@@ -119,7 +122,7 @@ func (s *dashboardSource) Queues(ctx context.Context, warn dashboard.Warn, names
 		return fromHub(ctx, s, func() (dashboard.Queues, error) {
 			var quota relay.Quota
 			err := env.putQuestion(ctx, s.ws, relay.Quotas, namespace, nil, &quota)
-			return grantedQueues(quota), err
+			return grantedQueues(quota, namespace), err
 		})
 	}
 	report, _, err := env.readStatus(ctx, s.ws)
@@ -133,8 +136,8 @@ func (s *dashboardSource) Queues(ctx context.Context, warn dashboard.Warn, names
 	return dashboard.Queues{Queues: report.Queues, Cohorts: cohorts.Items}, nil
 }
 
-func grantedQueues(quota relay.Quota) dashboard.Queues {
-	queues := dashboard.Queues{LocalQueues: map[string][]string{}}
+func grantedQueues(quota relay.Quota, namespace string) dashboard.Queues {
+	queues := dashboard.Queues{Namespace: namespace, LocalQueues: map[string][]string{}}
 	for _, q := range quota.Queues {
 		queue := overview.Queue{Name: q.ClusterQueue, State: kueue.ClusterQueueActive, Message: q.Problem, Pending: q.Pending, Admitted: q.Admitted}
 		if q.Problem != "" {

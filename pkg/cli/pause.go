@@ -117,6 +117,10 @@ func (t terminal) setPaused(ctx context.Context, ws *workspace, name jobName, pa
 	if err != nil {
 		return err
 	}
+	return t.setJobPaused(ctx, ws, name, job, pause)
+}
+
+func (t terminal) setJobPaused(ctx context.Context, ws *workspace, name jobName, job *unstructured.Unstructured, pause bool) (err error) {
 	summary := summarizeJob(name.kind, job)
 	if summary.ended() {
 		return fmt.Errorf("%s has ended as %s; to run it again, delete it and create it anew", name, summary.State)

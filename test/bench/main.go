@@ -20,7 +20,7 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-const usage = "usage: bench [flags] compare | jobferry | hub | syncer | trace FILE"
+const usage = "usage: bench [flags] compare | jobferry | hub | syncer | dashboard | trace FILE"
 
 var (
 	outputDir    = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
@@ -59,6 +59,8 @@ func run(ctx context.Context) error {
 		return compare(ctx, jobferry)
 	case "hub":
 		return inSandbox(ctx, "hub", scaleHub)
+	case "dashboard":
+		return inSandbox(ctx, "dashboard", scaleDashboard)
 	case "syncer":
 		return inSandbox(ctx, "syncer", scaleSyncer)
 	}

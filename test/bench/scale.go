@@ -49,27 +49,32 @@ type backlog struct {
 	submitted  int
 }
 
-func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// newBacklog has no jobs yet. Its watches end with the context.
+func newBacklog(ctx context.Context, s *sandbox.Sandbox, workspaces int) (*backlog, error) {
 	workers, m, err := startAPIServers(ctx, s, "east", "west")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b := &backlog{meter: m, sandbox: s, quota: 1}
 	if b.deployment, err = deploy(ctx, s, b.quota, workers...); err != nil {
-		return err
+		return nil, err
 	}
 	m.servers["kcp"] = b.kcpMetrics
 	if b.dispatches, err = watchDispatches(ctx, workers...); err != nil {
-		return err
+		return nil, err
 	}
 	log.Printf("Onboarding %d workspaces", workspaces)
 	b.tenants = make([]sandbox.Access, workspaces)
-	err = inParallel(ctx, 0, workspaces, func(ctx context.Context, i int) (err error) {
+	return b, inParallel(ctx, 0, workspaces, func(ctx context.Context, i int) (err error) {
 		b.tenants[i], err = b.addTenant(ctx, fmt.Sprint("team-", i))
 		return err
 	})
+}
+
+func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	b, err := newBacklog(ctx, s, workspaces)
 	if err != nil {
 		return err
 	}
@@ -94,7 +99,7 @@ func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
 func (b *backlog) grow(ctx context.Context, r *backlogResult) error {
 	began := time.Now()
 	err := inParallel(ctx, b.submitted, r.Jobs, func(ctx context.Context, i int) error {
-		return create(ctx, b.tenants[i%workspaces], newJob(fmt.Sprint("job-", i)))
+		return create(ctx, b.tenants[i%len(b.tenants)], newJob(fmt.Sprint("job-", i)))
 	})
 	if b.submitted = r.Jobs; err != nil {
 		return err

@@ -161,8 +161,8 @@ func (d *dashboards) tenantWorks(t *testing.T) {
 	d.Follow(t, "#reorder")
 	d.WaitForText(t, rowOf(d.large), "job/large")
 
-	d.Type(t, "/")
-	d.Submit(t, "RAI")
+	// Unlike a keyboard, the driver types the slash although the page has taken the key. The backspace removes it.
+	d.Submit(t, "/\bRAI")
 	d.WaitUntil(t, `location.search === "?name=RAI" && document.querySelectorAll("tbody tr").length === 1`)
 	d.Follow(t, rowOf(d.train)+" a")
 	d.WaitForText(t, "#logs", "epoch 1 "+markup)

@@ -88,7 +88,10 @@ func TestPodsReadyTimeoutTriesAnotherTarget(t *testing.T) {
 	}
 	tenant.WaitForEvent(t, job, "StartedAfresh", "what the job completed on "+first)
 	assignments := tenant.Assignments(t, job)
-	if last := assignments[len(assignments)-1].Spec; last.Target == first || last.RunSince.Before(w.Status.RequeueState.RequeueAt) {
+	last := assignments[len(assignments)-1].Spec
+	// A slow test finds a later attempt. Each avoids the cluster of the one before.
+	isDueBack := last.Attempt%2 == 1
+	if last.Attempt < 2 || (last.Target == first) != isDueBack || last.RunSince.Before(w.Status.RequeueState.RequeueAt) {
 		t.Errorf("attempt %d went to %s at %v; the first was on %s and backed off until %v", last.Attempt, last.Target, last.RunSince, first, w.Status.RequeueState.RequeueAt)
 	}
 

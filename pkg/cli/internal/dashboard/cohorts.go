@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"maps"
+	"net/url"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -17,6 +18,17 @@ type branch struct {
 	IsCohort    bool
 	LocalQueues []string
 	Children    []*branch
+
+	namespace string
+}
+
+// JobsLink leads to a queue's live jobs, which a tenant's list has by namespace and LocalQueue.
+func (b *branch) JobsLink() string {
+	query := url.Values{"queue": {b.Name}}
+	if len(b.LocalQueues) > 0 {
+		query = url.Values{"queue": b.LocalQueues[:1], "namespace": {b.namespace}}
+	}
+	return "jobs?" + query.Encode()
 }
 
 // treeOf returns the cohorts that have no parent, and then the queues that have no cohort. A cohort that is its own
@@ -38,7 +50,7 @@ func treeOf(queues Queues) (roots []*branch) {
 	}
 	var loose []*branch
 	for _, queue := range queues.Queues {
-		leaf := &branch{Queue: queue, LocalQueues: queues.LocalQueues[queue.Name]}
+		leaf := &branch{Queue: queue, LocalQueues: queues.LocalQueues[queue.Name], namespace: queues.Namespace}
 		if queue.Cohort == "" {
 			loose = append(loose, leaf)
 		} else {

@@ -112,6 +112,12 @@ func TestNodeMap(t *testing.T) {
 	expect(t, "the sums", summary(m), "1/2/1 nodes, 14 free, 6 scattered, 8 on one")
 	expect(t, "no report", summary(mapOf(nil, "gpu")), "0/0/0 nodes, 0 free, 0 scattered, 0 on one")
 
+	for name, want := range map[corev1.ResourceName]string{"cpu": "empty", "nvidia.com/gpu": "partial"} {
+		all, most := corev1.ResourceList{name: resource.MustParse("16")}, corev1.ResourceList{name: resource.MustParse("15")}
+		node := workload.NodeGroup{Allocatable: all, Nodes: []workload.FreeNodes{{Count: 1, Free: most}}}
+		expect(t, "15 of 16 "+string(name), mapOf(&workload.Capacity{NodeGroups: []workload.NodeGroup{node}}, name).Tiles[0].Load(), want)
+	}
+
 	report.NodeGroups[1].Nodes[1].Count = 4998
 	m = mapOf(report, "gpu")
 	expect(t, "a large cluster", fmt.Sprint(len(m.Tiles), " for every ", m.NodesPerTile, ": ", summary(m)), "500 for every 10: 1/4998/1 nodes, 15002 free, 14994 scattered, 8 on one")

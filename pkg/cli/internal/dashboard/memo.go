@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -18,6 +19,8 @@ const (
 	slowlyFreshFor = 30 * time.Second
 	// restPerRead lets reading take at most a fifth of the time, however long a list is.
 	restPerRead = 4
+	// shortestPatience is the least that a source waits for the hub before it does without.
+	shortestPatience = 3 * time.Second
 	// keptAnswers bounds the memory of each memo.
 	keptAnswers = 8
 )
@@ -92,6 +95,8 @@ type answer[Value any] struct {
 	warnings []string
 	// at is when the read began. It is zero while none has ended.
 	at time.Time
+	// isTroubled is true if the read has failed, or has waited in vain for a part of the answer.
+	isTroubled bool
 }
 
 type entry[Value any] struct {
@@ -141,10 +146,13 @@ func (m *memo[Question, Value]) refresh(e *entry[Value], question Question) {
 		found.warnings = append(found.warnings, text)
 	}
 	found.value, found.err = m.read(ctx, warn, question)
-	rest := max(m.freshFor, restPerRead*time.Since(found.at))
-	if found.err != nil || len(found.warnings) > 0 {
-		// The time has mostly gone in waiting for what is down, and its return should show soon.
-		rest = min(rest, max(freshFor, time.Since(found.at)))
+	took := time.Since(found.at)
+	hasFailed := found.err != nil && !errors.Is(found.err, ErrGone)
+	found.isTroubled = hasFailed || len(found.warnings) > 0 && took >= shortestPatience
+	rest := max(m.freshFor, restPerRead*took)
+	if found.isTroubled {
+		// A reload should show at once that the trouble is over. The page's own refreshing slows down.
+		rest = freshFor
 	}
 
 	e.mu.Lock()

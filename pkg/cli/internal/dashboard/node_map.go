@@ -25,7 +25,7 @@ type nodeMap struct {
 	// Tiles has the emptiest node first.
 	Tiles        []tile
 	NodesPerTile int
-	// Empty nodes have nine tenths or more free, since daemons take a little of each. Full ones have nothing free.
+	// Empty nodes have all of a device free, or nine tenths of another resource, of which daemons take a little.
 	Nodes, Empty, Full int
 	// Scattered is the part of Free that is on nodes in use, where a pod that needs a whole node cannot have it.
 	Free, Scattered, MostOnOneNode resource.Quantity
@@ -35,6 +35,7 @@ type nodeMap struct {
 type tile struct {
 	Name              string
 	Free, Allocatable resource.Quantity
+	isOfDevice        bool
 }
 
 func (t tile) freeShare() float64 {
@@ -44,7 +45,7 @@ func (t tile) freeShare() float64 {
 // Load is the tile's class.
 func (t tile) Load() string {
 	switch share := t.freeShare(); {
-	case share >= 0.9:
+	case share >= 1, share >= 0.9 && !t.isOfDevice:
 		return "empty"
 	case share <= 0:
 		return "full"
@@ -119,7 +120,8 @@ func runsOf(report *workload.Capacity, name corev1.ResourceName) (runs []nodeRun
 		names := strings.Split(cmp.Or(group.PerNodeLabels[corev1.LabelHostname], group.Labels[corev1.LabelHostname]), ",")
 		for _, alike := range group.Nodes {
 			named := min(len(names), int(alike.Count))
-			runs = append(runs, nodeRun{tile{Free: alike.Free[name], Allocatable: allocatable}, int(alike.Count), names[:named]})
+			each := tile{Free: alike.Free[name], Allocatable: allocatable, isOfDevice: strings.Contains(string(name), "/")}
+			runs = append(runs, nodeRun{each, int(alike.Count), names[:named]})
 			names = names[named:]
 		}
 	}

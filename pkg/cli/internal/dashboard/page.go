@@ -28,8 +28,8 @@ type frame struct {
 	Warnings []string
 	// Now is when the page is made, and AsOf when the oldest of its answers was read.
 	Now, AsOf time.Time
-	// IsReading is true if a later answer is due, and IsStill for a page that does not refresh.
-	IsReading, IsStill bool
+	// IsReading is true if a later answer is due, IsTroubled if something is down, and IsStill for a page that does not refresh.
+	IsReading, IsTroubled, IsStill bool
 
 	query    url.Values
 	patience context.Context
@@ -73,6 +73,7 @@ type part[Value any] struct {
 func take[Value any](f *frame, e *entry[Value]) part[Value] {
 	latest, isReading := e.await(f.patience)
 	f.IsReading = f.IsReading || isReading
+	f.IsTroubled = f.IsTroubled || latest.isTroubled
 	if latest.at.IsZero() {
 		return part[Value]{}
 	}

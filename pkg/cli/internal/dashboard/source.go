@@ -75,10 +75,11 @@ type LogChoice struct {
 	Tail     int64
 }
 
-// Queues has Cohorts for the provider, and for a tenant the LocalQueues that lead to each ClusterQueue.
+// Queues has Cohorts for the provider, and for a tenant the LocalQueues of a Namespace that lead to each ClusterQueue.
 type Queues struct {
 	Queues      []overview.Queue
 	Cohorts     []kueue.Cohort
+	Namespace   string
 	LocalQueues map[string][]string
 }
 

@@ -4,11 +4,10 @@ import (
 	"fmt"
 	"html/template"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
@@ -56,12 +55,14 @@ func hours(h float64) string {
 	return accounts.FormatHours(h)
 }
 
+var plainWord = regexp.MustCompile(`^[a-z]+(-[a-z]+)?( |$)`)
+
+// sentence gives a text a capital, unless it begins with a name.
 func sentence(text string) string {
-	if text == "" {
-		return ""
+	if !plainWord.MatchString(text) || strings.HasPrefix(text, "kcp ") {
+		return text
 	}
-	first, length := utf8.DecodeRuneInString(text)
-	return string(unicode.ToUpper(first)) + text[length:]
+	return strings.ToUpper(text[:1]) + text[1:]
 }
 
 // percent is a length in a drawing, which the content policy would not allow as a style.

@@ -192,7 +192,9 @@ func (s *Scheduler) Headroom(names []string) map[string][]queue.Headroom {
 }
 
 // Positions returns each job's place in its queue, from 1, or 0 if it is not in line.
-func (s *Scheduler) Positions(ids []string) (positions []int32) {
+func (s *Scheduler) Positions(ids []string) []int32 {
+	// A scheduler that has stopped leaves it so.
+	positions := make([]int32, len(ids))
 	if len(ids) > 0 {
 		s.ask(func(engine *queue.Engine) { positions = engine.Positions(ids) })
 	}
@@ -200,7 +202,8 @@ func (s *Scheduler) Positions(ids []string) (positions []int32) {
 }
 
 // ExpectedStarts returns when each job is expected to be admitted, or nil for one that does not wait.
-func (s *Scheduler) ExpectedStarts(ids []string) (starts []*workload.ExpectedStart) {
+func (s *Scheduler) ExpectedStarts(ids []string) []*workload.ExpectedStart {
+	starts := make([]*workload.ExpectedStart, len(ids))
 	if len(ids) > 0 {
 		s.ask(func(engine *queue.Engine) { starts = engine.ExpectedStarts(ids, s.clock.Now()) })
 	}

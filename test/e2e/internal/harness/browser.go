@@ -26,7 +26,7 @@ func NewBrowser(t testing.TB) *Browser {
 	program := Sandbox().Bin("chromium")
 	requireTool(t, program, "Chromium is not installed: put it on PATH and run make test-tools")
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(program), chromedp.WindowSize(1280, 800), chromedp.DisableGPU,
+		chromedp.ExecPath(program), chromedp.WSURLReadTimeout(Timeout), chromedp.WindowSize(1280, 800), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
 	if os.Geteuid() == 0 {
 		// Chromium does not start as root otherwise.
@@ -148,7 +148,7 @@ func (b *Browser) WaitForText(t testing.TB, selector string, phrases ...string) 
 	Eventually(t, fmt.Sprintf("%s to show %q", selector, phrases), func() error {
 		text, err := b.tryEvaluate(fmt.Sprintf("document.querySelector(%q)?.innerText", selector))
 		for _, phrase := range phrases {
-			if !strings.Contains(spaces.ReplaceAllString(text, " "), phrase) {
+			if !strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
 				return errors.Join(fmt.Errorf("it lacks %q", phrase), err)
 			}
 		}

@@ -72,7 +72,7 @@ func run(m *testing.M) (code int, err error) {
 	if dir := os.Getenv(keepVariable); dir != "" {
 		return runAndKeep(m, dir)
 	}
-	dir, err := os.MkdirTemp("", "jobferry e2e ")
+	dir, err := os.MkdirTemp(scratchDir(), "jobferry e2e ")
 	if err != nil {
 		return 0, err
 	}
@@ -91,6 +91,17 @@ func run(m *testing.M) (code int, err error) {
 		return code, err
 	}
 	return code, os.RemoveAll(dir)
+}
+
+// scratchDir is in memory if there is plenty, and otherwise empty, for the usual place. Even without fsync, etcd waits for a
+// disk that a build keeps busy, and kcp then fails every write for many seconds.
+func scratchDir() string {
+	const memory, plenty = "/dev/shm", 8 << 30
+	var room syscall.Statfs_t
+	if os.Getenv("TMPDIR") != "" || syscall.Statfs(memory, &room) != nil || room.Bavail*uint64(room.Bsize) < plenty {
+		return ""
+	}
+	return memory
 }
 
 func runAndKeep(m *testing.M, dir string) (int, error) {

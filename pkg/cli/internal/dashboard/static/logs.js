@@ -1,25 +1,25 @@
 // Follows a job's logs. They only ever become text nodes.
 
 const keptLines = 5000;
-const started = new WeakSet();
+
+// A browser opens only six connections to one server. So there is one at a time, and none for a tab that nobody sees.
+let followed = null;
+let connection;
+
+document.addEventListener("visibilitychange", followLogs);
 
 export function followLogs() {
-  const log = document.querySelector("pre[data-source]");
-  if (!log || started.has(log)) return;
-  started.add(log);
+  const log = document.hidden ? null : document.querySelector("pre[data-source]");
+  if (log === followed) return;
+  followed = log;
+  connection?.abort();
+  if (!log) return;
 
-  // A browser opens only six connections to one server, so a tab that nobody sees gives its own up.
-  let connection;
-  const reconsider = () => {
-    connection?.abort();
-    if (document.hidden || !log.isConnected) return;
-    const mine = (connection = new AbortController());
-    read(log, mine.signal).catch(() => {
-      if (!mine.signal.aborted) show(log, [{ note: "The connection to the dashboard was lost. Reload the page.\n" }]);
-    });
-  };
-  document.addEventListener("visibilitychange", reconsider);
-  reconsider();
+  connection = new AbortController();
+  const { signal } = connection;
+  read(log, signal).catch(() => {
+    if (!signal.aborted) show(log, [{ note: "The connection to the dashboard was lost. Reload the page.\n" }]);
+  });
 }
 
 async function read(log, signal) {

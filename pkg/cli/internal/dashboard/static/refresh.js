@@ -5,17 +5,24 @@
 
 const usualPause = 5000;
 const pauseWhileReading = 700;
+// A request to a hub that is down stays in kcp until the hub is back, so a page in trouble asks less and less often.
+const longestPause = 300_000;
 
 export function keepCurrent(afterEach) {
   const page = document.getElementById("page");
   const firstAddress = location.href;
   let timer;
   let isAsking = false;
+  let pause = usualPause;
 
-  const schedule = () => {
+  function schedule() {
+    const isReading = page.hasAttribute("data-reading");
+    if (!page.hasAttribute("data-troubled")) pause = usualPause;
+    else if (!isReading) pause = Math.min(2 * pause, longestPause);
     clearTimeout(timer);
-    timer = setTimeout(refresh, page.hasAttribute("data-reading") ? pauseWhileReading : usualPause);
-  };
+    timer = setTimeout(refresh, isReading ? pauseWhileReading : pause);
+  }
+
   async function refresh() {
     if (document.hidden || isAsking) return;
     isAsking = true;
@@ -25,6 +32,8 @@ export function keepCurrent(afterEach) {
     if (fresh) {
       patch(page, fresh);
       afterEach();
+    } else {
+      page.removeAttribute("data-reading");
     }
     schedule();
   }
