@@ -91,3 +91,19 @@ func TestATimelineNamesOnlyWhatTheHubHas(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestWaits(t *testing.T) {
+	answer := func(cluster string, jobs int64, total, longest float64) history.Waits {
+		waiting := history.Waiting{Jobs: jobs, TotalSeconds: total, LongestSeconds: longest}
+		return history.Waits{Items: []history.WaitRow{{Group: []string{cluster}, Waiting: waiting}}}
+	}
+	merged := MergeWaits([]history.Waits{answer("b", 1, 600, 600), answer("a", 1e6, 1e11, 1e6), answer("b", 3, 120, 100)})
+	report := NewWaits(merged, []history.Dimension{history.ByWorkspace}, func(cluster string) string { return "root:" + cluster })
+	want := "[[WORKSPACE JOBS MEAN LONGEST TOTAL] [root:a 1000000 27h 11d >200y] [root:b 4 3m 10m 12m]]"
+	if got := fmt.Sprint(report.Rows(false)); got != want {
+		t.Errorf("the table is %s", got)
+	}
+	if got := fmt.Sprint(report.Rows(true)[2]); got != "[root:b 4 180.000 600.000 720.000]" {
+		t.Errorf("a row for a spreadsheet is %s", got)
+	}
+}

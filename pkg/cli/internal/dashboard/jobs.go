@@ -1,7 +1,6 @@
 package dashboard
 
 import (
-	"maps"
 	"net/http"
 	"slices"
 	"strconv"
@@ -150,7 +149,7 @@ func (p *jobsPage) States() (choices []stateChoice) {
 		choices = append(choices, choice)
 	}
 	var all int
-	for jobs := range maps.Values(inState) {
+	for _, jobs := range inState {
 		all += jobs
 	}
 	add("All", "", all)
@@ -168,9 +167,10 @@ type heading struct{ Label, Link, Order string }
 
 // Sorting returns a heading whose link sorts by a key, or turns the order round if it does so already.
 func (p *jobsPage) Sorting(label, key string) heading {
-	if key == "requests" && p.resource == "" {
-		return heading{Label: label}
-	} else if key == "requests" {
+	if key == "requests" {
+		if p.resource == "" {
+			return heading{Label: label}
+		}
 		key += "." + p.resource
 	}
 	h := heading{Label: label, Link: p.Link("jobs", "sort", key)}
