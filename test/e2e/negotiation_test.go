@@ -327,7 +327,15 @@ func (n *negotiator) nameConflict(t *testing.T) {
 	n.waitForReason(t, imported, apiresource.ImportAvailable, apiresource.ReasonNotBound, "naming conflict")
 	advice := meta.FindStatusCondition(imported.Status.Conditions, apiresource.ImportAvailable).Message
 	n.Delete(t, imported, crd)
-	n.WaitUntilGone(t, crd)
+	harness.Eventually(t, "the CRD to be gone", func() error {
+		// If kcp's finalizer fails once, as it does on v0.32 while the CRD's cache starts, it may not try again until the CRD changes.
+		before := crd.DeepCopy()
+		crd.Labels = map[string]string{"tried": fmt.Sprint(time.Now().Unix())}
+		if err := n.Client.Patch(t.Context(), crd, client.MergeFrom(before)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return errors.New("it exists")
+	})
 	freeReservedNames(t, n.workspace, advice)
 	n.waitForFields(t, "zithers.v1.toys.example.com", "size")
 }
