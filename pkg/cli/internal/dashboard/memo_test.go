@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -10,10 +11,9 @@ import (
 func TestMemo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const slowRead = 3 * time.Second
-		var reads int
+		var reads atomic.Int64
 		m := newMemo(pace{t.Context(), time.Minute, freshFor}, func(context.Context, Warn, int) (int, error) {
-			reads++
-			answer := reads
+			answer := int(reads.Add(1))
 			time.Sleep(slowRead)
 			return answer, nil
 		})

@@ -128,7 +128,7 @@ func TestOnlyAdmissionsWaitForARound(t *testing.T) {
 
 		cancel()
 		<-s.stopped
-		if positions := s.Positions([]string{"job-1"}); positions != nil {
+		if positions := s.Positions([]string{"job-1"}); len(positions) != 1 || positions[0] != 0 {
 			t.Errorf("a stopped scheduler answers %v", positions)
 		}
 	})
