@@ -44,8 +44,6 @@ type dashboardResult struct {
 
 // scaleDashboard has all the jobs in one namespace, so that a tenant's list is as long as the provider's.
 func scaleDashboard(ctx context.Context, s *sandbox.Sandbox) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	b, err := newBacklog(ctx, s, 1)
 	if err != nil {
 		return err

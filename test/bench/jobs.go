@@ -3,17 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/informers"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -21,12 +16,10 @@ import (
 )
 
 const (
-	// name names the flavor and the queues.
+	// name names the flavor, the queues and the ConfigMap.
 	name = "bench"
 	// clients submit side by side.
 	clients = 8
-	// stall is how long no job may be dispatched before the run is given up.
-	stall = 3 * time.Minute
 )
 
 func newJob(jobName string) *batchv1.Job {
@@ -43,6 +36,21 @@ func newJob(jobName string) *batchv1.Job {
 			},
 		}},
 	}
+}
+
+// newShortJob returns a job that reads the ConfigMap, and ends after jobLength.
+func newShortJob(jobName string) *batchv1.Job {
+	job := newJob(jobName)
+	template := &job.Spec.Template
+	template.Annotations[sandbox.RunForAnnotation] = jobLength.String()
+	template.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{
+		ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
+	}}
+	return job
+}
+
+func newConfigMap() *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name}, Data: map[string]string{"EPOCHS": "10"}}
 }
 
 // newQueue returns a flavor, and a ClusterQueue with quota for a number of jobs.
@@ -80,59 +88,4 @@ func inParallel(ctx context.Context, first, end int, do func(context.Context, in
 		group.Go(func() error { return do(ctx, i) })
 	}
 	return group.Wait()
-}
-
-// dispatches notes when each job is first seen, unsuspended, on a cluster.
-type dispatches struct {
-	mu   sync.Mutex
-	at   map[string]time.Time
-	last time.Time
-}
-
-func watchDispatches(ctx context.Context, clusters ...*sandbox.Cluster) (*dispatches, error) {
-	d := &dispatches{at: map[string]time.Time{}}
-	see := func(object any) {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		if job := object.(*batchv1.Job); !*job.Spec.Suspend && d.at[job.Name].IsZero() {
-			d.last = time.Now()
-			d.at[job.Name] = d.last
-		}
-	}
-	for _, cluster := range clusters {
-		clientset, err := kubernetes.NewForConfig(cluster.Admin.Config)
-		if err != nil {
-			return nil, err
-		}
-		factory := informers.NewSharedInformerFactory(clientset, 0)
-		_, err = factory.Batch().V1().Jobs().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: see, UpdateFunc: func(_, object any) { see(object) }})
-		if err != nil {
-			return nil, err
-		}
-		factory.Start(ctx.Done())
-		factory.WaitForCacheSync(ctx.Done())
-	}
-	return d, ctx.Err()
-}
-
-func (d *dispatches) progress() (count int, last time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return len(d.at), d.last
-}
-
-// await returns when the last of a number of jobs, counted from the start, was dispatched.
-func (d *dispatches) await(ctx context.Context, jobs int) (time.Time, error) {
-	for began := time.Now(); ; {
-		count, last := d.progress()
-		if count >= jobs {
-			return last, nil
-		}
-		if time.Since(began) > stall && time.Since(last) > stall {
-			return last, fmt.Errorf("only %d of %d jobs were dispatched", count, jobs)
-		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
-			return last, err
-		}
-	}
 }

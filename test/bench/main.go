@@ -24,11 +24,13 @@ const usage = "usage: bench [flags] compare | jobferry | hub | syncer | dashboar
 
 var (
 	outputDir    = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
-	burstJobs    = flag.Int("burst", 200, "Jobs in the burst.")
-	pacedJobs    = flag.Int("paced", 21, "Jobs that are submitted one every two seconds, for the latency.")
+	burstJobs    = flag.Int("burst", 500, "Jobs in the burst. With 0, dispatch is not measured.")
+	lifeJobs     = flag.Int("sustained", 1000, "Jobs in the sustained run. With 0, it is left out.")
+	rounds       = flag.Int("rounds", 3, "How often the systems take turns.")
+	pacedJobs    = flag.Int("paced", 21, "Jobs that are submitted one a second, for the latency.")
 	reserveAfter = flag.Duration("reserve-after", 0, "The setting of the queue that replays a trace.")
 	noHistory    = flag.Bool("no-history", false, "Turn the hub's history off, to see what it costs.")
-	profile      = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst.")
+	profile      = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst, and during the sustained run.")
 )
 
 func main() {
@@ -49,7 +51,7 @@ func run(ctx context.Context) error {
 		return replayTrace(ctx, flag.Arg(1))
 	case runtime.GOOS != "linux":
 		return errors.New("the benchmarks read /proc, so they need Linux")
-	case flag.NArg() != 1 || *burstJobs < 1 || *pacedJobs < 1:
+	case flag.NArg() != 1 || *burstJobs < 0 || *lifeJobs < 0 || *pacedJobs < 1 || *rounds < 1:
 		return errors.New(usage)
 	}
 	switch flag.Arg(0) {
@@ -77,7 +79,11 @@ func inSandbox(ctx context.Context, name string, measure func(context.Context, *
 	if err := s.Down(); err != nil {
 		return err
 	}
-	if err := errors.Join(measure(ctx, s), s.Down()); err != nil {
+	// The measurement's watches end before its servers do.
+	ctx, cancel := context.WithCancel(ctx)
+	err = measure(ctx, s)
+	cancel()
+	if err := errors.Join(err, s.Down()); err != nil {
 		return fmt.Errorf("%s: %w\nThe servers' logs are in %s", name, err, filepath.Join(s.Dir, "logs"))
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/discovery"
@@ -27,8 +28,14 @@ func profileFlags(s *sandbox.Sandbox, process string) []string {
 	return []string{"--pprof-bind-address=" + profileAddress(s, process).String()}
 }
 
-// writeProfiles profiles the fleet's programs during a burst: first its dispatch, and then what follows.
-func (f *fleet) writeProfiles(ctx context.Context, work func() error) error {
+// phase is a stretch of time that gets a profile of its own.
+type phase struct {
+	name    string
+	seconds int
+}
+
+// writeProfiles profiles the fleet's programs through some phases, of which the first begins with the work.
+func (f *fleet) writeProfiles(ctx context.Context, phases []phase, work func() error) error {
 	var group errgroup.Group
 	for process, config := range f.profiled {
 		group.Go(func() error {
@@ -36,8 +43,8 @@ func (f *fleet) writeProfiles(ctx context.Context, work func() error) error {
 			if err != nil {
 				return err
 			}
-			for _, phase := range []struct{ name, seconds string }{{"dispatch", "5"}, {"after", "15"}} {
-				data, err := client.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", phase.seconds).DoRaw(ctx)
+			for _, phase := range phases {
+				data, err := client.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", strconv.Itoa(phase.seconds)).DoRaw(ctx)
 				if err != nil {
 					return err
 				}

@@ -44,14 +44,14 @@ type backlog struct {
 	meter
 	sandbox    *sandbox.Sandbox
 	tenants    []sandbox.Access
-	dispatches *dispatches
+	dispatches *sightings
 	quota      int64
 	submitted  int
 }
 
 // newBacklog has no jobs yet. Its watches end with the context.
 func newBacklog(ctx context.Context, s *sandbox.Sandbox, workspaces int) (*backlog, error) {
-	workers, m, err := startAPIServers(ctx, s, "east", "west")
+	workers, m, err := startClusters(ctx, s, 0, "east", "west")
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +72,6 @@ func newBacklog(ctx context.Context, s *sandbox.Sandbox, workspaces int) (*backl
 }
 
 func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	b, err := newBacklog(ctx, s, workspaces)
 	if err != nil {
 		return err
@@ -197,8 +195,6 @@ type syncerResult struct {
 func scaleSyncer(ctx context.Context, s *sandbox.Sandbox) error {
 	const foreignObjects, foreignSize = 2000, 100 << 10
 	r := syncerResult{Jobs: 1000, ForeignMiB: foreignObjects * foreignSize / float64(1<<20)}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	cluster, err := s.StartCluster(ctx, sandbox.ClusterOptions{Name: "east", Nodes: sandbox.Nodes{Count: 12}})
 	if err != nil {
 		return err

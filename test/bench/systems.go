@@ -25,7 +25,7 @@ const spareQuota = 100_000
 type system struct {
 	// key names it in the results.
 	key   string
-	start func(context.Context, *sandbox.Sandbox) (*fleet, error)
+	start func(context.Context, *sandbox.Sandbox, setting) (*fleet, error)
 }
 
 var (
@@ -33,23 +33,31 @@ var (
 	multiKueue = system{"multikueue", startMultiKueue}
 )
 
+// setting is what both systems are given for one measurement.
+type setting struct {
+	// quota is in jobs.
+	quota int64
+	// nodes is how many simulated ones each cluster has. With none, no controller manager or scheduler runs either.
+	nodes int
+}
+
 // fleet is a running system.
 type fleet struct {
 	meter
 	// user submits jobs.
 	user    sandbox.Access
 	workers []*sandbox.Cluster
-	// profiled holds the URLs of CPU profiles by name, and who may read them.
+	// profiled holds the URLs of CPU profiles by name, and who may read them. It is nil if none is wanted.
 	profiled map[string]*rest.Config
 }
 
-// startAPIServers starts clusters with no controller manager, scheduler or kubelet.
-func startAPIServers(ctx context.Context, s *sandbox.Sandbox, names ...string) ([]*sandbox.Cluster, meter, error) {
+// startClusters gives a cluster that is to have no simulated nodes some that only exist in its API.
+func startClusters(ctx context.Context, s *sandbox.Sandbox, nodes int, names ...string) ([]*sandbox.Cluster, meter, error) {
 	clusters, m := make([]*sandbox.Cluster, len(names)), meter{s, map[string]sandbox.Access{}}
 	var group errgroup.Group
 	for i, name := range names {
 		group.Go(func() (err error) {
-			clusters[i], err = s.StartCluster(ctx, sandbox.ClusterOptions{Name: name})
+			clusters[i], err = s.StartCluster(ctx, sandbox.ClusterOptions{Name: name, Nodes: sandbox.Nodes{Count: nodes}})
 			return err
 		})
 	}
@@ -58,6 +66,9 @@ func startAPIServers(ctx context.Context, s *sandbox.Sandbox, names ...string) (
 	}
 	for _, cluster := range clusters {
 		m.servers[cluster.Name] = cluster.Admin
+		if nodes > 0 {
+			continue
+		}
 		if err := addIdleNodes(ctx, cluster); err != nil {
 			return nil, m, err
 		}
@@ -130,22 +141,27 @@ func (d deployment) addTenant(ctx context.Context, workspaceName string) (sandbo
 	return tenant.Owner, create(ctx, tenant.Owner, newLocalQueue())
 }
 
-func startJobferry(ctx context.Context, s *sandbox.Sandbox) (*fleet, error) {
-	workers, m, err := startAPIServers(ctx, s, "east", "west")
+func startJobferry(ctx context.Context, s *sandbox.Sandbox, given setting) (*fleet, error) {
+	workers, m, err := startClusters(ctx, s, given.nodes, "east", "west")
 	if err != nil {
 		return nil, err
 	}
-	d, err := deploy(ctx, s, spareQuota, workers...)
+	d, err := deploy(ctx, s, given.quota, workers...)
 	if err != nil {
 		return nil, err
 	}
 	m.servers["kcp"] = d.kcpMetrics
-	f := &fleet{meter: m, workers: workers, profiled: map[string]*rest.Config{"kcp": d.kcpMetrics.Config, "east": workers[0].Admin.Config}}
-	for _, process := range []string{"hub", "syncer-east"} {
-		f.profiled[process] = &rest.Config{Host: profileAddress(s, process).HTTP()}
+	f := &fleet{meter: m, workers: workers}
+	if *profile {
+		f.profiled = map[string]*rest.Config{"kcp": d.kcpMetrics.Config, "east": workers[0].Admin.Config}
+		for _, process := range []string{"hub", "syncer-east"} {
+			f.profiled[process] = &rest.Config{Host: profileAddress(s, process).HTTP()}
+		}
 	}
-	f.user, err = d.addTenant(ctx, "team")
-	return f, err
+	if f.user, err = d.addTenant(ctx, "team"); err != nil {
+		return nil, err
+	}
+	return f, create(ctx, f.user, newConfigMap())
 }
 
 // releasedKueue is what the configuration of Kueue's release sets, for the one kind that is submitted.
@@ -158,8 +174,8 @@ controller:
     ClusterQueue.kueue.x-k8s.io: 5
 `
 
-func startMultiKueue(ctx context.Context, s *sandbox.Sandbox) (*fleet, error) {
-	clusters, m, err := startAPIServers(ctx, s, "manager", "east", "west")
+func startMultiKueue(ctx context.Context, s *sandbox.Sandbox, given setting) (*fleet, error) {
+	clusters, m, err := startClusters(ctx, s, given.nodes, "manager", "east", "west")
 	if err != nil {
 		return nil, err
 	}
@@ -168,14 +184,15 @@ func startMultiKueue(ctx context.Context, s *sandbox.Sandbox) (*fleet, error) {
 		if err := cluster.StartKueue(ctx, sandbox.KueueOptions{Config: releasedKueue, Webhooks: true}); err != nil {
 			return nil, err
 		}
-		flavor, queue := newQueue(spareQuota)
+		flavor, queue := newQueue(given.quota)
 		if cluster == manager {
 			queue.Spec.AdmissionChecksStrategy = &kueue.AdmissionChecksStrategy{AdmissionChecks: []kueue.AdmissionCheckStrategyRule{{Name: name}}}
 			if err := connectWorkers(ctx, manager, workers); err != nil {
 				return nil, err
 			}
 		}
-		if err := create(ctx, cluster.Admin, flavor, queue, newLocalQueue()); err != nil {
+		// MultiKueue carries no ConfigMap, so its users put theirs on each cluster beforehand.
+		if err := create(ctx, cluster.Admin, flavor, queue, newLocalQueue(), newConfigMap()); err != nil {
 			return nil, err
 		}
 	}

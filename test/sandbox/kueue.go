@@ -40,10 +40,11 @@ type KueueOptions struct {
 	EditCRD func(*apiextensionsv1.CustomResourceDefinition)
 }
 
-// StartKueue installs Kueue's CRDs, in their current version only, and starts its controller.
+// StartKueue installs Kueue's CRDs, in their current version only, and starts its controller: the pinned one, or
+// the binary that the variable KUEUE names.
 func (c *Cluster) StartKueue(ctx context.Context, options KueueOptions) error {
 	s, name := c.sandbox, c.Name+"-kueue"
-	path, err := findProgram(s.Bin("kueue"))
+	path, err := findProgram(s.fromEnvironment("KUEUE", s.Bin("kueue")))
 	if err != nil {
 		return err
 	}
