@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -41,17 +39,8 @@ func (s *historyScope) addFlags(flags *pflag.FlagSet, since string) {
 	flags.StringVar(&s.until, "until", "", "The same for the end (default: now)")
 }
 
-func (s *historyScope) period(now time.Time) (period history.Period, err error) {
-	if period.Since, err = accounts.ParseTime(s.since, now); err != nil {
-		return period, fmt.Errorf("--since: %w", err)
-	}
-	if period.Until, err = accounts.ParseTime(s.until, now); err != nil {
-		return period, fmt.Errorf("--until: %w", err)
-	}
-	if !period.Until.IsZero() && !period.Since.Before(period.Until) {
-		return period, errors.New("--until must be later than --since")
-	}
-	return period, nil
+func (s *historyScope) period(now time.Time) (history.Period, error) {
+	return accounts.ParsePeriod(accounts.Bound{Name: "--since", Text: s.since}, accounts.Bound{Name: "--until", Text: s.until}, now)
 }
 
 // inquiry says where to put a question about the history.

@@ -4,6 +4,7 @@ package accounts
 import (
 	"encoding/csv"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -15,6 +16,23 @@ import (
 
 	"github.com/jobferry/jobferry/internal/history"
 )
+
+// Bound is one end of a period. Name is what an error calls it, and Text what ParseTime takes.
+type Bound struct{ Name, Text string }
+
+// ParsePeriod leaves an end open whose text is empty.
+func ParsePeriod(since, until Bound, now time.Time) (period history.Period, err error) {
+	if period.Since, err = ParseTime(since.Text, now); err != nil {
+		return period, fmt.Errorf("%s: %w", since.Name, err)
+	}
+	if period.Until, err = ParseTime(until.Text, now); err != nil {
+		return period, fmt.Errorf("%s: %w", until.Name, err)
+	}
+	if !period.Until.IsZero() && !period.Since.Before(period.Until) {
+		return period, fmt.Errorf("%s must be later than %s", until.Name, since.Name)
+	}
+	return period, nil
+}
 
 // ParseTime takes a duration before now, a date in UTC or a time with its zone. It returns the zero time for "".
 func ParseTime(text string, now time.Time) (time.Time, error) {

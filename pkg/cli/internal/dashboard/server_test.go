@@ -261,7 +261,7 @@ func TestProblems(t *testing.T) {
 	address := serve(t, &hostileSource{}, true)
 	for page, says := range map[string]string{
 		"jobs?sort=colour": "Cannot sort by", "jobs?page=0": "pages count from 1", "jobs?state=Done": "choose from", "jobs?namespace=a/b": "cannot name a namespace",
-		"usage?since=soon": "write a duration", "usage?since=1d&until=2d": "must end after it starts", "job?name=train": "choose a job from the list",
+		"usage?since=soon": "write a duration", "usage?since=1d&until=2d": "must be later than", "job?name=train": "choose a job from the list",
 	} {
 		if status, body := ask(t, address+page, ""); status != http.StatusBadRequest || !strings.Contains(body, says) {
 			t.Errorf("%s has the status %d and is:\n%s", page, status, body)
