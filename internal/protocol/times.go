@@ -10,6 +10,9 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
+// HeartbeatInterval is how often a syncer renews its Lease in kcp.
+const HeartbeatInterval = 5 * time.Second
+
 // Timed adds to the status that the syncer is about to report the times at which its run started and stopped.
 func Timed(reported, next workload.AssignmentStatus, now time.Time) workload.AssignmentStatus {
 	next.StartedAt, next.StoppedAt = reported.StartedAt, reported.StoppedAt

@@ -25,8 +25,6 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 )
 
-const heartbeatInterval = 5 * time.Second
-
 // compute is the part of the compute workspace that a syncer may see.
 type compute struct {
 	// namespace is the target's.
@@ -80,11 +78,11 @@ func (c *compute) beat(ctx context.Context) {
 		if err := c.renewHeartbeat(ctx); err != nil && ctx.Err() == nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot renew the heartbeat")
 		}
-	}, heartbeatInterval)
+	}, protocol.HeartbeatInterval)
 }
 
 func (c *compute) renewHeartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*heartbeatInterval)
+	ctx, cancel := context.WithTimeout(ctx, 2*protocol.HeartbeatInterval)
 	defer cancel()
 	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: c.namespace, Name: protocol.HeartbeatLease}}
 	renewal := client.MergeFrom(lease.DeepCopy())

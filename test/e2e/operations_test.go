@@ -59,6 +59,7 @@ func TestOperatingTheHubAndTheSyncer(t *testing.T) {
 		{"the hub trades its lasting token for one that expires", o.expireHubTokens},
 		{"the hub restarts after its first token has expired", o.restartHubLate},
 		{"a malformed job and one past a limit fail alone", o.storeBadJobs},
+		{"a larger fleet shares what it may report", o.growFleet},
 		{"a syncer outlasts a minute without its API server", o.loseAPIServer},
 	} {
 		if !t.Run(step.name, step.run) {
@@ -203,6 +204,18 @@ func (o *operations) storeBadJobs(t *testing.T) {
 	waitUntilSays(t, o.tenant.Session, empty, "Failed", "can never run", "spec.template")
 	waitUntilSays(t, o.tenant.Session, huge, "Failed", "can never run", "512")
 	o.requireJobsRun(t)
+}
+
+func (o *operations) growFleet(t *testing.T) {
+	var others []client.Object
+	for i := range 4 {
+		others = append(others, &workload.SyncTarget{ObjectMeta: named(fmt.Sprint("other-", i))})
+	}
+	o.compute.Create(t, others...)
+	target := o.compute.Target(t, o.syncer.Target)
+	o.compute.WaitFor(t, target, "have half of the most", func() bool { return target.Status.ReportBytesPerSecond == 64<<10 })
+	o.compute.Delete(t, others...)
+	o.compute.WaitFor(t, target, "have no share to keep to", func() bool { return target.Status.ReportBytesPerSecond == 0 })
 }
 
 func TestMetricsFollowAQueue(t *testing.T) {

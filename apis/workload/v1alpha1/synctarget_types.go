@@ -148,6 +148,11 @@ type SyncTargetStatus struct {
 	// +optional
 	Capacity *Capacity `json:"capacity,omitempty"`
 
+	// ReportBytesPerSecond is this cluster's share of what a fleet may report. The hub sets it in a fleet of more
+	// than four clusters. A syncer of an earlier release does not keep to it.
+	// +optional
+	ReportBytesPerSecond int32 `json:"reportBytesPerSecond,omitempty"`
+
 	// Classes is absent if the syncer is of an earlier release, or may not read them.
 	// +optional
 	// +structType=atomic

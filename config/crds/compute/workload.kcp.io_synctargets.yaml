@@ -636,6 +636,12 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              reportBytesPerSecond:
+                description: |-
+                  ReportBytesPerSecond is this cluster's share of what a fleet may report. The hub sets it in a fleet of more
+                  than four clusters. A syncer of an earlier release does not keep to it.
+                format: int32
+                type: integer
               syncedResources:
                 description: SyncedResources has an entry for each resource that the
                   syncer was asked to sync.

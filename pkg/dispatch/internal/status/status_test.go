@@ -113,3 +113,25 @@ func TestASyncTargetsFinalizerAndConditions(t *testing.T) {
 		}
 	}
 }
+
+func TestASyncTargetIsGivenItsShareOfTheReports(t *testing.T) {
+	s := targetSnapshot{
+		target: &fleet.Target{Offer: fleet.Offer{Namespace: protocol.TargetNamespace("", "")}, Health: fleet.Health{Joined: true}},
+		object: &workload.SyncTarget{ObjectMeta: metav1.ObjectMeta{Finalizers: []string{ledger.Finalizer}}},
+	}
+	s.object = decideTarget(s).status
+	for _, step := range []struct {
+		fleetSize int
+		isWritten bool
+		want      int32
+	}{{4, false, 0}, {100, true, 4 << 10}, {101, false, 4 << 10}, {2, true, 0}} {
+		s.fleetSize = step.fleetSize
+		written := decideTarget(s).status
+		if written != nil {
+			s.object = written
+		}
+		if got := s.object.Status.ReportBytesPerSecond; got != step.want || step.isWritten != (written != nil) {
+			t.Errorf("among %d clusters it has %d bytes a second, and is written: %t; want %+v", step.fleetSize, got, written != nil, step)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/capacity"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/fleet"
@@ -25,13 +26,14 @@ import (
 // conditionRemoving is on a deleted SyncTarget that its Assignments keep from going.
 const conditionRemoving = "Removing"
 
-// SyncTargets owns a SyncTarget's finalizer, and its conditions Ready and Removing.
+// SyncTargets owns a SyncTarget's finalizer, its conditions Ready and Removing, and its share of the fleet's reports.
 type SyncTargets struct {
 	HeartbeatTimeout time.Duration
 	Clock            clock.PassiveClock
 	Queue            *controller.Queue[string]
 	Fleet            interface {
 		Get(r *controller.Reader, name string) *fleet.Target
+		All(*controller.Reader) []*fleet.Target
 		Refresh(name string)
 	}
 	Ledger interface {
@@ -49,6 +51,7 @@ type targetSnapshot struct {
 	target           *fleet.Target
 	object           *workload.SyncTarget
 	hasAssignments   bool
+	fleetSize        int
 }
 
 // targetPlan has a changed copy of the SyncTarget in at most one of its fields.
@@ -66,6 +69,7 @@ func (c *SyncTargets) Reconcile(ctx context.Context, name string) error {
 		return client.IgnoreNotFound(err)
 	}
 	s.hasAssignments = s.target.Deleting && c.Ledger.HasAny(r, name)
+	s.fleetSize = len(c.Fleet.All(r))
 	c.timeDrain(s)
 
 	unchanged := client.MergeFromWithOptions(s.object, client.MergeFromWithOptimisticLock{})
@@ -112,14 +116,16 @@ func decideTarget(s targetSnapshot) targetPlan {
 			Message: "Waiting for the syncer to stop and remove its jobs. If the cluster is gone for good, set spec.dead.",
 		})
 	}
-	var p targetPlan
+	object.Status.ReportBytesPerSecond = capacity.Share(s.fleetSize)
+	isChanged := object.Status.ReportBytesPerSecond != s.object.Status.ReportBytesPerSecond
 	for _, condition := range conditions {
 		condition.LastTransitionTime = metav1.NewTime(s.now)
-		if meta.SetStatusCondition(&object.Status.Conditions, condition) {
-			p.status = object.DeepCopy()
-		}
+		isChanged = meta.SetStatusCondition(&object.Status.Conditions, condition) || isChanged
 	}
-	return p
+	if !isChanged {
+		return targetPlan{}
+	}
+	return targetPlan{status: object.DeepCopy()}
 }
 
 func readiness(t *fleet.Target, timeout time.Duration) metav1.Condition {

@@ -32,10 +32,6 @@ import (
 )
 
 const (
-	// These bound the writes of a busy cluster, and what etcd has to keep of them. The hub accounts for its own jobs in between.
-	minReportInterval = time.Second
-	maxBytesPerSecond = 128 << 10
-
 	// versionInterval is how often the cluster's version is read again.
 	versionInterval = time.Minute
 	reportTimeout   = 30 * time.Second
@@ -125,9 +121,16 @@ func (r *Reporter) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(max(minReportInterval, time.Duration(size)*time.Second/maxBytesPerSecond)):
+		case <-time.After(capacity.Pause(size, r.share())):
 		}
 	}
+}
+
+func (r *Reporter) share() int32 {
+	if target := r.Target(); target != nil {
+		return target.Status.ReportBytesPerSecond
+	}
+	return 0
 }
 
 // isSettled keeps a syncer that has just started from reporting that the cluster has no classes or kinds.
@@ -137,7 +140,7 @@ func (r *Reporter) isSettled() bool {
 	return knowsKinds && knowsDevices && r.runtimeClasses.Settled() && r.priorityClasses.Settled()
 }
 
-// reconcile returns the size of the report.
+// reconcile returns the size of the report, or 0 if kcp had it already.
 func (r *Reporter) reconcile(ctx context.Context) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
@@ -146,6 +149,9 @@ func (r *Reporter) reconcile(ctx context.Context) (int, error) {
 		return 0, err
 	}
 	p := decide(s)
+	if target := r.Target(); target != nil && isShown(p.status, target) {
+		p.size = 0
+	}
 	return p.size, r.apply(ctx, p)
 }
 
@@ -190,10 +196,8 @@ func (r *Reporter) apply(ctx context.Context, p plan) error {
 	if target == nil {
 		return errors.New("the SyncTarget does not exist")
 	}
-	shown := target.Status
-	shown.Conditions, shown.SyncedResources = nil, nil
 	var err error
-	if !equality.Semantic.DeepEqual(p.status, shown) {
+	if !isShown(p.status, target) {
 		err = r.write(ctx, target.Name, "syncer-capacity", p.status)
 	}
 	// etcd's refusal of an object that is too large can arrive as an internal error.
@@ -210,6 +214,13 @@ func (r *Reporter) apply(ctx context.Context, p plan) error {
 		return errors.Join(err, r.write(ctx, target.Name, "syncer-capacity-condition", workload.SyncTargetStatus{Conditions: conditions}))
 	}
 	return err
+}
+
+// isShown passes over the parts of the status that others write.
+func isShown(report workload.SyncTargetStatus, target *workload.SyncTarget) bool {
+	shown := target.Status
+	shown.Conditions, shown.SyncedResources, shown.ReportBytesPerSecond = nil, nil, 0
+	return equality.Semantic.DeepEqual(report, shown)
 }
 
 func describe(p plan, refusal error) metav1.Condition {
