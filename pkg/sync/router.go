@@ -13,6 +13,7 @@ import (
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/pkg/sync/internal/assignment"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
@@ -49,7 +50,7 @@ type ports struct {
 func newRouter(p ports) *router {
 	r := &router{assignments: assignment.NewStore(p.KCP, p.Namespace)}
 	queue := func(name string, workers int, reconcile func(context.Context, string) error) *controller.Queue[string] {
-		return controller.New(controller.Options[string]{Name: name, Workers: workers, Reconcile: reconcile, Group: r.workspaceOf, Driver: p.Driver})
+		return controller.New(controller.Options[string]{Name: name, Workers: workers, Reconcile: reconcile, Group: r.groupOf, Driver: p.Driver})
 	}
 	owner := cluster.Owner(p.Owner)
 
@@ -66,11 +67,17 @@ func newRouter(p ports) *router {
 	return r
 }
 
-func (r *router) workspaceOf(name string) string {
-	if a := r.assignments.Get(name); a != nil {
+// groupOf lets workspaces take turns. Within one, what happens to a job that runs does not wait for those that are to start.
+func (r *router) groupOf(name string) string {
+	a := r.assignments.Get(name)
+	switch {
+	case a == nil:
+		return ""
+	case protocol.StateOf(a) == protocol.Starting:
+		return a.Spec.Source.Workspace + " starting"
+	default:
 		return a.Spec.Source.Workspace
 	}
-	return ""
 }
 
 // queueOf returns the queue of the controller that has the Assignment with this name.

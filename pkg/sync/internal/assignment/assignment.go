@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -126,8 +127,11 @@ func (s *Store) Report(ctx context.Context, a *workload.Assignment, status workl
 	if protocol.SameStatus(status, a.Status) {
 		return a, nil
 	}
-	updated := a.DeepCopy()
-	status.DeepCopyInto(&updated.Status)
+	// kcp takes nothing else from a write of the status, and would decode and check the manifest all the same.
+	updated := &workload.Assignment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: a.Namespace, Name: a.Name, UID: a.UID, ResourceVersion: a.ResourceVersion},
+		Status:     *status.DeepCopy(),
+	}
 	if err := s.live.Status().Update(ctx, updated); err != nil {
 		return nil, fmt.Errorf("reporting status: %w", err)
 	}

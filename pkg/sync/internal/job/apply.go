@@ -57,7 +57,7 @@ func (c *Controller) take(ctx context.Context, s *snapshot, p plan) (err error) 
 	case handOver:
 		return c.handOver(ctx, s, p.handover)
 	case recordStart:
-		return c.report(ctx, s, p.status)
+		return c.recordStart(ctx, s, p.status)
 	case readChildren:
 		return c.readChildren(ctx, s)
 	case reset:
@@ -88,8 +88,15 @@ func (c *Controller) finish(ctx context.Context, s *snapshot, p plan, r *record)
 		c.Queue.AddAfter(s.assignment.Name, p.wakeIn)
 	}
 	p.status.ObservedGeneration = s.assignment.Generation
-	if err := c.report(ctx, s, s.notes.addedTo(p.status)); err != nil {
-		return err
+	status := s.notes.addedTo(p.status)
+	if delay := s.delayOf(status); delay > 0 {
+		r.memory.podsReadyRun = status.PodsReadyRun
+		c.Queue.AddAfter(s.assignment.Name, delay)
+	} else if !protocol.SameStatus(status, s.assignment.Status) {
+		if err := c.report(ctx, s, status); err != nil {
+			return err
+		}
+		r.memory.lastReport = s.newReport()
 	}
 	r.note(func(n *notes) { n.dropStrays(s.notes.strays) })
 	return nil
@@ -114,6 +121,22 @@ func (c *Controller) report(ctx context.Context, s *snapshot, status workload.As
 	}
 	controller.LogMove(ctx, s.assignment, written)
 	s.assignment = written
+	return nil
+}
+
+// recordStart then looks for a newer version of the job. Its controller has usually marked it as suspended by now,
+// and an unsuspend of the version that was created would only meet a conflict.
+func (c *Controller) recordStart(ctx context.Context, s *snapshot, status workload.AssignmentStatus) error {
+	if err := c.report(ctx, s, status); err != nil {
+		return err
+	}
+	s.memory.lastReport = report{at: s.now}
+	cached := c.Cluster.Cached(assignment.ResourceOf(s.assignment), s.namespace, s.job.GetName())
+	isNewer := s.isOurs(cached) && controller.Older(s.job.GetResourceVersion(), cached.GetResourceVersion())
+	// Any other change calls for the conflict, and for the new look that follows it.
+	if isNewer && differOnlyInStatus(s.job, cached) {
+		s.remember(cached)
+	}
 	return nil
 }
 

@@ -212,6 +212,8 @@ func (c *Controller) gather(ctx context.Context, kind kinds.Kind, a *workload.As
 		memory:     r.memory,
 	}
 	s.status.Message = ""
+	// The record may be that of an earlier Assignment of this name.
+	s.status.PodsReadyRun = max(s.status.PodsReadyRun, min(r.memory.podsReadyRun, a.Status.StartedRun))
 	s.undelivered = c.Undelivered(a, s.namespace)
 	if err := c.findJob(ctx, s); err != nil {
 		return s, err
@@ -355,6 +357,9 @@ type memory struct {
 	shortage     shortage
 	// excessSince is when the run was first seen with too many pods, and endingSince when its stop first waited for a result.
 	excessSince, endingSince time.Time
+	lastReport               report
+	// podsReadyRun is that of a report which was delayed. The pods may no longer be ready when it is made.
+	podsReadyRun int32
 }
 
 // note changes the notes, and returns them as they then are.
