@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,6 +65,8 @@ func run(ctx context.Context, config *rest.Config, options hubOptions) error {
 	lock := &program.TermLock{Interface: lease}
 	mgr, err := options.Manager.NewManager(config, ctrl.Options{
 		LeaderElectionResourceLockInterface: lock,
+		// A standby looks at the Lease this often, and no job is dispatched until it has.
+		RetryPeriod: new(time.Second),
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
 			ByObject: map[client.Object]cache.ByObject{

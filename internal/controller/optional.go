@@ -7,10 +7,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -33,22 +31,11 @@ func NewOptionalWatch(config *rest.Config, scheme *runtime.Scheme, object client
 	if err != nil {
 		return nil, err
 	}
-	mapper := meta.NewDefaultRESTMapper(nil)
-	mapper.Add(kind, meta.RESTScopeRoot)
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	source, err := NewListWatch(config, scheme, object, list, meta.RESTScopeRoot)
 	if err != nil {
 		return nil, err
 	}
-	w := &OptionalWatch{kind: kind.Kind}
-	w.SharedInformer = cache.NewSharedInformer(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			into := list.DeepCopyObject().(client.ObjectList)
-			return into, c.List(ctx, into, &client.ListOptions{Raw: &options})
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, list, &client.ListOptions{Raw: &options})
-		},
-	}, object, 0)
+	w := &OptionalWatch{kind: kind.Kind, SharedInformer: cache.NewSharedInformer(source, object, 0)}
 	if err := w.SetWatchErrorHandlerWithContext(w.failed); err != nil {
 		return nil, err
 	}

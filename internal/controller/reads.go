@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A controller does not list the changes that should wake it. Every getter of shared state takes the
@@ -80,9 +82,18 @@ type Topics[K comparable] struct {
 }
 
 type topic[K comparable] struct {
-	of      *Topics[K]
-	key     K
-	readers map[*Reader]struct{}
+	of  *Topics[K]
+	key K
+	// Most facts have one reader, and a map would double what each costs. First may be nil while there are others.
+	first  *Reader
+	others sets.Set[*Reader]
+}
+
+func (t *topic[K]) appendReaders(readers []*Reader) []*Reader {
+	if t.first != nil {
+		readers = append(readers, t.first)
+	}
+	return slices.AppendSeq(readers, maps.Keys(t.others))
 }
 
 // Subscribe must come before the fact is read, or a change in between would be missed.
@@ -97,20 +108,30 @@ func (ts *Topics[K]) Subscribe(reader *Reader, key K) {
 	}
 	t := ts.byKey[key]
 	if t == nil {
-		t = &topic[K]{of: ts, key: key, readers: map[*Reader]struct{}{}}
+		t = &topic[K]{of: ts, key: key}
 		ts.byKey[key] = t
 	}
-	if _, subscribed := t.readers[reader]; !subscribed {
-		t.readers[reader] = struct{}{}
-		reader.subscriptions = append(reader.subscriptions, t)
+	switch {
+	case t.first == reader || t.others.Has(reader):
+		return
+	case t.first == nil:
+		t.first = reader
+	case t.others == nil:
+		t.others = sets.New(reader)
+	default:
+		t.others.Insert(reader)
 	}
+	reader.subscriptions = append(reader.subscriptions, t)
 }
 
 func (t *topic[K]) cancel(reader *Reader) {
 	t.of.mu.Lock()
 	defer t.of.mu.Unlock()
-	delete(t.readers, reader)
-	if len(t.readers) == 0 {
+	if t.first == reader {
+		t.first = nil
+	}
+	t.others.Delete(reader)
+	if t.first == nil && len(t.others) == 0 {
 		delete(t.of.byKey, t.key)
 	}
 }
@@ -120,7 +141,7 @@ func (ts *Topics[K]) Changed(key K) {
 	ts.mu.Lock()
 	var readers []*Reader
 	if t := ts.byKey[key]; t != nil {
-		readers = slices.Collect(maps.Keys(t.readers))
+		readers = t.appendReaders(nil)
 	}
 	ts.mu.Unlock()
 	wake(readers)
@@ -132,7 +153,7 @@ func (ts *Topics[K]) ChangedWhere(changed func(K) bool) {
 	var readers []*Reader
 	for key, t := range ts.byKey {
 		if changed(key) {
-			readers = slices.AppendSeq(readers, maps.Keys(t.readers))
+			readers = t.appendReaders(readers)
 		}
 	}
 	ts.mu.Unlock()

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -92,7 +93,7 @@ func (f *Flags) NewManager(restConfig *rest.Config, options ctrl.Options) (ctrl.
 	options.Metrics = metricsserver.Options{BindAddress: f.MetricsAddress}
 	options.LeaderElection, options.LeaderElectionReleaseOnCancel = true, true
 	options.LeaseDuration, options.RenewDeadline = &f.LeaseDuration, new(f.renewDeadline())
-	options.RetryPeriod = new(min(f.LeaseDuration/5, 2*time.Second))
+	options.RetryPeriod = new(min(f.LeaseDuration/5, ptr.Deref(options.RetryPeriod, 2*time.Second)))
 
 	mgr, err := ctrl.NewManager(f.Guard(restConfig), options)
 	if err != nil {

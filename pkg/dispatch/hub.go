@@ -2,7 +2,6 @@ package dispatch
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,9 +10,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
-	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/chronicle"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/cron"
@@ -23,6 +20,7 @@ import (
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/mirror"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/object"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/pacing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/paths"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/scheduler"
@@ -59,6 +57,12 @@ type hub struct {
 	// moves is nil until the ledger holds what earlier leaders left. Its logger then gets each order for a job.
 	moves atomic.Pointer[context.Context]
 
+	// handover keeps previews out while the hub takes stock.
+	handover sync.RWMutex
+	// previewing ends before that, and with it any preview that waits for a shard.
+	previewing    context.Context
+	endPreviewing context.CancelFunc
+
 	// turns holds the key of each object that is being reconciled.
 	turns sync.Map
 
@@ -83,6 +87,7 @@ type hub struct {
 	scheduler *scheduler.Scheduler
 	standings *standing.Board
 	stops     *stops.Stops
+	pacer     *pacing.Pacer
 
 	jobs          *job.Controller
 	mirror        *mirror.Controller
@@ -107,6 +112,7 @@ type hub struct {
 
 func newHub(p ports, options Options) *hub {
 	h := &hub{ports: p, kinds: kinds.All(), settings: &settings.Settings{}, resources: &object.Resources{}, pins: &pins.Pins{}, stops: &stops.Stops{}}
+	h.previewing, h.endPreviewing = context.WithCancel(context.Background())
 	if h.history = options.History; h.history != nil && h.history.IsOn() {
 		h.chronicle = chronicle.New(p.Clock, h.history.Record)
 	}
@@ -116,16 +122,19 @@ func newHub(p ports, options Options) *hub {
 	h.scheduler = scheduler.New(queue.Options{FairSharing: options.FairSharing}, p.Clock, p.Driver, func(name string) { h.clusterQueues.Queue.Add(name) })
 	h.fleet = fleet.New(options.HeartbeatTimeout, p.Clock, h.scheduler)
 	h.schemas = fleet.NewSchemas(p.Clock)
-	h.standings = standing.NewBoard(h.standingChanged)
+	h.standings = standing.NewBoard(h.standingChanged, h.ledger.Pack)
 
 	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler, Topologies: h.topologies, Paths: h.paths}
-	h.configure = newQueue(h, "configuration", 1, h.configuration.Reconcile, nil)
+	h.configure = newQueue(h, "configuration", 1, h.reconcileConfiguration, nil)
 
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
 	h.envelopes.Queue = newQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
 
 	h.cronJobs = &cron.Controller{Clock: p.Clock, Resources: h.resources, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
 	h.cronJobs.Queue = newQueue(h, "cronjob", 4, h.cronJobs.Reconcile, func(key kcp.Key) string { return key.Workspace })
+
+	h.pacer = &pacing.Pacer{Clock: p.Clock}
+	h.pacer.Queue = newQueue(h, "pace", 1, h.pacer.Reconcile, nil)
 
 	h.addMirror()
 	h.addDeciders(options)
@@ -153,9 +162,10 @@ func (h *hub) addDeciders(options Options) {
 		},
 		Clock: h.Clock, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Pins: h.pins, Stops: h.stops,
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
-		Standings: publisher{h}, Workloads: h.writer(), Dispatched: h.mirror.Bursts.Note, Requests: job.NewRequests(),
+		Standings: publisher{h}, Pacer: h.pacer, Workloads: h.writer(), Dispatched: h.mirror.Backlog.NoteDispatch, Requests: job.NewRequests(),
 	}
 	h.jobs.Queue = newQueue(h, "job", 16, h.reconcileJob, workspaceOfJob)
+	h.pacer.Resume = h.jobs.Queue.Add
 
 	h.objects = &object.Controller{
 		Clock: h.Clock, Resources: h.resources, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Schemas: h.schemas,
@@ -165,14 +175,14 @@ func (h *hub) addDeciders(options Options) {
 }
 
 func (h *hub) addMirror() {
-	bursts := &mirror.Bursts{Clock: h.Clock}
-	bursts.Queue = newQueue(h, "burst", 1, bursts.Reconcile, nil)
+	backlog := mirror.NewBacklog(h.Clock)
+	backlog.Queue = newQueue(h, "burst", 1, backlog.Reconcile, nil)
 	h.mirror = &mirror.Controller{
-		Clock: h.Clock, Bursts: bursts, Catalog: h.catalog,
-		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(), Waits: h.chronicle.Waits,
+		Clock: h.Clock, Backlog: backlog, Catalog: h.catalog,
+		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(), Waits: h.chronicle.Waits, Shown: h.pacer.Shown,
 	}
-	h.mirror.Queue = newQueue(h, "mirror", 4, h.mirror.Reconcile, workspaceOfJob)
-	bursts.Resume = h.mirror.Queue.Add
+	h.mirror.Queue = newQueue(h, "mirror", 24, h.mirror.Reconcile, workspaceOfJob)
+	backlog.Resume = h.mirror.Queue.Add
 	h.orphans = newQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
 	deletions := mirror.Deletions{Clock: h.Clock, Ledger: h.ledger, Catalog: h.catalog, Tenants: h.tenants, Writer: h.writer()}
 	h.deletions = newQueue(h, "deletion", 2, deletions.Reconcile, workspaceOfJob)
@@ -210,79 +220,4 @@ func (h *hub) addReporters(options Options) {
 
 	h.pathResolver = &paths.Controller{Clock: h.Clock, Client: h.Client, Paths: h.paths, Lookup: h.Lookup}
 	h.pathResolver.Queue = newQueue(h, "workspacepath", 1, h.pathResolver.Reconcile, nil)
-}
-
-// TakeStock rebuilds the ledger from a live list, and charges the engine with all that is held. It writes nothing. The
-// compute workspace, whose logical cluster is workspace, must be watched from before it, and the tenants' from after it.
-func (h *hub) TakeStock(ctx context.Context, workspace, term string, newEpoch func() job.Epoch) error {
-	h.jobs.Options.Workspace, h.jobs.Options.Term = workspace, term
-	h.objects.Workspace, h.objects.Term = workspace, term
-	if err := h.configuration.Load(ctx); err != nil {
-		return err
-	}
-	if err := h.ledger.Load(ctx); err != nil {
-		return err
-	}
-	h.jobs.Epoch = newEpoch()
-	h.moves.Store(&ctx)
-
-	assignments := h.ledger.All()
-	slices.SortFunc(assignments, ledger.CompareNames)
-	var ofObjects []*workload.Assignment
-	for _, a := range assignments {
-		if h.kinds.IsJob(a) {
-			h.jobs.Charge(tenant.JobKey(tenant.SourceOf(a)))
-		} else {
-			ofObjects = append(ofObjects, a)
-		}
-	}
-	h.objects.Restore(ofObjects)
-	return nil
-}
-
-// StartOnCached asks for a reconcile of all that is in the tenants' caches already.
-func (h *hub) StartOnCached() {
-	for _, resource := range h.resources.All() {
-		h.startOnObjects(resource)
-	}
-	h.jobs.Queue.Add(h.cachedJobs(kcp.Key{})...)
-	h.localQueues.Queue.Add(h.tenants.Keys(tenant.LocalQueues, kcp.Key{})...)
-	h.namespaces.Queue.Add(h.tenants.Keys(tenant.Namespaces, kcp.Key{})...)
-	for _, key := range h.orphanedWorkloads().Find() {
-		h.orphans.AddAfter(key, mirror.CollectorsTurn)
-	}
-}
-
-// Open lets the engine decide, once it knows every waiting job.
-func (h *hub) Open() {
-	h.isOpen.Store(true)
-	h.scheduler.Open()
-}
-
-func (h *hub) startOnObjects(resource object.Resource) {
-	if h.catalog.IsDeclared(nil, resource.GroupResource()) {
-		// Those of its objects that are no jobs have Assignments, which have asked for their reconciles.
-		return
-	}
-	for _, key := range h.tenants.Keys(resource.GroupVersionResource, kcp.Key{}) {
-		h.objectArrived(tenant.SourceKey{Resource: resource.GroupResource(), Key: key})
-	}
-}
-
-func (h *hub) objectArrived(source tenant.SourceKey) {
-	h.objects.Arrived(source)
-	if source.Resource == cronjob.Resource.GroupResource() {
-		h.cronJobs.Queue.Add(source.Key)
-	}
-}
-
-// cachedJobs lists the jobs within a workspace and namespace, either of which may be empty.
-func (h *hub) cachedJobs(within kcp.Key) []tenant.JobKey {
-	var jobs []tenant.JobKey
-	for _, resource := range h.catalog.Resources() {
-		for _, key := range h.tenants.Keys(resource, within) {
-			jobs = append(jobs, tenant.JobKey{Resource: resource.GroupResource(), Key: key})
-		}
-	}
-	return jobs
 }

@@ -151,7 +151,7 @@ func (readOnly) List(_ context.Context, list client.ObjectList, _ ...client.List
 
 func TestATakeoverWritesNothing(t *testing.T) {
 	h := newHub(ports{Client: readOnly{}, Live: readOnly{}, Clock: clock.RealClock{}}, Options{})
-	if err := h.TakeStock(t.Context(), "compute", "1/hub", func() job.Epoch { return nil }); err != nil || !h.settings.QueueingOn(nil) {
+	if err := h.TakeStock(t.Context(), "1/hub", func() job.Epoch { return nil }); err != nil || !h.settings.QueueingOn(nil) {
 		t.Errorf("got %v. Queueing is on: %t", err, h.settings.QueueingOn(nil))
 	}
 }

@@ -46,9 +46,15 @@ func (i *Inspector) Prospects(workspace, namespace string) map[types.UID]workloa
 	return prospects
 }
 
-// jobsIn returns each job's name in the engine, and its UID.
+// jobsIn returns each unfinished job's name in the engine, and its UID.
 func (i *Inspector) jobsIn(workspace, namespace string) (ids []string, uids []types.UID) {
+	if !i.hub.leads() {
+		return nil, nil
+	}
 	for _, key := range i.hub.cachedJobs(kcp.Key{Workspace: workspace, Namespace: namespace}) {
+		if i.hub.standings.HasFinished(key) {
+			continue
+		}
 		if s := i.hub.standings.Of(key); s != nil {
 			ids = append(ids, key.ID(s.UID))
 			uids = append(uids, s.UID)
@@ -78,7 +84,7 @@ func (i *Inspector) Deleted(workspace, namespace string) []relay.DeletedJob {
 }
 
 // KnowsAssignments is false until this hub leads, and has read them.
-func (i *Inspector) KnowsAssignments() bool { return i.hub.moves.Load() != nil }
+func (i *Inspector) KnowsAssignments() bool { return i.hub.leads() }
 
 // Clusters returns every target.
 func (i *Inspector) Clusters() (clusters []relay.Cluster) {
@@ -120,7 +126,7 @@ func (i *Inspector) Job(kind kinds.Kind, name kcp.Key) *JobView {
 // JobOfKind is Job for a kind that may be declared.
 func (i *Inspector) JobOfKind(kind schema.GroupKind, name kcp.Key) *JobView {
 	resource, holdsJobs := i.hub.catalog.ResourceOf(kind)
-	if !holdsJobs {
+	if !holdsJobs || !i.hub.leads() {
 		return nil
 	}
 	key := tenant.JobKey{Resource: resource, Key: name}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -25,11 +26,12 @@ import (
 // warmUpPatience is how long a list waits for a new leader to read the jobs, since a part of them would mislead.
 const warmUpPatience = 5 * time.Second
 
-// listed is a job that a query has found. It has no standing if it is deleted, or its workspace cannot be read.
+// listed is a job that a query has found.
 type listed struct {
-	key        tenant.JobKey
-	standing   *standing.Standing
-	assignment *workload.Assignment
+	key tenant.JobKey
+	uid types.UID
+	// holding is nil unless the job has an Assignment that holds room.
+	holding *workload.Assignment
 }
 
 // FleetJobs returns a page of every workspace's jobs.
@@ -52,13 +54,14 @@ func (i *Inspector) FleetJobs(ctx context.Context, query relay.FleetQuery) (page
 	}
 	inEngine := make([]string, len(ids))
 	for n, id := range ids {
-		if l := found[id]; l.standing != nil {
-			inEngine[n] = l.key.ID(l.standing.UID)
-		}
+		inEngine[n] = found[id].key.ID(found[id].uid)
 	}
 	positions, starts := i.hub.scheduler.Positions(inEngine), i.hub.scheduler.ExpectedStarts(inEngine)
 	for n, id := range ids {
-		described := i.describe(found[id])
+		described, exists := i.describe(found[id])
+		if !exists {
+			continue
+		}
 		described.Position, described.ExpectedStart = positions[n], starts[n]
 		described.Submitter = cmp.Or(submitters[id], history.Unknown)
 		if hasRoom, err := page.Add(id, described); !hasRoom || err != nil {
@@ -84,26 +87,32 @@ func (i *Inspector) find(query relay.FleetQuery, selector labels.Selector) map[s
 		return cached != nil && selector.Matches(labels.Set(cached.Labels))
 	}
 	found := map[string]listed{}
-	for _, a := range i.hub.ledger.All() {
+	for _, a := range i.hub.ledger.Holding() {
 		key, id := tenant.JobKey(tenant.SourceOf(a)), protocol.JobID(a.Spec.Source.Workspace, a.Spec.Source.UID)
-		if i.hub.kinds.IsJob(a) && protocol.Holds(a) && isAskedFor(key, id) {
-			found[id] = listed{key: key, assignment: a}
+		if i.hub.kinds.IsJob(a) && isAskedFor(key, id) {
+			found[id] = listed{key: key, uid: a.Spec.Source.UID, holding: a}
 		}
 	}
-	for key, s := range i.hub.standings.All() {
-		if id := protocol.JobID(key.Workspace, s.UID); isAskedFor(key, id) {
-			// While a workspace cannot be read, the standing stays as it was and the ledger goes on.
-			found[id] = listed{key: key, standing: s, assignment: cmp.Or(found[id].assignment, s.Assignment)}
+	for key, uid := range i.hub.standings.UIDs() {
+		if id := protocol.JobID(key.Workspace, uid); isAskedFor(key, id) {
+			found[id] = listed{key: key, uid: uid, holding: found[id].holding}
 		}
 	}
 	return found
 }
 
-func (i *Inspector) describe(l listed) relay.FleetJob {
-	a := l.assignment
-	var described relay.FleetJob
+// describe reports false for a job that has gone since it was found.
+func (i *Inspector) describe(l listed) (described relay.FleetJob, exists bool) {
+	a, s := l.holding, i.hub.standings.Of(l.key)
+	// A job has none if it is deleted, or its workspace has never been read.
+	hasStanding := s != nil && s.UID == l.uid
+	if !hasStanding && a == nil {
+		return described, false
+	}
 	var why *queue.Wait
-	if s := l.standing; s != nil {
+	if hasStanding {
+		// While a workspace cannot be read, the standing stays as it was and the ledger goes on.
+		a = cmp.Or(a, s.Assignment)
 		described = relay.FleetJob{Source: assign.Source(s.Kind.Resource(), s.Kind.Name(), l.key.Key, s.UID), Created: s.Created, Requests: s.Requests}
 		described.State, why = s.State(i.hub.scheduler.Why(nil, l.key, l.key.ID(s.UID)))
 		if a != nil && described.State != protocol.JobComplete {
@@ -135,5 +144,5 @@ func (i *Inspector) describe(l listed) relay.FleetJob {
 	if why != nil {
 		described.Reason, described.Message = why.Reason, protocol.Shorten(why.Message)
 	}
-	return described
+	return described, true
 }

@@ -75,7 +75,7 @@ func (g gauges) Collect(metrics chan<- prometheus.Metric) {
 // demand returns, by ClusterQueue, what the jobs request that wait for the engine.
 func (g gauges) demand() map[string]corev1.ResourceList {
 	demand := map[string]corev1.ResourceList{}
-	for _, s := range g.hub.standings.All() {
+	for _, s := range g.hub.standings.Unfinished() {
 		if s.Queueing != nil && s.AsksEngine() {
 			demand[s.Queueing.ClusterQueue] = quota.Add(demand[s.Queueing.ClusterQueue], s.Requests)
 		}

@@ -38,6 +38,7 @@ func (h *hub) offerToBoth(source tenant.SourceKey) {
 // ledgerChanged hears of each new version of an Assignment, whether from the watch or from one of the hub's own writes.
 func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 	h.envelopes.AssignmentChanged(before, after)
+	h.wakeRestingOf(before)
 	if h.kinds.IsJob(cmp.Or(after, before)) {
 		h.chronicle.AssignmentChanged(before, after)
 	}
@@ -74,6 +75,11 @@ func (h *hub) takeTurn(source tenant.SourceKey) (taken bool) {
 }
 
 func (h *hub) reconcileJob(ctx context.Context, key tenant.JobKey) error {
+	h.handover.RLock()
+	defer h.handover.RUnlock()
+	if !h.leads() {
+		return h.preview(ctx, key)
+	}
 	if !h.takeTurn(key.Source()) {
 		h.jobs.Queue.AddAfter(key, turnDelay)
 		return nil

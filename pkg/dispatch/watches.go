@@ -26,6 +26,17 @@ import (
 
 // A change reaches a controller in one of two ways. A key that has been reconciled is woken by whatever it read, through
 // its controller.Reader. So the handlers below only feed the shared state, and ask for the first reconcile of what is new.
+// A job at rest has no Reader, and is woken by the functions in rest.go.
+
+// watchAsLeader adds what a standby has no use for. It returns once the handlers have seen all that is cached.
+func (h *hub) watchAsLeader(ctx context.Context, informers cache.Informers) error {
+	return cmp.Or(
+		controller.OnChange(ctx, informers, &coordinationv1.Lease{}, h.LeaseChanged),
+		controller.OnChange(ctx, informers, envelope.Metadata(), func(old, current *metav1.PartialObjectMetadata) {
+			h.envelopes.SecretChanged(cmp.Or(current, old))
+		}),
+	)
+}
 
 // watchCompute returns once the handlers have seen all that is cached of the compute workspace.
 func (h *hub) watchCompute(ctx context.Context, informers cache.Informers) error {
@@ -35,11 +46,6 @@ func (h *hub) watchCompute(ctx context.Context, informers cache.Informers) error
 			if old == nil || current == nil || !onlyStatusDiffers(old, current) {
 				h.pathResolver.Queue.Add(struct{}{})
 			}
-		}),
-		controller.OnChange(ctx, informers, &coordinationv1.Lease{}, h.LeaseChanged),
-		controller.OnChange(ctx, informers, &workload.Assignment{}, h.AssignmentChanged),
-		controller.OnChange(ctx, informers, envelope.Metadata(), func(old, current *metav1.PartialObjectMetadata) {
-			h.envelopes.SecretChanged(cmp.Or(current, old))
 		}),
 		controller.OnChange(ctx, informers, &apiresource.APIResourceImport{}, h.ImportChanged),
 		controller.OnChange(ctx, informers, &apiresource.NegotiatedAPIResource{}, h.NegotiatedChanged),
@@ -122,6 +128,7 @@ func (h *hub) ImportChanged(old, current *apiresource.APIResourceImport) {
 func (h *hub) TargetChanged(old, current *workload.SyncTarget) {
 	name := cmp.Or(current, old).Name
 	h.fleet.Update(name, current)
+	h.wakeRestingOn(old, current)
 	h.syncTargets.Queue.Add(name)
 }
 
@@ -136,6 +143,7 @@ func (h *hub) LeaseChanged(old, current *coordinationv1.Lease) {
 	}
 }
 
+// AssignmentChanged is for a hub that has no server. Any other has its ledger watch them.
 func (h *hub) AssignmentChanged(old, current *workload.Assignment) {
 	if current == nil {
 		h.ledger.Drop(old)
@@ -145,6 +153,9 @@ func (h *hub) AssignmentChanged(old, current *workload.Assignment) {
 }
 
 func (h *hub) standingChanged(key tenant.JobKey, isGone bool) {
+	if !h.leads() {
+		return
+	}
 	h.mirror.Queue.Add(key)
 	if isGone {
 		h.deletions.Add(key)
@@ -171,12 +182,16 @@ func (h *hub) TenantChanged(change kcp.Change) {
 		h.arrived(change)
 	}
 	h.tenants.Changed(change)
+	h.wakeResting(change)
 }
 
 func (h *hub) arrived(change kcp.Change) {
 	source := tenant.SourceKey{Resource: change.Resource.GroupResource(), Key: change.Key}
 	if h.catalog.IsBuiltIn(source.Resource) || h.catalog.IsDeclared(nil, source.Resource) {
 		h.jobs.Arrived(tenant.JobKey(source))
+		return
+	}
+	if !h.leads() {
 		return
 	}
 	if _, isPublished := h.resources.Get(nil, source.Resource); isPublished {

@@ -2,19 +2,13 @@ package kcp
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kubejson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/sets"
-
-	"github.com/jobferry/jobferry/internal/controller"
 )
 
 // listing describes the list that last filled a store.
@@ -31,20 +25,21 @@ type store struct {
 
 	mu sync.RWMutex
 	// entries is keyed by workspace first.
-	entries map[string]map[Key]*entry
-	// children holds the names of objects, by the key of their controller.
-	children map[Key]sets.Set[string]
+	entries map[string]map[Key]slot
+	// children holds the names of objects, in order, by the key of their controller.
+	children map[Key][]string
 	listing  listing
 }
 
 func newStore(resource schema.GroupVersionResource, notify func(Change)) *store {
-	return &store{resource: resource, notify: notify, entries: map[string]map[Key]*entry{}, children: map[Key]sets.Set[string]{}}
+	return &store{resource: resource, notify: notify, entries: map[string]map[Key]slot{}, children: map[Key][]string{}}
 }
 
 func (s *store) get(key Key) *entry {
 	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.entries[key.Workspace][key]
+	kept := s.entries[key.Workspace][key]
+	s.mu.RUnlock()
+	return kept.open()
 }
 
 func (s *store) hasWorkspace(workspace string) bool {
@@ -71,7 +66,7 @@ func (s *store) keys(within Key) []Key {
 	defer s.mu.RUnlock()
 	workspaces := s.entries
 	if within.Workspace != "" {
-		workspaces = map[string]map[Key]*entry{within.Workspace: s.entries[within.Workspace]}
+		workspaces = map[string]map[Key]slot{within.Workspace: s.entries[within.Workspace]}
 	}
 	var keys []Key
 	for _, entries := range workspaces {
@@ -87,7 +82,7 @@ func (s *store) keys(within Key) []Key {
 func (s *store) childrenOf(controller Key) []string {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return sets.List(s.children[controller])
+	return slices.Clone(s.children[controller])
 }
 
 func (s *store) put(e *entry) {
@@ -98,7 +93,7 @@ func (s *store) put(e *entry) {
 func (s *store) refresh(e *entry) {
 	s.apply(func() []Change {
 		key := KeyOf(&e.meta)
-		if old := s.entries[key.Workspace][key]; old == nil || old.meta.UID != e.meta.UID {
+		if old := s.entries[key.Workspace][key].open(); old == nil || old.meta.UID != e.meta.UID {
 			return nil
 		}
 		return s.set(key, e)
@@ -142,7 +137,7 @@ func (s *store) apply(change func() []Change) {
 
 // set stores an entry, or removes one if e is nil, and returns the change if there was one.
 func (s *store) set(key Key, e *entry) []Change {
-	old := s.entries[key.Workspace][key]
+	old := s.entries[key.Workspace][key].open()
 	switch {
 	case old == nil && e == nil:
 		return nil
@@ -164,15 +159,13 @@ func (s *store) set(key Key, e *entry) []Change {
 
 func (s *store) link(key Key, e *entry) {
 	if s.entries[key.Workspace] == nil {
-		s.entries[key.Workspace] = map[Key]*entry{}
+		s.entries[key.Workspace] = map[Key]slot{}
 	}
-	s.entries[key.Workspace][key] = e
+	s.entries[key.Workspace][key] = slotOf(e)
 	if owner := metav1.GetControllerOfNoCopy(&e.meta); owner != nil {
 		controller := key.Sibling(owner.Name)
-		if s.children[controller] == nil {
-			s.children[controller] = sets.New[string]()
-		}
-		s.children[controller].Insert(key.Name)
+		place, _ := slices.BinarySearch(s.children[controller], key.Name)
+		s.children[controller] = slices.Insert(s.children[controller], place, key.Name)
 	}
 }
 
@@ -181,59 +174,10 @@ func (s *store) unlink(key Key, e *entry) {
 		delete(s.entries, key.Workspace)
 	}
 	if owner := metav1.GetControllerOfNoCopy(&e.meta); owner != nil {
-		if controller := key.Sibling(owner.Name); s.children[controller].Delete(key.Name).Len() == 0 {
+		controller := key.Sibling(owner.Name)
+		s.children[controller] = slices.DeleteFunc(s.children[controller], func(name string) bool { return name == key.Name })
+		if len(s.children[controller]) == 0 {
 			delete(s.children, controller)
 		}
 	}
 }
-
-// entry is a cached object, which is never changed. It is kept as JSON, which takes a fraction of the
-// memory of maps and gives every reader a copy of its own.
-type entry struct {
-	meta metav1.ObjectMeta
-	json []byte
-}
-
-// fields is an object whose fields are still encoded.
-type fields map[string]json.RawMessage
-
-func newEntry(object fields, metadataOnly bool) (*entry, error) {
-	e := &entry{}
-	if err := json.Unmarshal(object["metadata"], &e.meta); err != nil {
-		return nil, err
-	}
-	e.meta.ManagedFields = nil
-	// This annotation repeats the whole object, a Secret's data included.
-	delete(e.meta.Annotations, corev1.LastAppliedConfigAnnotation)
-	if metadataOnly {
-		return e, nil
-	}
-	var err error
-	if object["metadata"], err = json.Marshal(&e.meta); err != nil {
-		return nil, err
-	}
-	e.json, err = json.Marshal(object)
-	return e, err
-}
-
-// decodeInto reports whether there is an entry and it fits the value.
-func (e *entry) decodeInto(value any) bool {
-	return e != nil && kubejson.Unmarshal(e.json, value) == nil
-}
-
-func (e *entry) olderThan(other *entry) bool {
-	return controller.Older(e.meta.ResourceVersion, other.meta.ResourceVersion)
-}
-
-func (e *entry) metadata() *metav1.ObjectMeta {
-	if e == nil {
-		return nil
-	}
-	return &e.meta
-}
-
-// These let a reflector take an entry for an object.
-
-func (e *entry) GetObjectMeta() metav1.Object     { return &e.meta }
-func (e *entry) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
-func (e *entry) DeepCopyObject() runtime.Object   { return e }

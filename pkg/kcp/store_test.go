@@ -3,6 +3,7 @@ package kcp
 import (
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -68,6 +69,34 @@ func TestOnlyANotFoundThatNamesTheObjectIsProof(t *testing.T) {
 	} {
 		if got := namesMissingObject(err, jobs, Key{Name: "job"}); got != want {
 			t.Errorf("%v: got %t, want %t", err, got, want)
+		}
+	}
+}
+
+func TestAnObjectThatHasEndedIsPackedAndComesBackWhole(t *testing.T) {
+	for status, isPacked := range map[string]bool{
+		``:                 false,
+		`{"conditions":7}`: false,
+		`{"conditions":[{"type":"Complete","status":"False"}]}`:                                      false,
+		`{"conditions":[{"type":"Suspended","status":"False"},{"type":"Complete","status":"True"}]}`: true,
+		`{"conditions":[{"type":"Finished","status":"True"}]}`:                                       true,
+	} {
+		object := fields{"metadata": []byte(`{"name": "job", "resourceVersion": "2", "labels": {"a": "<b>"}, "annotations": {"kcp.io/cluster": "team"}}`)}
+		// A schema may let any field through.
+		object["Metadata"] = []byte(`5`)
+		if status != "" {
+			object["status"] = []byte(status)
+		}
+		e, err := newEntry(object, false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		changes, key := 0, KeyOf(&e.meta)
+		s := newStore(jobs, func(Change) { changes++ })
+		s.put(e)
+		s.put(e)
+		if got := s.get(key); !reflect.DeepEqual(got, e) || changes != 1 || isPacked != (s.entries["team"][key].entry == nil) {
+			t.Errorf("with the status %s there are %d changes, and the store has %+v; want it packed: %t", status, changes, got, isPacked)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	jobset "sigs.k8s.io/jobset/api/jobset/v1alpha2"
+	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/test/e2e/internal/harness"
@@ -64,6 +66,25 @@ func kubeletWarning(pod *corev1.Pod, suffix, reason, message string) *corev1.Eve
 		ObjectMeta:     named(pod.Name + suffix),
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
+	}
+}
+
+// There are more jobs than the hub starts at once, and than it writes in full at once.
+func TestEveryJobOfABurstIsShownInFull(t *testing.T) {
+	t.Parallel()
+	tenant := harness.Team(t, "cpu=2")
+	var jobs []client.Object
+	for i := range 20 {
+		jobs = append(jobs, harness.Job(fmt.Sprint("job-", i)))
+	}
+	tenant.Create(t, jobs...)
+	for _, job := range jobs {
+		tenant.WaitForCondition(t, job, "Complete")
+		if job.GetAnnotations()[workload.TargetAnnotation] == "" {
+			t.Errorf("%s shows its result, and no cluster", job.GetName())
+		}
+		tenant.WaitForCondition(t, tenant.Workload(t, job), kueue.WorkloadFinished)
+		tenant.WaitForEvent(t, job, "Started", tenant.ClusterQueue)
 	}
 }
 

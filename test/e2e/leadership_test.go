@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
@@ -203,6 +204,10 @@ func TestFaultsBetweenTheParts(t *testing.T) {
 	})
 
 	t.Run("a leader that wakes up cannot assign a job a second time", func(t *testing.T) {
+		// The standby has read this job by the time that it takes over, and does not read it again.
+		previewed := harness.Job("previewed", usesConfigMap("late"))
+		tenant.Create(t, previewed)
+		waitUntilSays(t, tenant.Session, previewed, "Suspended", "ConfigMap late")
 		compute.AddHub(t)
 		// The leader sends the job east, and falls asleep while the request is on its way.
 		arrive := make(chan struct{})
@@ -237,5 +242,8 @@ func TestFaultsBetweenTheParts(t *testing.T) {
 		harness.Eventually(t, "the deposed leader to stand by", func() error { return trueOr(!harness.Leads(compute.Hub.Metrics), "it leads") })
 		waitUntilRunsOnlyOn(t, tenant, set, "west", 3)
 		requireSamePods(t, tenant, set, pods)
+
+		tenant.Create(t, &corev1.ConfigMap{ObjectMeta: named("late")})
+		tenant.WaitForCondition(t, previewed, "Complete")
 	})
 }

@@ -54,8 +54,17 @@ func TestJobHasExactlyOneWorkload(t *testing.T) {
 		t.Errorf("the Workload finished with the reason %s", reason)
 	}
 	tenant.WaitFor(t, local, "count nothing", func() bool { return local.Status.AdmittedWorkloads+local.Status.PendingWorkloads == 0 })
+
+	// The hub keeps a finished job packed, and subscribes it to nothing.
+	tenant.Delete(t, recreated)
+	last := &kueue.Workload{ObjectMeta: named(original.Name)}
+	tenant.WaitFor(t, last, "be recreated as finished", func() bool {
+		return last.UID != recreated.UID && harness.Condition(last, kueue.WorkloadFinished).Status == metav1.ConditionTrue
+	})
+	tenant.Kubectl(t, "patch", "job", job.Name, "--subresource=status", "--type=merge", `--patch={"status": {"succeeded": 7}}`)
+	tenant.WaitFor(t, job, "show its true result again", func() bool { return job.Status.Succeeded == 2 })
 	tenant.Delete(t, job)
-	tenant.WaitUntilGone(t, recreated)
+	tenant.WaitUntilGone(t, last)
 }
 
 func TestQueueNameCanChangeWhileAJobWaits(t *testing.T) {

@@ -51,7 +51,9 @@ type Hub interface {
 	ConfigurationChanged()
 	TenantChanged(kcp.Change)
 
-	TakeStock(ctx context.Context, workspace, term string, newEpoch func() Epoch) error
+	StandBy(workspace string)
+	ReadUnreadJobs()
+	TakeStock(ctx context.Context, term string, newEpoch func() Epoch) error
 	StartOnCached()
 	Open()
 }
@@ -72,8 +74,14 @@ type hubProcess struct {
 	Hub
 	assignments, targets, leases *watch
 	// early holds the requests for reconciles that come before the workers are started.
-	early   []func()
+	early   []request
 	working bool
+}
+
+type request struct {
+	workKey
+	delay     time.Duration
+	reconcile func(context.Context) error
 }
 
 // Leader returns the hub that holds the Lease.
@@ -149,7 +157,7 @@ func (h *hubProcess) Enqueue(controller string, key any, delay time.Duration, re
 	if h.working {
 		h.process.Enqueue(controller, key, delay, reconcile)
 	} else {
-		h.early = append(h.early, func() { h.process.Enqueue(controller, key, delay, reconcile) })
+		h.early = append(h.early, request{workKey{controller, key}, delay, reconcile})
 	}
 }
 
@@ -160,21 +168,38 @@ func (w *World) takeOver(h *hubProcess) {
 	w.note(func() string { return h.name + " leads" })
 
 	h.Hub = w.programs.NewHub(HubPorts{Tenants: h.tenants, Client: computeClient{link: link{h.process, true}}, Clock: w, Driver: h})
-	h.watchCompute()
+	h.standBy()
+	h.watchAssignments()
 	w.spawn(h.process, &work{}, func() {
-		if err := h.TakeStock(quiet, "compute", term, func() Epoch { return epoch(w.KCP.next()) }); err != nil {
+		if err := h.TakeStock(quiet, term, func() Epoch { return epoch(w.KCP.next()) }); err != nil {
 			h.kill()
 			return
 		}
-		h.tenants.changed = h.TenantChanged
 		h.StartOnCached()
 		h.working = true
-		for _, enqueue := range h.early {
-			enqueue()
+		for _, r := range h.early {
+			h.Enqueue(r.controller, r.key, r.delay, r.reconcile)
 		}
 		// The real hub opens when its queue of jobs is idle or after a time limit, so any moment must be safe.
 		h.do(w.latency(), h.Open)
 	})
+}
+
+// standBy previews the jobs as the cache has them, however far that lags. No preview waits for a request.
+func (h *hubProcess) standBy() {
+	h.StandBy("compute")
+	h.watchCompute()
+	h.tenants.changed = h.TenantChanged
+	h.ConfigurationChanged()
+	h.ReadUnreadJobs()
+	asked := h.early
+	h.early = nil
+	for _, r := range asked {
+		runsOnStandby := r.controller == "configuration" || r.controller == "job"
+		if !runsOnStandby || r.reconcile(quiet) != nil {
+			h.early = append(h.early, r)
+		}
+	}
 }
 
 func (h *hubProcess) watchCompute() {
@@ -193,12 +218,16 @@ func (h *hubProcess) watchCompute() {
 			h.ImportChanged(nil, Import(kind.Resource(), name))
 		}
 	}
-	for _, a := range k.assignments.all() {
-		h.AssignmentChanged(nil, a)
-	}
 	k.targetWatchers = append(k.targetWatchers, func(old, current *workload.SyncTarget) {
 		h.targets.send(func() { h.TargetChanged(old, current) })
 	})
+}
+
+func (h *hubProcess) watchAssignments() {
+	k := h.world.KCP
+	for _, a := range k.assignments.all() {
+		h.AssignmentChanged(nil, a)
+	}
 	k.assignmentWatchers = append(k.assignmentWatchers, func(old, current *workload.Assignment) {
 		h.assignments.send(func() { h.AssignmentChanged(old, current) })
 	})

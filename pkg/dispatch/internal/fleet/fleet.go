@@ -172,6 +172,16 @@ func (e entry) claims() sets.Set[workload.Claim] {
 	return sets.New(e.object.Status.Claims...)
 }
 
+// TakeOver goes on from the last leader's verdict on each target. A standby hears no heartbeats, and so has none of its own.
+func (f *Fleet) TakeOver() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.lastTick = f.clock.Now()
+	for _, name := range slices.Sorted(maps.Keys(f.byName)) {
+		f.set(f.byName[name], newTarget(f.byName[name].object, nil))
+	}
+}
+
 // Refresh tells the engine of a target again, as it must when the time of its drain has come.
 func (f *Fleet) Refresh(name string) {
 	f.mu.Lock()

@@ -49,9 +49,14 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan, r *record) 
 	for _, w := range p.deactivate {
 		errs = append(errs, c.Workloads.Deactivate(ctx, s.key.Sibling(w.Name), w.UID))
 	}
-	if p.start != nil {
+	// A job that may not start yet keeps its grant.
+	if p.start != nil && c.Pacer.MayStart(s.key) {
 		errs = append(errs, c.start(ctx, s, p.start, r))
-	} else if p.wishes.Wait == nil {
+	}
+	if p.start == nil && !s.current.isStarting() {
+		c.Pacer.NotStarting(s.key)
+	}
+	if p.wishes.Wait == nil {
 		c.Envelopes.Release(s.key.Source())
 	}
 

@@ -68,6 +68,7 @@ type Controller struct {
 		QueueingOn(*controller.Reader) bool
 		UpgradedAt(*controller.Reader) time.Time
 		Queue(r *controller.Reader, name string) *settings.Queue
+		IsStopped(r *controller.Reader, queue string) bool
 		Route(r *controller.Reader, workspace string, localQueue *kueue.LocalQueue) settings.Route
 		Priority(r *controller.Reader, class string) *int32
 		Policy(r *controller.Reader, workspace string) workload.WorkspacePolicySpec
@@ -75,6 +76,7 @@ type Controller struct {
 	}
 	Fleet interface {
 		Of(*controller.Reader, *workload.Assignment) *fleet.Target
+		Get(r *controller.Reader, name string) *fleet.Target
 		IsLeaving(*controller.Reader, *workload.Assignment) bool
 		Offers(*controller.Reader) []*fleet.Offer
 		Priority(r *controller.Reader, class string) *int32
@@ -102,9 +104,14 @@ type Controller struct {
 	}
 	Standings interface {
 		Publish(tenant.JobKey, *standing.Standing)
+		HasFinished(tenant.JobKey) bool
 	}
 	Workloads interface {
 		Deactivate(ctx context.Context, key kcp.Key, uid types.UID) error
+	}
+	Pacer interface {
+		MayStart(tenant.JobKey) bool
+		NotStarting(tenant.JobKey)
 	}
 	// Dispatched hears that a job of a workspace was assigned, or has started.
 	Dispatched func(workspace string)
@@ -150,6 +157,8 @@ func (c *Controller) gather(ctx context.Context, key tenant.JobKey, record *reco
 		memory:  record.memory,
 		arrival: ptr.Deref(record.arrival.Load(), arrival{}),
 	}
+	// A job at rest has no record, and this is all that one would say.
+	s.memory.assigned = s.memory.assigned || c.Standings.HasFinished(key)
 	s.entry = c.Catalog.Get(r, key.Resource)
 	s.kind = s.entry.Kind
 	all := c.Ledger.Of(r, key.Source())
@@ -360,6 +369,10 @@ func (c *Controller) isToken(ctx context.Context, key kcp.Key, uid types.UID) (b
 func (c *Controller) readPlacement(r *controller.Reader, s *snapshot) {
 	p, key := &s.placement, s.key
 	p.offers = c.Fleet.Offers(r)
+	if grant := s.orders.Grant; grant != nil {
+		p.granted = c.Fleet.Get(r, grant.Target)
+		p.isQueueStopped = grant.Admission != nil && c.Settings.IsStopped(r, grant.Admission.ClusterQueue)
+	}
 	p.schemas = c.Schemas.OnEach(r, p.offers, key.Workspace, s.kind.Resource())
 	p.pin = c.Pins.Of(r, key.NamespaceKey())
 	p.policy = c.Settings.Policy(r, key.Workspace)

@@ -34,7 +34,7 @@ type plan struct {
 
 	// standing is nil if the last one is to stay.
 	standing *standing.Standing
-	// isGone withdraws the standing, and forget drops all that is known of the job.
+	// isGone withdraws the standing, and forget drops the job's record and its subscriptions.
 	isGone, forget bool
 
 	memory memory
@@ -79,8 +79,16 @@ func decide(s *snapshot) plan {
 		d.superviseUnseen(s.current)
 	default:
 		d.decideSeen()
+		d.forget = d.mayRest()
 	}
 	return d.plan
+}
+
+// mayRest reports whether the job has finished, and nothing is left to do or to remember.
+func (d *decision) mayRest() bool {
+	s := d.in
+	isFenced := s.now.Before(d.memory.fencedUntil)
+	return d.standing.IsAtRest() && len(s.attempts) == 1 && !s.current.isSpent() && !isFenced
 }
 
 // forgetInTime remembers for a while that a deleted job has had an Assignment. A cache that is refilled from a lagging

@@ -37,7 +37,7 @@ func TestTheProvidersOrders(t *testing.T) {
 		{name: "one that was just admitted", given: []edit{granted("east"), ended}, want: "stopped"},
 		{name: "its owner writes another result", given: []edit{ended, func(s *snapshot) { s.trace.ended = true }}, want: "stopped"},
 		{name: "its owner takes it out of its queue", given: []edit{wasStopped, unqueued, written(`spec: {suspend: false}`), ended}, want: "stopped"},
-		{name: "it succeeded first", given: []edit{finished, ended}, want: ""},
+		{name: "it succeeded first", given: []edit{finished, ended}, want: "forget"},
 
 		{name: "a run is requeued", given: []edit{active, orderedBy(1)}, want: "hold east, write Suspended RequeuedByProvider"},
 		{name: "it then waits", given: []edit{stoppedFor(standing.ReasonRequeued), orderedBy(1)}, want: `queue in "all"`},

@@ -136,8 +136,9 @@ func TestWhenAnAssignmentIsRemovedAndErased(t *testing.T) {
 		s.attempts = append(s.attempts, &attempt{Assignment: late, target: target("west")})
 	}
 	play(t, []scenario{
-		{name: "a finished one lasts", given: []edit{finished}, want: ""},
-		{name: "a finished one that the provider has deleted lasts", given: []edit{finished, func(s *snapshot) { s.current.DeletionTimestamp = &metav1.Time{} }}, want: ""},
+		{name: "a finished one lasts, and needs no record", given: []edit{finished}, want: "forget"},
+		{name: "unless a copy of its creation may be on its way", given: []edit{finished, func(s *snapshot) { s.memory.fencedUntil = now.Add(time.Minute) }}, want: ""},
+		{name: "a finished one that the provider has deleted lasts", given: []edit{finished, func(s *snapshot) { s.current.DeletionTimestamp = &metav1.Time{} }}, want: "forget"},
 		{name: "its job is deleted", given: []edit{active, deleted}, want: "hold east, write Removed, gone"},
 		{name: "its pods remain", given: []edit{active, in(workload.StateRemoved, workload.PhaseStopping), deleted}, want: "hold east, gone"},
 		{name: "its object remains", given: []edit{active, in(workload.StateRemoved, workload.PhaseStopped), deleted}, want: "gone"},

@@ -67,10 +67,21 @@ func (d *decision) await() {
 		job.Priority = q.Priority
 		job.NamespaceLabels = s.namespace.Labels
 	}
+	if s.grantHasLapsed() {
+		// Leaving the engine for a moment gives it back.
+		d.wakeBy(s.now.Add(time.Millisecond))
+		return
+	}
 	d.wishes.Wait = job
 	if grant := s.orders.Grant; grant != nil && reflect.DeepEqual(s.orders.Asked, job) {
 		d.start = d.startOn(grant)
 	}
+}
+
+// grantHasLapsed reports whether the job's cluster or queue has closed while the job waited to start.
+func (s *snapshot) grantHasLapsed() bool {
+	t := s.placement.granted
+	return s.placement.isQueueStopped || t != nil && t.Unavailable(s.now) != ""
 }
 
 // runTime is what is left of the job's time limit for its current or next run, or 0 if it has none.

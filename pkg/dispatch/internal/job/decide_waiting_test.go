@@ -156,6 +156,8 @@ func TestStarts(t *testing.T) {
 	play(t, []scenario{
 		{name: "a first attempt", given: []edit{granted("east")}, want: `queue in "all", start attempt 1 run 1 on east`},
 		{name: "an unqueued job", given: []edit{unqueued, granted("west")}, want: `queue in "", start attempt 1 run 1 on west`},
+		{name: "its cluster has closed since its grant", given: []edit{granted("east"), func(s *snapshot) { s.placement.granted.Cordoned = true }}, want: "wake in 1ms"},
+		{name: "or its queue has", given: []edit{granted("east"), func(s *snapshot) { s.placement.isQueueStopped = true }}, want: "wake in 1ms"},
 		{name: "the job has changed since its grant", given: []edit{granted("east"), written(`spec: {parallelism: 3}`)}, want: `queue in "all"`},
 		{name: "its trace shows erased attempts", given: []edit{func(s *snapshot) { s.trace.attempt = 4 }, granted("east")}, want: `queue in "all", start attempt 5 run 1 on east`},
 		{name: "it resumes in place", given: []edit{stoppedFor("Preempted"), granted("east")}, want: `queue in "all", start attempt 1 run 2 on east`},

@@ -98,6 +98,7 @@ func granted(on string) edit {
 	return func(s *snapshot) {
 		asked := decide(s).wishes.Wait
 		s.orders = scheduler.Orders{Asked: asked, Grant: &queue.Admitted{ID: asked.ID, Target: on}}
+		s.placement.granted = target(on)
 		if asked.ClusterQueue != "" {
 			s.orders.Grant.Admission = &workload.Admission{ClusterQueue: asked.ClusterQueue, PodSets: []workload.PodSetAdmission{{Name: "main", Count: 2}}}
 		}
@@ -110,7 +111,7 @@ func starting(s *snapshot) {
 	a := decide(s).start.next
 	a.UID, a.ResourceVersion, a.Generation = "assignment", "1", 1
 	a.Spec.RunSince = metav1.NewTime(now.Add(-time.Minute))
-	s.orders = scheduler.Orders{}
+	s.orders, s.placement.granted = scheduler.Orders{}, nil
 	s.current = &attempt{Assignment: a, target: target("east")}
 	s.attempts = append(s.attempts, s.current)
 	s.memory.assigned = true

@@ -116,10 +116,14 @@ func (a *attempt) assignment() *workload.Assignment {
 	return a.Assignment
 }
 
-// holds is false for a nil attempt, as are ended and isPlaced.
+// holds is false for a nil attempt, as are ended, isStarting and isPlaced.
 func (a *attempt) holds() bool { return a != nil && protocol.Holds(a.Assignment) }
 
 func (a *attempt) ended() bool { return a != nil && protocol.Ended(a.Assignment) }
+
+func (a *attempt) isStarting() bool {
+	return a != nil && protocol.StateOf(a.Assignment) == protocol.Starting
+}
 
 // isPlaced reports whether the job needs no new run.
 func (a *attempt) isPlaced() bool { return a.holds() || a.ended() }
@@ -144,6 +148,9 @@ type dependencyFacts struct {
 
 type placementFacts struct {
 	offers []*fleet.Offer
+	// granted is the target of the job's grant, or nil. isQueueStopped is about the queue that made it.
+	granted        *fleet.Target
+	isQueueStopped bool
 	// schemas has one for each offer.
 	schemas []fleet.Schema
 	claims  map[string][]string

@@ -4,20 +4,17 @@ package ledger
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
+	"github.com/jobferry/jobferry/internal/pack"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -38,13 +35,53 @@ type Ledger struct {
 	targets controller.Topics[string]
 
 	mu     sync.RWMutex
-	byName map[client.ObjectKey]*workload.Assignment
-	// bySource is keyed by the source's namespace first. Each list is replaced, never changed.
-	bySource map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment
-	counts   map[string]int
+	byName map[client.ObjectKey]*entry
+	// bySource is keyed by the source's namespace first. Each list is in the order of the names.
+	bySource map[kcp.Key]map[tenant.SourceKey][]*entry
+	// counts is keyed by the name of the target.
+	counts     map[string]int
+	residences map[Residence]int
 	// dropped holds the UIDs of the latest deletions. The answer to a request can arrive after the watch has
 	// reported its Assignment gone, and would otherwise bring that back for good.
 	dropped *lru.Cache
+}
+
+// entry is one Assignment. It is packed while it is Finished, which it may be for months.
+type entry struct {
+	name   client.ObjectKey
+	whole  *workload.Assignment
+	packed pack.Value[workload.Assignment]
+	// isWatched is true once the watch has shown the Assignment.
+	isWatched bool
+}
+
+func (e *entry) set(a *workload.Assignment) {
+	e.whole, e.packed = a, ""
+	if protocol.StateOf(a) == protocol.Finished {
+		e.whole, e.packed = nil, pack.New(a)
+	}
+}
+
+// assignment is nil for a nil entry.
+func (e *entry) assignment() *workload.Assignment {
+	switch {
+	case e == nil:
+		return nil
+	case e.whole != nil:
+		return e.whole
+	default:
+		return e.packed.Unpack()
+	}
+}
+
+// holds need not unpack, since a Finished Assignment holds nothing.
+func (e *entry) holds() bool { return e.whole != nil && protocol.Holds(e.whole) }
+
+// Residence is a workspace, and the shard that some of its Assignments record. That is "" if they record none.
+type Residence struct{ Workspace, Shard string }
+
+func residenceOf(a *workload.Assignment) Residence {
+	return Residence{a.Spec.Source.Workspace, a.Annotations[workload.ShardAnnotation]}
 }
 
 // maxDropped is more than kcp can delete while one request is under way.
@@ -53,13 +90,14 @@ const maxDropped = 20_000
 // New returns an empty ledger. Observe must not block, or use the ledger.
 func New(writer client.Writer, live client.Reader, observe func(before, after *workload.Assignment)) *Ledger {
 	return &Ledger{
-		writer:   writer,
-		live:     live,
-		observe:  observe,
-		byName:   map[client.ObjectKey]*workload.Assignment{},
-		bySource: map[kcp.Key]map[tenant.SourceKey][]*workload.Assignment{},
-		counts:   map[string]int{},
-		dropped:  lru.New(maxDropped),
+		writer:     writer,
+		live:       live,
+		observe:    observe,
+		byName:     map[client.ObjectKey]*entry{},
+		bySource:   map[kcp.Key]map[tenant.SourceKey][]*entry{},
+		counts:     map[string]int{},
+		residences: map[Residence]int{},
+		dropped:    lru.New(maxDropped),
 	}
 }
 
@@ -68,7 +106,22 @@ func (l *Ledger) Of(r *controller.Reader, key tenant.SourceKey) []*workload.Assi
 	l.sources.Subscribe(r, key)
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.bySource[key.NamespaceKey()][key]
+	var assignments []*workload.Assignment
+	for _, e := range l.bySource[key.NamespaceKey()][key] {
+		assignments = append(assignments, e.assignment())
+	}
+	return assignments
+}
+
+// Pack shares the ledger's memory if that has this very version packed.
+func (l *Ledger) Pack(a *workload.Assignment) pack.Value[workload.Assignment] {
+	packed := pack.New(a)
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if known := l.byName[client.ObjectKeyFromObject(a)]; known != nil && known.packed == packed {
+		return known.packed
+	}
+	return packed
 }
 
 // HasAny reports whether the target with this name has Assignments.
@@ -85,11 +138,24 @@ func (l *Ledger) HoldingIn(namespace kcp.Key) []*workload.Assignment {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	var holding []*workload.Assignment
-	for _, assignments := range l.bySource[namespace] {
-		for _, a := range assignments {
-			if protocol.Holds(a) {
-				holding = append(holding, a)
+	for _, entries := range l.bySource[namespace] {
+		for _, e := range entries {
+			if e.holds() {
+				holding = append(holding, e.whole)
 			}
+		}
+	}
+	return holding
+}
+
+// Holding returns every Assignment that holds room, in no order.
+func (l *Ledger) Holding() []*workload.Assignment {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	var holding []*workload.Assignment
+	for _, e := range l.byName {
+		if e.holds() {
+			holding = append(holding, e.whole)
 		}
 	}
 	return holding
@@ -100,9 +166,12 @@ func (l *Ledger) AnyOnEachTarget(namespace kcp.Key, takes func(*workload.Assignm
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	found := map[string]*workload.Assignment{}
-	for _, assignments := range l.bySource[namespace] {
-		for _, a := range assignments {
-			if found[a.Namespace] == nil && takes(a) {
+	for _, entries := range l.bySource[namespace] {
+		for _, e := range entries {
+			if found[e.name.Namespace] != nil {
+				continue
+			}
+			if a := e.assignment(); takes(a) {
 				found[a.Namespace] = a
 			}
 		}
@@ -110,75 +179,155 @@ func (l *Ledger) AnyOnEachTarget(namespace kcp.Key, takes func(*workload.Assignm
 	return found
 }
 
-// All returns every Assignment, in no order.
-func (l *Ledger) All() []*workload.Assignment {
+// SourcesOn returns, in order, the objects that have an Assignment in a target's namespace.
+func (l *Ledger) SourcesOn(targetNamespace string) []tenant.SourceKey {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return slices.Collect(maps.Values(l.byName))
+	var sources []tenant.SourceKey
+	for _, inNamespace := range l.bySource {
+		for source, entries := range inNamespace {
+			if slices.ContainsFunc(entries, func(e *entry) bool { return e.name.Namespace == targetNamespace }) {
+				sources = append(sources, source)
+			}
+		}
+	}
+	slices.SortFunc(sources, func(a, b tenant.SourceKey) int { return cmp.Compare(a.String(), b.String()) })
+	return sources
+}
+
+// Residences returns each once, in no order.
+func (l *Ledger) Residences() []Residence {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return slices.Collect(maps.Keys(l.residences))
+}
+
+// Residents returns the Assignments with one Residence, in no order.
+func (l *Ledger) Residents(residence Residence) []*workload.Assignment {
+	var entries []entry
+	l.mu.RLock()
+	for namespace, inNamespace := range l.bySource {
+		if namespace.Workspace != residence.Workspace {
+			continue
+		}
+		for _, ofSource := range inNamespace {
+			entries = appendCopies(entries, slices.Values(ofSource))
+		}
+	}
+	l.mu.RUnlock()
+	return slices.DeleteFunc(unpack(entries), func(a *workload.Assignment) bool { return residenceOf(a) != residence })
+}
+
+// All returns every Assignment, in no order. It unpacks the finished ones, so it is not for frequent use.
+func (l *Ledger) All() []*workload.Assignment {
+	l.mu.RLock()
+	entries := appendCopies(nil, maps.Values(l.byName))
+	l.mu.RUnlock()
+	return unpack(entries)
+}
+
+// appendCopies lets many entries be unpacked without the lock.
+func appendCopies(copies []entry, entries iter.Seq[*entry]) []entry {
+	for e := range entries {
+		copies = append(copies, *e)
+	}
+	return copies
+}
+
+func unpack(entries []entry) []*workload.Assignment {
+	assignments := make([]*workload.Assignment, len(entries))
+	for i := range entries {
+		assignments[i] = entries[i].assignment()
+	}
+	return assignments
 }
 
 // Put records a version, unless it, a later one or its deletion is known.
 func (l *Ledger) Put(a *workload.Assignment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	known := l.byName[client.ObjectKeyFromObject(a)]
+	l.put(a)
+}
+
+// put reports whether the ledger has the Assignment now, in any version.
+func (l *Ledger) put(a *workload.Assignment) bool {
+	known := l.byName[client.ObjectKeyFromObject(a)].assignment()
 	_, isGone := l.dropped.Get(a.UID)
 	switch {
 	case isGone:
+		return false
 	case known == nil:
 		l.replace(nil, a)
 	case known.ResourceVersion == a.ResourceVersion || controller.Older(a.ResourceVersion, known.ResourceVersion):
+		return known.UID == a.UID
 	case known.UID == a.UID && tenant.SourceOf(known) == tenant.SourceOf(a):
 		l.replace(known, a)
 	default:
 		l.replace(known, nil)
 		l.replace(nil, a)
 	}
+	return true
 }
 
 // Drop forgets an Assignment that no longer exists.
 func (l *Ledger) Drop(a *workload.Assignment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.drop(a)
+}
+
+func (l *Ledger) drop(a *workload.Assignment) {
 	l.dropped.Add(a.UID, nil)
-	if known := l.byName[client.ObjectKeyFromObject(a)]; known != nil && known.UID == a.UID {
+	if known := l.byName[client.ObjectKeyFromObject(a)].assignment(); known != nil && known.UID == a.UID {
 		l.replace(known, nil)
 	}
 }
 
 // replace takes two versions of one Assignment, either of which may be nil.
 func (l *Ledger) replace(before, after *workload.Assignment) {
-	source := tenant.SourceOf(cmp.Or(after, before))
-	namespace := source.NamespaceKey()
-	list := slices.Clone(l.bySource[namespace][source])
-	if before != nil {
-		delete(l.byName, client.ObjectKeyFromObject(before))
-		list = slices.DeleteFunc(list, func(a *workload.Assignment) bool { return a == before })
-		l.counts[before.Spec.Target]--
+	source, name := tenant.SourceOf(cmp.Or(after, before)), client.ObjectKeyFromObject(cmp.Or(after, before))
+	list := l.bySource[source.NamespaceKey()][source]
+	switch {
+	case before == nil:
+		l.byName[name] = &entry{name: name}
+		list = append(list, l.byName[name])
+		slices.SortFunc(list, func(a, b *entry) int { return compareKeys(a.name, b.name) })
+		l.index(source, list)
+	case after == nil:
+		delete(l.byName, name)
+		l.index(source, slices.DeleteFunc(list, func(e *entry) bool { return e.name == name }))
 	}
 	if after != nil {
-		l.byName[client.ObjectKeyFromObject(after)] = after
-		list = append(list, after)
-		l.counts[after.Spec.Target]++
+		l.byName[name].set(after)
+		l.count(after, +1)
 	}
-	slices.SortFunc(list, CompareNames)
-	l.index(source, list)
-
-	if before != nil && l.counts[before.Spec.Target] == 0 {
-		delete(l.counts, before.Spec.Target)
-		l.targets.Changed(before.Spec.Target)
-	}
-	if before == nil && l.counts[after.Spec.Target] == 1 {
-		l.targets.Changed(after.Spec.Target)
+	if before != nil {
+		l.count(before, -1)
 	}
 	l.sources.Changed(source)
 	l.observe(before, after)
 }
 
-func (l *Ledger) index(source tenant.SourceKey, list []*workload.Assignment) {
+func (l *Ledger) count(a *workload.Assignment, change int) {
+	add(l.residences, residenceOf(a), change)
+	hadAny := l.counts[a.Spec.Target] > 0
+	add(l.counts, a.Spec.Target, change)
+	if hadAny != (l.counts[a.Spec.Target] > 0) {
+		l.targets.Changed(a.Spec.Target)
+	}
+}
+
+func add[K comparable](counts map[K]int, key K, change int) {
+	counts[key] += change
+	if counts[key] == 0 {
+		delete(counts, key)
+	}
+}
+
+func (l *Ledger) index(source tenant.SourceKey, list []*entry) {
 	namespace := source.NamespaceKey()
 	if l.bySource[namespace] == nil {
-		l.bySource[namespace] = map[tenant.SourceKey][]*workload.Assignment{}
+		l.bySource[namespace] = map[tenant.SourceKey][]*entry{}
 	}
 	l.bySource[namespace][source] = list
 	if len(list) == 0 {
@@ -191,85 +340,9 @@ func (l *Ledger) index(source tenant.SourceKey, list []*workload.Assignment) {
 
 // CompareNames orders Assignments by namespace and name.
 func CompareNames(a, b *workload.Assignment) int {
+	return compareKeys(client.ObjectKeyFromObject(a), client.ObjectKeyFromObject(b))
+}
+
+func compareKeys(a, b client.ObjectKey) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
-// Load adds what a live list shows. Any run that a syncer can still start is among it.
-func (l *Ledger) Load(ctx context.Context) error {
-	var list workload.AssignmentList
-	if err := l.live.List(ctx, &list); err != nil {
-		return fmt.Errorf("listing Assignments: %w", err)
-	}
-	for i := range list.Items {
-		// A copy, so that one Assignment does not keep the whole list in memory.
-		a := list.Items[i].DeepCopy()
-		a.ManagedFields = nil
-		l.Put(a)
-	}
-	return nil
-}
-
-// Write creates an Assignment or, if it has a resourceVersion, updates that version. When someone
-// else got there first, the ledger learns what they wrote and the error is a conflict.
-func (l *Ledger) Write(ctx context.Context, a *workload.Assignment) error {
-	written := a.DeepCopy()
-	isNew := a.ResourceVersion == ""
-	var err error
-	if isNew {
-		err = l.writer.Create(ctx, written)
-	} else {
-		err = l.writer.Update(ctx, written)
-	}
-	if err == nil {
-		written.ManagedFields = nil
-		l.Put(written)
-		return nil
-	}
-	mayBeGone := !isNew && apierrors.IsNotFound(err)
-	if !controller.LostRace(err) && !mayBeGone {
-		return err
-	}
-	if err := l.refresh(ctx, a); err != nil {
-		// Not wrapped: this error does not tell how the write ended.
-		return errors.New(err.Error())
-	}
-	return apierrors.NewConflict(workload.GroupVersion.WithResource("assignments").GroupResource(), a.Name, err)
-}
-
-func (l *Ledger) refresh(ctx context.Context, a *workload.Assignment) error {
-	stored := &workload.Assignment{}
-	if err := l.live.Get(ctx, client.ObjectKeyFromObject(a), stored); err != nil {
-		return l.dropIfMissing(a, err)
-	}
-	l.Put(stored)
-	return nil
-}
-
-// Erase deletes an Assignment for good. It stays in the ledger until the watch agrees.
-func (l *Ledger) Erase(ctx context.Context, a *workload.Assignment) error {
-	released := a.DeepCopy()
-	if controllerutil.RemoveFinalizer(released, Finalizer) {
-		if err := l.writer.Update(ctx, released); err != nil {
-			return l.dropIfMissing(a, err)
-		}
-	}
-	return l.dropIfMissing(a, l.writer.Delete(ctx, released, client.Preconditions{UID: &a.UID}))
-}
-
-func (l *Ledger) dropIfMissing(a *workload.Assignment, err error) error {
-	if controller.IsMissing(err, a.Name) {
-		l.Drop(a)
-		return nil
-	}
-	return err
-}
-
-// TargetIsGone asks kcp whether an Assignment's SyncTarget has been deleted, even if another has taken its name.
-func (l *Ledger) TargetIsGone(ctx context.Context, a *workload.Assignment) (bool, error) {
-	var target workload.SyncTarget
-	err := l.live.Get(ctx, client.ObjectKey{Name: a.Spec.Target}, &target)
-	if err != nil {
-		return controller.IsMissing(err, a.Spec.Target), controller.IgnoreMissing(err, a.Spec.Target)
-	}
-	return protocol.TargetNamespace(target.Name, target.UID) != a.Namespace, nil
 }

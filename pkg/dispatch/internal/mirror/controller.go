@@ -1,14 +1,16 @@
 // Package mirror shows each job's owner what the job controller has decided: on the job's Workload, and in its
 // metadata, status and events.
 //
-// It is off the path to dispatch. It derives everything from the present standing, so it can skip the states that
-// are already past.
+// It is off the path to dispatch. News from a job's cluster is shown at once, and the rest when the Backlog gives
+// the job a turn. It derives everything from the present standing, so it can skip the states that are already past.
 package mirror
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,7 +20,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
@@ -27,15 +28,14 @@ import (
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/catalog"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/standing"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
-	"github.com/jobferry/jobferry/pkg/kcp"
 	"github.com/jobferry/jobferry/pkg/queue"
 )
 
 // Controller lists what the controller reads and writes. It can write nothing in the compute workspace.
 type Controller struct {
-	Clock  clock.PassiveClock
-	Queue  *controller.Queue[tenant.JobKey]
-	Bursts *Bursts
+	Clock   clock.PassiveClock
+	Queue   *controller.Queue[tenant.JobKey]
+	Backlog *Backlog
 
 	Standings interface {
 		Of(tenant.JobKey) *standing.Standing
@@ -46,6 +46,8 @@ type Controller struct {
 	Catalog Catalog
 	Tenants *tenant.Cache
 	Writer  tenant.Writer
+	// Shown hears of each job for which the mirror has done what it can.
+	Shown func(tenant.JobKey)
 	// Waits hears each reason to wait that a job's owner is told of.
 	Waits func(tenant.JobKey, types.UID, *queue.Wait)
 
@@ -58,12 +60,27 @@ type Catalog interface {
 	Get(*controller.Reader, schema.GroupResource) catalog.Entry
 }
 
-// announcements is what the mirror remembers of a job's events.
+// announcements is what the mirror remembers of what it has told a job's owner.
 type announcements struct {
-	// names are those of the events that need not be sent again.
-	names sets.Set[string]
-	// failed means that one is still owed.
-	failed bool
+	// sent holds the IDs of the events that need not be sent again.
+	sent []eventID
+	// isOwed means that one has failed or was put off, so what the job shows is no proof that it was sent.
+	isOwed bool
+	// newsAt is when the job was last shown news without a turn.
+	newsAt time.Time
+}
+
+// eventID is a hash of an event's name. It is kept for every finished job, and the name is five times as long.
+type eventID uint64
+
+var eventSeed = maphash.MakeSeed()
+
+func (s *snapshot) idOf(event tenant.Event) eventID {
+	return eventID(maphash.String(eventSeed, event.Name(s.job)))
+}
+
+func (s *snapshot) isUnsent(event tenant.Event) bool {
+	return !slices.Contains(s.announced.sent, s.idOf(event))
 }
 
 type snapshot struct {
@@ -83,12 +100,22 @@ type snapshot struct {
 	announced announcements
 }
 
-// Reconcile brings one job's view up to date.
+// Reconcile brings one job's view up to date, or only its status if that is news and the job has no turn.
 func (c *Controller) Reconcile(ctx context.Context, key tenant.JobKey) error {
-	if c.Bursts.PutOff(key) {
+	defer c.Shown(key)
+	shard := c.Tenants.ShardOf(nil, key.Workspace)
+	hasTurn := c.Backlog.take(key, shard)
+	defer func() {
+		if hasTurn {
+			c.Backlog.release(key)
+		}
+	}()
+	current := c.Standings.Of(key)
+	if !hasTurn && current != nil && !current.HasReport() {
+		c.Backlog.join(key, shard)
 		return nil
 	}
-	s := c.gather(key)
+	s := c.gather(key, current)
 	if s == nil {
 		return nil
 	}
@@ -96,34 +123,53 @@ func (c *Controller) Reconcile(ctx context.Context, key tenant.JobKey) error {
 	if err != nil {
 		return err
 	}
-	if err = c.apply(ctx, s, p); apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
-		if c.wasDeleted(ctx, s) {
-			return nil
-		}
+	if !hasTurn && p.isNews {
+		hasTurn = c.Backlog.takeForNews(key, shard)
+	}
+
+	if hasTurn {
+		err = c.apply(ctx, s, p)
+	} else {
+		c.Backlog.join(key, shard)
+		err = c.applyNews(ctx, s, p)
+	}
+	if (apierrors.IsNotFound(err) || apierrors.IsInvalid(err)) && c.wasDeleted(ctx, s) {
+		return nil
 	}
 	return err
 }
 
 // gather returns nil if there is nothing to show, or nothing to show it on.
-func (c *Controller) gather(key tenant.JobKey) *snapshot {
-	current := c.Standings.Of(key)
+func (c *Controller) gather(key tenant.JobKey, current *standing.Standing) *snapshot {
 	if current == nil {
 		c.readers.Forget(key)
 		c.announced.Delete(key)
 		return nil
 	}
-	r := c.readers.Begin(key, c.Queue)
+	var r *controller.Reader
+	if current.IsAtRest() {
+		c.readers.Forget(key)
+	} else {
+		r = c.readers.Begin(key, c.Queue)
+	}
 	entry := c.Catalog.Get(r, key.Resource)
 	s := &snapshot{key: key, now: c.Clock.Now(), Standing: current, resource: entry.Kind.Resource(), inlineStatus: entry.InlineStatus}
+	if current.AsksEngine() && current.ShownOutcome == "" {
+		// A new leader's engine is silent until every job has been read, and decoding them all here would delay that.
+		if s.why = c.Scheduler.Why(r, key, key.ID(current.UID)); s.why == nil {
+			return nil
+		}
+	}
 	s.job = c.Tenants.Get(r, s.resource, key.Key)
 	if s.job == nil || s.job.GetUID() != current.UID || s.job.GetDeletionTimestamp() != nil {
 		return nil
 	}
-	if current.AsksEngine() {
-		s.why = c.Scheduler.Why(r, key, key.ID(current.UID))
-	}
 	s.workloads = c.Tenants.Workloads(r, tenant.AnyChange, key)
 	if current.Queueing != nil && len(s.workloads) == 0 {
+		if r == nil {
+			// Nothing would wake a job at rest for a Workload that is not its own.
+			r = c.readers.Begin(key, c.Queue)
+		}
 		s.disowned = c.Tenants.Metadata(r, tenant.AnyChange, tenant.Workloads, key.Sibling(s.workloadName()))
 		if owner, _ := c.Tenants.OwnerOf(key.Key, s.disowned); owner == key {
 			s.disowned = nil
@@ -138,27 +184,47 @@ func (c *Controller) apply(ctx context.Context, s *snapshot, p plan) error {
 	if p.wakeIn > 0 {
 		c.Queue.AddAfter(s.key, p.wakeIn)
 	}
-	errs := []error{c.applyWorkload(ctx, s, p.workload)}
-	if p.status != nil && p.changesState() {
-		// Whoever waits for a state must find the status that goes with it.
-		err := s.writeStatus(ctx, c.Writer, p.status)
-		errs = append(errs, err)
-		if _, recordsEnd := p.patch.Annotations[workload.EndedAnnotation]; recordsEnd && err != nil {
-			// Once the job says that it has ended, its Assignment may go, and the result with it.
-			return errors.Join(errs...)
-		}
-		p.status = nil
-	}
-	// Events go before the status, so a new leader need not announce the waits that jobs show already.
-	errs = append(errs, c.Writer.Merge(ctx, s.resource, s.key.Key, s.UID, p.patch), c.announce(ctx, s, p.events))
-	if p.status != nil {
-		errs = append(errs, s.writeStatus(ctx, c.Writer, p.status))
+	errs := []error{
+		c.applyWorkload(ctx, s, p.workload),
+		// Events go before the status, so a new leader need not announce the waits that jobs show already.
+		c.announce(ctx, s, p.events),
+		c.writeJob(ctx, s, p),
 	}
 	if p.expired {
 		// The resourceVersion spares a job whose TTL was just raised.
 		errs = append(errs, c.Writer.Delete(ctx, s.resource, s.key.Key, metav1.Preconditions{UID: &s.UID, ResourceVersion: new(s.job.GetResourceVersion())}))
 	}
 	return errors.Join(errs...)
+}
+
+// applyNews writes only the job itself, and only if the plan has news.
+func (c *Controller) applyNews(ctx context.Context, s *snapshot, p plan) error {
+	if !p.isNews {
+		return nil
+	}
+	if p.newsWaits > 0 {
+		c.Queue.AddAfter(s.key, p.newsWaits)
+		return nil
+	}
+	c.announced.Set(s.key, announcements{sent: s.announced.sent, isOwed: s.announced.isOwed || slices.ContainsFunc(p.events, s.isUnsent), newsAt: s.now})
+	return c.writeJob(ctx, s, p)
+}
+
+func (c *Controller) writeJob(ctx context.Context, s *snapshot, p plan) error {
+	merge := func() error { return c.Writer.Merge(ctx, s.resource, s.key.Key, s.UID, p.patch) }
+	if p.status == nil {
+		return merge()
+	}
+	if !p.changesState() {
+		return errors.Join(merge(), s.writeStatus(ctx, c.Writer, p.status))
+	}
+	// Whoever waits for a state must find the status that goes with it.
+	err := s.writeStatus(ctx, c.Writer, p.status)
+	if _, recordsEnd := p.patch.Annotations[workload.EndedAnnotation]; recordsEnd && err != nil {
+		// Once the job says that it has ended, its Assignment may go, and the result with it.
+		return err
+	}
+	return errors.Join(err, merge())
 }
 
 func (s *snapshot) writeStatus(ctx context.Context, writer tenant.Writer, status map[string]any) error {
@@ -170,10 +236,9 @@ func (s *snapshot) writeStatus(ctx context.Context, writer tenant.Writer, status
 
 func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.Event) error {
 	var errs []error
-	names := sets.New[string]()
+	var sent []eventID
 	for _, event := range events {
-		name := event.Name(s.job)
-		if !s.announced.names.Has(name) {
+		if s.isUnsent(event) {
 			if event.Reason == eventWaiting {
 				c.Waits(s.key, s.UID, s.wait())
 			}
@@ -182,9 +247,9 @@ func (c *Controller) announce(ctx context.Context, s *snapshot, events []tenant.
 				continue
 			}
 		}
-		names.Insert(name)
+		sent = append(sent, s.idOf(event))
 	}
-	c.announced.Set(s.key, announcements{names: names, failed: len(errs) > 0})
+	c.announced.Set(s.key, announcements{sent: sent, isOwed: len(errs) > 0})
 	return errors.Join(errs...)
 }
 
@@ -252,54 +317,4 @@ func (c *Controller) deleteWorkload(ctx context.Context, s *snapshot, d deletion
 	// As for a creation.
 	_ = c.Writer.Send(ctx, s.job, tenant.NewEvent(corev1.EventTypeNormal, "DeletedWorkload", string(d.UID), s.now, message))
 	return nil
-}
-
-// CollectorsTurn is how long kcp's garbage collector has to remove a deleted job's Workloads.
-const CollectorsTurn = 10 * time.Second
-
-// Orphans deletes the Workloads of a job that is gone. That is the garbage collector's work,
-// but on kcp v0.26 it can leave hundreds behind when many jobs are deleted at once.
-type Orphans struct {
-	Catalog Catalog
-	Tenants *tenant.Cache
-	Writer  tenant.Writer
-}
-
-// Reconcile looks once, and subscribes to nothing: a job that comes back has its own Workloads looked after.
-func (c Orphans) Reconcile(ctx context.Context, key tenant.JobKey) error {
-	orphans := c.Tenants.Workloads(nil, tenant.Edits, key)
-	if len(orphans) == 0 || c.isCached(key) {
-		return nil
-	}
-	if _, err := c.Tenants.Read(ctx, c.resourceOf(key), key.Key); !apierrors.IsNotFound(err) {
-		return err
-	}
-	for _, w := range orphans {
-		// One that has changed may have been given to another owner, or to none.
-		unchanged := metav1.Preconditions{UID: &w.UID, ResourceVersion: &w.ResourceVersion}
-		if err := c.Writer.Delete(ctx, tenant.Workloads, key.Sibling(w.Name), unchanged); err != nil {
-			return fmt.Errorf("deleting Workload %s: %w", w.Name, err)
-		}
-	}
-	return nil
-}
-
-// Find returns the jobs that have Workloads, and may have gone while no hub led.
-func (c Orphans) Find() []tenant.JobKey {
-	var jobs []tenant.JobKey
-	for _, name := range c.Tenants.Keys(tenant.Workloads, kcp.Key{}) {
-		job, owned := c.Tenants.OwnerOf(name, c.Tenants.Metadata(nil, tenant.Edits, tenant.Workloads, name))
-		if owned && !c.isCached(job) {
-			jobs = append(jobs, job)
-		}
-	}
-	return jobs
-}
-
-func (c Orphans) isCached(job tenant.JobKey) bool {
-	return c.Tenants.Metadata(nil, tenant.Edits, c.resourceOf(job), job.Key) != nil
-}
-
-func (c Orphans) resourceOf(job tenant.JobKey) schema.GroupVersionResource {
-	return c.Catalog.Get(nil, job.Resource).Kind.Resource()
 }

@@ -31,8 +31,12 @@ const (
 	conditionStarting = workload.StartingCondition
 )
 
-// startGrace spares a job that starts promptly the write that says it is starting.
-const startGrace = 2 * time.Second
+const (
+	// startGrace spares a job that starts promptly the write that says it is starting.
+	startGrace = 2 * time.Second
+	// progressInterval is how often a job's counts of pods are shown at most, while kcp is too busy to give it a turn.
+	progressInterval = 5 * time.Second
+)
 
 type plan struct {
 	workload workloadPlan
@@ -40,9 +44,13 @@ type plan struct {
 	// events are all that the standing implies, sent before or not.
 	events []tenant.Event
 	// status is nil if the job's is to stay.
-	status  map[string]any
-	expired bool
-	wakeIn  time.Duration
+	status map[string]any
+	// isNews means that the job itself is to show something that its cluster has reported, which cannot wait for a turn.
+	isNews bool
+	// newsWaits is how much longer news of mere progress may wait for more, if the job has no turn.
+	newsWaits time.Duration
+	expired   bool
+	wakeIn    time.Duration
 }
 
 func decide(s *snapshot) (p plan, err error) {
@@ -69,7 +77,19 @@ func decide(s *snapshot) (p plan, err error) {
 	} else if !tenant.SameStatus(status, s.shownStatus()) {
 		p.status = status
 	}
+	p.isNews = s.HasReport() && (p.status != nil || p.changesState())
+	if p.isNews && !p.changesState() && s.isMereProgress(status) {
+		p.newsWaits = max(0, progressInterval-s.now.Sub(s.announced.newsAt))
+	}
 	return p, nil
+}
+
+// isMereProgress reports whether a job that shows pods goes on running, with no other conditions than it shows.
+func (s *snapshot) isMereProgress(status map[string]any) bool {
+	// A status that is malformed shows none.
+	shown, _ := s.Kind.Progress(s.job)
+	conditionsOf := func(status map[string]any) map[string]any { return map[string]any{"conditions": status["conditions"]} }
+	return shown.Begun && protocol.Running(s.Assignment) && tenant.SameStatus(conditionsOf(status), conditionsOf(s.shownStatus()))
 }
 
 // wait is why the job has no run, or nil.

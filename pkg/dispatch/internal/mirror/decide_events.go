@@ -33,11 +33,11 @@ func (s *snapshot) events() []tenant.Event {
 	}
 	if wait := s.wait(); wait != nil && (a == nil || !protocol.Holds(a)) {
 		isShown := s.shownReason() == wait.Reason
-		if !isShown || s.announced.failed {
+		if !isShown || s.announced.isOwed {
 			events = append(events, tenant.NewEvent(corev1.EventTypeNormal, eventWaiting, wait.Reason, s.now, wait.Message))
 		}
 	}
-	if stopped := s.Stopped; stopped != nil && (!s.showsEnd() || s.announced.failed) {
+	if stopped := s.Stopped; stopped != nil && (!s.showsEnd() || s.announced.isOwed) {
 		events = append(events, tenant.NewEvent(corev1.EventTypeWarning, stopped.Reason, stopped.Message, s.now, stopped.Message))
 	}
 	if notice := s.Notice; notice != nil {

@@ -121,7 +121,7 @@ func TestWhatAJobShows(t *testing.T) {
 		"the engine has yet to speak": {[]edit{func(s *snapshot) { s.why = nil }}, ""},
 		"it waits":                    {nil, "create the Workload, event Waiting, status, Suspended Quota"},
 		"it shows that already":       {[]edit{shown}, ""},
-		"the event was lost":          {[]edit{shown, func(s *snapshot) { s.announced.failed = true }}, "event Waiting"},
+		"the event was lost":          {[]edit{shown, func(s *snapshot) { s.announced.isOwed = true }}, "event Waiting"},
 		"it has an obstacle":          {[]edit{shown, func(s *snapshot) { s.Obstacle = &queue.Wait{Reason: "Missing"} }}, "event Waiting, status, Suspended Missing"},
 		"it has just been assigned":   {[]edit{shown, assigned(workload.StateRunning, workload.AssignmentStatus{})}, "Workload Admitted, Workload QuotaReserved, suspend false, wake in 1s"},
 		"its start is held up": {
@@ -199,6 +199,59 @@ func TestWhatADeletedJobShows(t *testing.T) {
 		}
 		if got := summarize(plan{status: status}); got != step.want || s.shownStatus()["active"] != step.active {
 			t.Errorf("while %s: got %q, and the status %v", step.phase, got, s.shownStatus())
+		}
+	}
+}
+
+func TestOnlyWhatAClusterReportsIsNews(t *testing.T) {
+	running := assigned(workload.StateRunning, reporting(workload.PhaseRunning, "", `{"active": 2}`))
+	for name, c := range map[string]struct {
+		given []edit
+		want  bool
+	}{
+		"a wait":                    {nil, false},
+		"a start with no pods yet":  {[]edit{shown, assigned(workload.StateRunning, workload.AssignmentStatus{StartedRun: 1, Phase: workload.PhaseRunning})}, false},
+		"its pods":                  {[]edit{running}, true},
+		"pods that are shown":       {[]edit{running, shown}, false},
+		"a Workload that is behind": {[]edit{running, shown, func(s *snapshot) { s.workloads = nil }}, false},
+		"a stop":                    {[]edit{running, shown, assigned(workload.StateSuspended, reporting(workload.PhaseStopping, "", `{"active": 2}`))}, true},
+		"a result":                  {[]edit{running, shown, assigned(workload.StateRunning, reporting(workload.PhaseStopped, workload.OutcomeSucceeded, `{"succeeded": 2}`))}, true},
+		"a loss with no status":     {[]edit{assigned(workload.StateRunning, workload.AssignmentStatus{StartedRun: 1, Phase: workload.PhaseStopped, Outcome: workload.OutcomeLost})}, true},
+	} {
+		if p, err := decide(newSnapshot(c.given...)); err != nil || p.isNews != c.want {
+			t.Errorf("%s is news: %t, %v; want %t", name, p.isNews, err, c.want)
+		}
+	}
+}
+
+func TestAWaitThatWasShownAsNewsIsStillAnnounced(t *testing.T) {
+	stopped := assigned(workload.StateSuspended, reporting(workload.PhaseStopped, "", `{}`))
+	putOff := func(s *snapshot) { s.announced.isOwed = true }
+	p, err := decide(newSnapshot(stopped, shown, putOff))
+	if got := summarize(p); err != nil || !strings.Contains(got, "event Waiting") {
+		t.Errorf("got %q, %v; want the event", got, err)
+	}
+}
+
+func TestOnlyProgressWaitsForMoreNews(t *testing.T) {
+	reports := func(status string) edit {
+		return assigned(workload.StateRunning, reporting(workload.PhaseRunning, "", status))
+	}
+	newsAgo := func(ago time.Duration) edit { return func(s *snapshot) { s.announced.newsAt = now.Add(-ago) } }
+	begun := []edit{reports(`{"active": 2}`), shown, newsAgo(time.Second)}
+	for name, c := range map[string]struct {
+		given []edit
+		want  time.Duration
+	}{
+		"the first pods":    {[]edit{reports(`{"ready": 0}`), shown, newsAgo(time.Second), reports(`{"active": 2}`)}, 0},
+		"progress":          {append(begun, reports(`{"active": 2, "ready": 2}`)), progressInterval - time.Second},
+		"progress, at last": {append(begun, reports(`{"active": 2, "ready": 2}`), newsAgo(progressInterval)), 0},
+		"a new condition":   {append(begun, reports(`{"active": 2, "conditions": [{"type": "FailureTarget", "status": "True"}]}`)), 0},
+		"a stop":            {append(begun, assigned(workload.StateSuspended, reporting(workload.PhaseStopping, "", `{"active": 1}`))), 0},
+		"a result":          {append(begun, assigned(workload.StateRunning, reporting(workload.PhaseStopped, workload.OutcomeSucceeded, `{"succeeded": 2}`))), 0},
+	} {
+		if p, err := decide(newSnapshot(c.given...)); err != nil || !p.isNews || p.newsWaits != c.want {
+			t.Errorf("%s: got %q, which is news: %t, and waits for %s, %v; want %s", name, summarize(p), p.isNews, p.newsWaits, err, c.want)
 		}
 	}
 }

@@ -69,8 +69,7 @@ func (s *Scheduler) Update(key tenant.JobKey, wishes Wishes) {
 
 	for _, id := range s.jobs.ids[key] {
 		if !slices.Contains(ids, id) {
-			delete(s.jobs.byID, id)
-			s.inbox.jobs.Insert(id)
+			s.release(id)
 		}
 	}
 	s.jobs.ids[key] = ids
@@ -79,6 +78,16 @@ func (s *Scheduler) Update(key tenant.JobKey, wishes Wishes) {
 	}
 	if len(s.inbox.jobs) > pending {
 		s.requestRound()
+	}
+}
+
+func (s *Scheduler) release(id string) {
+	delete(s.jobs.byID, id)
+	if s.open.Load() {
+		s.inbox.jobs.Insert(id)
+	} else {
+		// The engine has heard of no job yet, and a standby's inbox is not emptied for months.
+		s.inbox.jobs.Delete(id)
 	}
 }
 

@@ -39,7 +39,7 @@ type Scheduler struct {
 	due            chan struct{}
 	questions      chan func(*queue.Engine)
 	stopped        chan struct{}
-	// open is false while a new leader reads the jobs. Nothing is decided until then.
+	// open is false on a standby, and while a new leader reads the jobs. Nothing is decided until then.
 	open atomic.Bool
 
 	// Only the goroutine of Run uses these.

@@ -65,7 +65,7 @@ type Settings struct {
 
 	queueing, upgrade            controller.Topic
 	queues, priorities, policies controller.Topics[string]
-	paths, grantProblems         controller.Topics[string]
+	paths, grantProblems, stops  controller.Topics[string]
 	grants                       controller.Topics[grant]
 }
 
@@ -80,6 +80,7 @@ func (s *Settings) Set(after *Values) {
 		s.upgrade.Changed()
 	}
 	s.queues.ChangedWhere(func(name string) bool { return !reflect.DeepEqual(before.queue(name), after.queue(name)) })
+	s.stops.ChangedWhere(func(name string) bool { return before.isStopped(name) != after.isStopped(name) })
 	s.grants.ChangedWhere(func(g grant) bool { return before.isGranted(g) != after.isGranted(g) })
 	s.priorities.ChangedWhere(func(name string) bool { return !ptr.Equal(before.priority(name), after.priority(name)) })
 	s.paths.ChangedWhere(func(workspace string) bool {
@@ -114,6 +115,17 @@ func (s *Settings) UpgradedAt(r *controller.Reader) time.Time {
 func (s *Settings) Queue(r *controller.Reader, name string) *Queue {
 	s.queues.Subscribe(r, name)
 	return s.current().queue(name)
+}
+
+// IsStopped reports whether a ClusterQueue has a stop policy.
+func (s *Settings) IsStopped(r *controller.Reader, name string) bool {
+	s.stops.Subscribe(r, name)
+	return s.current().isStopped(name)
+}
+
+func (v *Values) isStopped(name string) bool {
+	object := v.ClusterQueues[name]
+	return object != nil && ptr.Deref(object.Spec.StopPolicy, kueue.None) != kueue.None
 }
 
 // Priority returns the value of a WorkloadPriorityClass, or nil if there is none of that name.

@@ -23,6 +23,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -49,8 +50,10 @@ type Tenants interface {
 // Controller lists what the controller reads and writes.
 type Controller struct {
 	Tenants Tenants
-	// Assignments returns them all. They must not be changed.
-	Assignments func() []*workload.Assignment
+	Ledger  interface {
+		Residences() []ledger.Residence
+		Residents(ledger.Residence) []*workload.Assignment
+	}
 	// Cache reads the endpoint slices, and Live the ShardEndpoints.
 	Cache, Live client.Reader
 	// Writer writes ShardEndpoints, and the annotation on Assignments.
@@ -79,8 +82,8 @@ func (c *Controller) reconcile(ctx context.Context) error {
 		return err
 	}
 	p := decide(snapshot{
-		assignments: c.Assignments(),
-		listed:      listed,
+		residences: c.Ledger.Residences(),
+		listed:     listed,
 		// Read before the shards, so that it never vouches for workspaces that they lack.
 		allListed: c.Tenants.Listed(),
 		followed:  c.Tenants.Shards(),
@@ -110,12 +113,14 @@ func (c *Controller) listEndpoints(ctx context.Context) ([]workload.ShardEndpoin
 }
 
 // recordMoves changes no spec, so a syncer sees no new generation and leaves the job alone.
-func (c *Controller) recordMoves(ctx context.Context, moves map[*workload.Assignment]string) error {
-	for a, url := range moves {
-		moved := a.DeepCopy()
-		metav1.SetMetaDataAnnotation(&moved.ObjectMeta, workload.ShardAnnotation, url)
-		if err := c.Writer.Patch(ctx, moved, client.MergeFrom(a)); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("recording the shard of Assignment %s: %w", a.Name, err)
+func (c *Controller) recordMoves(ctx context.Context, moves map[ledger.Residence]string) error {
+	for residence, url := range moves {
+		for _, a := range c.Ledger.Residents(residence) {
+			moved := a.DeepCopy()
+			metav1.SetMetaDataAnnotation(&moved.ObjectMeta, workload.ShardAnnotation, url)
+			if err := c.Writer.Patch(ctx, moved, client.MergeFrom(a)); client.IgnoreNotFound(err) != nil {
+				return fmt.Errorf("recording the shard of Assignment %s: %w", a.Name, err)
+			}
 		}
 	}
 	return nil

@@ -14,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -25,12 +25,8 @@ const (
 	beta  = "https://beta:6443/export"
 )
 
-func assignment(workspace, url string) *workload.Assignment {
-	a := &workload.Assignment{Spec: workload.AssignmentSpec{Source: workload.Source{Workspace: workspace}}}
-	if url != unknown {
-		metav1.SetMetaDataAnnotation(&a.ObjectMeta, workload.ShardAnnotation, url)
-	}
-	return a
+func residence(workspace, url string) ledger.Residence {
+	return ledger.Residence{Workspace: workspace, Shard: url}
 }
 
 func answering(url string, workspaces ...string) kcp.Shard {
@@ -51,7 +47,7 @@ type outline struct {
 func outlineOf(p plan) outline {
 	o := outline{Moves: map[string]string{}, Reports: map[string]string{}, Recorded: sets.List(p.recorded)}
 	for a, url := range p.moves {
-		o.Moves[a.Spec.Source.Workspace] = url
+		o.Moves[a.Workspace] = url
 	}
 	for url, r := range p.reports {
 		reason := "undecided"
@@ -65,8 +61,8 @@ func outlineOf(p plan) outline {
 
 func TestDecide(t *testing.T) {
 	type (
-		assignments = []*workload.Assignment
-		texts       = map[string]string
+		residences = []ledger.Residence
+		texts      = map[string]string
 	)
 	down := errors.New("connection refused")
 	for name, test := range map[string]struct {
@@ -74,19 +70,19 @@ func TestDecide(t *testing.T) {
 		want  outline
 	}{
 		"a workspace counts once, however many Assignments it has": {
-			snapshot{assignments: assignments{assignment("a", alpha), assignment("a", alpha)}, followed: []kcp.Shard{answering(alpha, "a", "idle")}},
+			snapshot{residences: residences{residence("a", alpha), residence("a", alpha)}, followed: []kcp.Shard{answering(alpha, "a", "idle")}},
 			outline{Recorded: []string{alpha}, Reports: texts{alpha: "2 Answers"}},
 		},
 		"an Assignment of an earlier release gets its shard": {
-			snapshot{assignments: assignments{assignment("a", unknown)}, followed: []kcp.Shard{answering(alpha, "a")}, allListed: true},
+			snapshot{residences: residences{residence("a", unknown)}, followed: []kcp.Shard{answering(alpha, "a")}, allListed: true},
 			outline{Moves: texts{"a": alpha}, Reports: texts{alpha: "1 Answers"}},
 		},
 		"a workspace that shows at two addresses moves to the first": {
-			snapshot{assignments: assignments{assignment("a", alpha)}, followed: []kcp.Shard{answering(beta, "a"), failing(alpha, down, "a")}},
+			snapshot{residences: residences{residence("a", alpha)}, followed: []kcp.Shard{answering(beta, "a"), failing(alpha, down, "a")}},
 			outline{Moves: texts{"a": beta}, Reports: texts{alpha: "1 Unreachable", beta: "1 Answers"}},
 		},
 		"a shard that no slice lists stays recorded": {
-			snapshot{assignments: assignments{assignment("b", beta)}, listed: sets.New(alpha), followed: []kcp.Shard{answering(alpha)}, allListed: true},
+			snapshot{residences: residences{residence("b", beta)}, listed: sets.New(alpha), followed: []kcp.Shard{answering(alpha)}, allListed: true},
 			outline{Recorded: []string{beta}, Reports: texts{alpha: "0 Answers", beta: "1 undecided"}},
 		},
 		"a shard that has not been probed gets no verdict": {
@@ -94,19 +90,19 @@ func TestDecide(t *testing.T) {
 			outline{Reports: texts{alpha: "0 undecided"}},
 		},
 		"a workspace without a record may be on a shard that has not listed yet": {
-			snapshot{assignments: assignments{assignment("a", unknown)}, followed: []kcp.Shard{failing(alpha, down)}},
+			snapshot{residences: residences{residence("a", unknown)}, followed: []kcp.Shard{failing(alpha, down)}},
 			outline{Recorded: []string{unknown}, Reports: texts{alpha: "0 Unreachable"}},
 		},
 		"it is reported once every shard has listed": {
-			snapshot{assignments: assignments{assignment("a", unknown)}, followed: []kcp.Shard{answering(alpha)}, allListed: true},
+			snapshot{residences: residences{residence("a", unknown)}, followed: []kcp.Shard{answering(alpha)}, allListed: true},
 			outline{Recorded: []string{unknown}, Reports: texts{alpha: "0 Answers", unknown: "1 NotRecorded"}},
 		},
 		"its retirement outlasts a restart of the hub": {
-			snapshot{assignments: assignments{assignment("a", unknown)}, retired: sets.New(unknown)},
+			snapshot{residences: residences{residence("a", unknown)}, retired: sets.New(unknown)},
 			outline{Recorded: []string{unknown}, Reports: texts{unknown: "1 Retired"}},
 		},
 		"a retirement lasts while an Assignment records the shard": {
-			snapshot{assignments: assignments{assignment("b", beta)}, retired: sets.New(beta)},
+			snapshot{residences: residences{residence("b", beta)}, retired: sets.New(beta)},
 			outline{Recorded: []string{beta}, Reports: texts{beta: "1 Retired"}},
 		},
 		"a retirement lasts while a slice lists the shard": {
@@ -161,7 +157,7 @@ func randomSnapshot(random *rand.Rand) snapshot {
 		s.followed = append(s.followed, answering(url, some(workspaces)...))
 	}
 	for range random.IntN(8) {
-		s.assignments = append(s.assignments, assignment(workspaces[random.IntN(len(workspaces))], urls[random.IntN(len(urls))]))
+		s.residences = append(s.residences, residence(workspaces[random.IntN(len(workspaces))], urls[random.IntN(len(urls))]))
 	}
 	return s
 }
@@ -170,17 +166,17 @@ func TestARecordChangesOnlyToTheShardThatShowsTheWorkspace(t *testing.T) {
 	for seed := range uint64(2000) {
 		s := randomSnapshot(rand.New(rand.NewPCG(seed, 0)))
 		p := decide(s)
-		for _, a := range s.assignments {
-			url := a.Annotations[workload.ShardAnnotation]
-			home := slices.IndexFunc(s.followed, func(shard kcp.Shard) bool { return slices.Contains(shard.Workspaces, a.Spec.Source.Workspace) })
+		for i, a := range s.residences {
+			url := a.Shard
+			home := slices.IndexFunc(s.followed, func(shard kcp.Shard) bool { return slices.Contains(shard.Workspaces, a.Workspace) })
 			moved, moves := p.moves[a]
 			_, reported := p.reports[url]
 			mustBeReported := url != unknown || s.retired.Has(url)
 			switch {
 			case moves && (home < 0 || s.followed[home].URL != moved):
-				t.Fatalf("seed %d: %s moves to %q, which is not the first to show it", seed, a.Spec.Source.Workspace, moved)
+				t.Fatalf("seed %d: %s moves to %q, which is not the first to show it", seed, a.Workspace, moved)
 			case moves:
-				metav1.SetMetaDataAnnotation(&a.ObjectMeta, workload.ShardAnnotation, moved)
+				s.residences[i].Shard = moved
 			case !p.recorded.Has(url):
 				t.Fatalf("seed %d: the record of %q is lost", seed, url)
 			case mustBeReported && !reported:

@@ -12,6 +12,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/internal/shardroute"
+	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
 
@@ -27,7 +28,8 @@ const unknown = ""
 
 // snapshot is all that a pass decides from.
 type snapshot struct {
-	assignments []*workload.Assignment
+	// residences are those of the Assignments.
+	residences []ledger.Residence
 	// listed are the URLs in the endpoint slices.
 	listed sets.Set[string]
 	// followed has the shard that counts first, if a workspace shows on two.
@@ -39,8 +41,8 @@ type snapshot struct {
 
 // plan is what should be stored.
 type plan struct {
-	// moves are the Assignments whose workspace is on another shard than they record, with that shard's URL.
-	moves    map[*workload.Assignment]string
+	// moves are the residences whose workspace is on another shard, with that shard's URL.
+	moves    map[ledger.Residence]string
 	recorded sets.Set[string]
 	// reports holds the shards that should have a ShardEndpoint, by URL.
 	reports map[string]report
@@ -63,11 +65,11 @@ func decide(s snapshot) plan {
 		}
 	}
 
-	p := plan{moves: map[*workload.Assignment]string{}, recorded: sets.New[string](), reports: map[string]report{}}
-	for _, a := range s.assignments {
-		workspace, url := a.Spec.Source.Workspace, a.Annotations[workload.ShardAnnotation]
+	p := plan{moves: map[ledger.Residence]string{}, recorded: sets.New[string](), reports: map[string]report{}}
+	for _, residence := range s.residences {
+		workspace, url := residence.Workspace, residence.Shard
 		if home, seen := homes[workspace]; seen && home != url {
-			p.moves[a] = home
+			p.moves[residence] = home
 			continue
 		}
 		p.recorded.Insert(url)

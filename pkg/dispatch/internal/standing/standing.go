@@ -4,6 +4,7 @@ package standing
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -40,7 +41,7 @@ type Standing struct {
 	// Requests is what the job's pods hold now or, if nothing, what they ask for.
 	Requests corev1.ResourceList
 	// Kind is the one under which the job was judged.
-	Kind kinds.Kind
+	Kind kinds.Kind `json:"-"`
 	// Assignment is nil until the job is first placed.
 	Assignment *workload.Assignment
 	// Queueing is nil if the job is not queued.
@@ -77,10 +78,33 @@ type Queueing struct {
 	PriorityClass string
 	MaxExecution  *int32
 	// PodSets are the Workload's, as JSON. Decoded, they would be a fifth of what a waiting job costs in memory.
-	PodSets []byte
+	PodSets json.RawMessage
 	// Inactive follows the Workload's spec.active, the only part of it that the hub obeys.
 	Inactive bool
 }
+
+// HasReport reports whether a cluster has said anything of the job's pods or its end.
+func (s *Standing) HasReport() bool {
+	a := s.Assignment
+	return a != nil && (a.Status.ObjectStatus != nil || protocol.Ended(a))
+}
+
+// IsMilestone reports whether a standing is the first with a report, or with a result. Either may be nil.
+func IsMilestone(before, after *Standing) bool {
+	if before == nil || after == nil || !after.HasReport() {
+		return false
+	}
+	return !before.HasReport() || protocol.Ended(after.Assignment) && !protocol.Ended(before.Assignment)
+}
+
+// IsFinished reports whether the job has a result and no pods. The Standing may be nil.
+func (s *Standing) IsFinished() bool {
+	return s != nil && s.Assignment != nil && protocol.StateOf(s.Assignment) == protocol.Finished
+}
+
+// IsAtRest reports whether the controllers may forget the job. Whatever could still matter to it names it: the job
+// itself, its Workloads, its Assignments and their target. A declared kind's description can matter too.
+func (s *Standing) IsAtRest() bool { return s.IsFinished() && s.Kind.Declared() == nil }
 
 // AsksEngine reports whether it is for the engine to say why the job waits.
 func (s *Standing) AsksEngine() bool {
