@@ -86,11 +86,11 @@ dist: chart ## Write the chart, an archive for each of PLATFORMS=, and checksums
 
 ##@ Check
 
+# The simulation needs only CPU, and the e2e tests begin by waiting for servers to start.
 .PHONY: test
-test: ## Run the unit tests, the simulation, and then the e2e tests
+test: test-tools build ## Run the unit tests, and then the simulation beside the e2e tests
 	@$(MAKE) --no-print-directory test-unit
-	@$(MAKE) --no-print-directory test-simulation
-	@$(MAKE) --no-print-directory test-e2e
+	@$(MAKE) --no-print-directory -j2 test-simulation test-e2e
 
 .PHONY: test-unit
 test-unit: ## Run the tests that need no Kubernetes, with the race detector
@@ -99,7 +99,7 @@ test-unit: ## Run the tests that need no Kubernetes, with the race detector
 
 .PHONY: test-simulation
 test-simulation: ## Check the promises in 10,000 simulated schedules, and that planted bugs break them
-	$(GO_TEST) -tags simulation -run '$(value RUN)' -v ./test/simulation
+	nice $(GO_TEST) -tags simulation -timeout 40m -run '$(value RUN)' -v ./test/simulation
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
@@ -138,14 +138,25 @@ chaos: tools build ## Break kcp, the hub and the syncers under load; SEED=, JOBS
 	$(GO_TEST) -count=1 -timeout 0 -v ./test/e2e/chaos -run '^TestChaos$$' -chaos.seed=$(or $(SEED),0) -chaos.jobs=$(or $(JOBS),1000) -chaos.faults=$(or $(FAULTS),100)
 
 .PHONY: bench
-bench: tools build ## Measure dispatch beside MultiKueue, and write .bench/results.json
-	@hack/install-tools.sh kueue
+bench: tools build ## Measure a burst and a sustained run beside MultiKueue; KUEUE= names another build of it
+	@[[ -n '$(KUEUE)' ]] || hack/install-tools.sh kueue
 	go run ./test/bench compare
 
+.PHONY: bench-costs
+bench-costs: tools build ## Measure what each request costs kcp, and what a job costs its cluster alone
+	go run ./test/bench costs
+	go run ./test/bench -output .bench/floor -burst 0 direct
+
+.PHONY: bench-fleet
+bench-fleet: tools build ## Measure kcp and the hub with 100 busy clusters, and tenants on two shards
+	go run ./test/bench fleet
+	go run ./test/bench shards
+
 .PHONY: bench-scale
-bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with 10,000 waiting
+bench-scale: tools build ## Measure a syncer with 1,000 jobs, and the hub with finished jobs and 10,000 waiting; WAITING= adds more
 	go run ./test/bench syncer
-	go run ./test/bench hub
+	go run ./test/bench finished
+	go run ./test/bench -waiting $(or $(WAITING),10000) hub
 
 .PHONY: bench-dashboard
 bench-dashboard: tools build ## Measure the dashboard's jobs page with 10,000 jobs

@@ -18,12 +18,15 @@ type figures struct {
 	WritesPerJob  float64 `json:"writes_per_job"`
 
 	SustainedJobsPerSecond float64 `json:"sustained_jobs_per_s"`
-	LifeCPUPerJob          float64 `json:"life_cpu_ms_per_job"`
-	LifeWritesPerJob       float64 `json:"life_writes_per_job"`
+	// SettledJobsPerSecond counts the time until nothing more is written, Workloads and events included.
+	SettledJobsPerSecond float64 `json:"settled_jobs_per_s"`
+	LifeCPUPerJob        float64 `json:"life_cpu_ms_per_job"`
+	LifeWritesPerJob     float64 `json:"life_writes_per_job"`
 	// ViewLagP99 is the larger of the two that follow.
 	ViewLagP99   float64 `json:"view_lag_p99_ms"`
 	StartLagP99  float64 `json:"start_lag_p99_ms"`
 	ResultLagP99 float64 `json:"result_lag_p99_ms"`
+	ViewLagP50   float64 `json:"view_lag_p50_ms"`
 }
 
 // round is one turn of one system.
@@ -55,7 +58,7 @@ func compare(ctx context.Context, systems ...system) error {
 	for key, all := range turns {
 		results[key] = summarize(all)
 	}
-	printComparison(os.Stdout, results[jobferry.key], results[multiKueue.key], os.Getenv("KUEUE"))
+	printComparison(os.Stdout, systems[0].key, results[systems[0].key], results[multiKueue.key], os.Getenv("KUEUE"))
 	return save("results.json", results)
 }
 

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"syscall"
+	"time"
 
 	"github.com/go-logr/logr"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -20,7 +21,7 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-const usage = "usage: bench [flags] compare | jobferry | hub | syncer | dashboard | trace FILE"
+const usage = "usage: bench [flags] compare | jobferry | direct | costs | fleet | finished | shards | hub | syncer | dashboard | trace FILE"
 
 var (
 	outputDir    = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
@@ -28,6 +29,9 @@ var (
 	lifeJobs     = flag.Int("sustained", 1000, "Jobs in the sustained run. With 0, it is left out.")
 	rounds       = flag.Int("rounds", 3, "How often the systems take turns.")
 	pacedJobs    = flag.Int("paced", 21, "Jobs that are submitted one a second, for the latency.")
+	fleetSize    = flag.Int("clusters", 100, "Simulated clusters in the fleet.")
+	fleetTime    = flag.Duration("duration", 10*time.Minute, "How long the fleet is measured.")
+	waitingJobs  = flag.Int("waiting", 10_000, "The most jobs that wait at the hub. It is also measured with 1,000 and 10,000, if those are fewer.")
 	reserveAfter = flag.Duration("reserve-after", 0, "The setting of the queue that replays a trace.")
 	noHistory    = flag.Bool("no-history", false, "Turn the hub's history off, to see what it costs.")
 	profile      = flag.Bool("profile", false, "Write CPU profiles of kcp, the hub, a syncer and its API server during a second burst, and during the sustained run.")
@@ -51,7 +55,7 @@ func run(ctx context.Context) error {
 		return replayTrace(ctx, flag.Arg(1))
 	case runtime.GOOS != "linux":
 		return errors.New("the benchmarks read /proc, so they need Linux")
-	case flag.NArg() != 1 || *burstJobs < 0 || *lifeJobs < 0 || *pacedJobs < 1 || *rounds < 1:
+	case flag.NArg() != 1 || *burstJobs < 0 || *lifeJobs < 0 || *pacedJobs < 1 || *rounds < 1 || *fleetSize < 1 || *waitingJobs < 10:
 		return errors.New(usage)
 	}
 	switch flag.Arg(0) {
@@ -59,6 +63,16 @@ func run(ctx context.Context) error {
 		return compare(ctx, jobferry, multiKueue)
 	case "jobferry":
 		return compare(ctx, jobferry)
+	case "direct":
+		return compare(ctx, direct)
+	case "costs":
+		return inSandbox(ctx, "costs", measureCosts)
+	case "fleet":
+		return inSandbox(ctx, "fleet", scaleFleet)
+	case "finished":
+		return inSandbox(ctx, "finished", scaleFinished)
+	case "shards":
+		return inSandbox(ctx, "shards", scaleShards)
 	case "hub":
 		return inSandbox(ctx, "hub", scaleHub)
 	case "dashboard":

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -41,6 +42,8 @@ type meter struct {
 	sandbox *sandbox.Sandbox
 	// servers reach the /metrics of every API server, by name.
 	servers map[string]sandbox.Access
+	// mayBeStopped names the processes that a measurement stops on purpose.
+	mayBeStopped []string
 }
 
 // cpu returns each process's user and system time in milliseconds, and the benchmark's own.
@@ -51,7 +54,10 @@ func (m meter) cpu() (tally, error) {
 	}
 	pids := map[string]int{"bench": os.Getpid()}
 	for _, p := range processes {
-		pids[p.Name()] = p.PID()
+		// Any other that has ended has crashed, and would take its CPU out of the sum.
+		if !slices.Contains(m.mayBeStopped, p.Name()) || p.State() != sandbox.Stopped {
+			pids[p.Name()] = p.PID()
+		}
 	}
 	used := tally{}
 	for name, pid := range pids {
@@ -149,6 +155,25 @@ func (m meter) whenQuiet(ctx context.Context) (last reading, err error) {
 		last = now
 		if err := sleep(ctx, quietPeriod); err != nil {
 			return now, err
+		}
+	}
+}
+
+// whenIdle returns once some processes have each used less than a fifth of a core for the quietPeriod.
+func (m meter) whenIdle(ctx context.Context, processes ...string) error {
+	for {
+		before, err := m.cpu()
+		if err != nil {
+			return err
+		}
+		if err := sleep(ctx, quietPeriod); err != nil {
+			return err
+		}
+		after, err := m.cpu()
+		cores := after.since(before, int(quietPeriod.Milliseconds()))
+		isBusy := func(process string) bool { return cores[process] >= 0.2 }
+		if err != nil || !slices.ContainsFunc(processes, isBusy) {
+			return err
 		}
 	}
 }

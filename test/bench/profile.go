@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"log"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -22,10 +25,31 @@ func profileAddress(s *sandbox.Sandbox, process string) sandbox.Address {
 }
 
 func profileFlags(s *sandbox.Sandbox, process string) []string {
-	if !*profile {
-		return nil
-	}
 	return []string{"--pprof-bind-address=" + profileAddress(s, process).String()}
+}
+
+// liveHeap returns the bytes that one of our programs has in use after a collection, and saves their profile.
+func liveHeap(ctx context.Context, s *sandbox.Sandbox, process, occasion string) (float64, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{Host: profileAddress(s, process).HTTP()})
+	if err != nil {
+		return 0, err
+	}
+	data, err := client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").DoRaw(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := os.WriteFile(filepath.Join(*outputDir, process+"-heap-"+occasion+".pprof"), data, 0o644); err != nil {
+		return 0, err
+	}
+	// A profile is of samples. Its text form ends with the runtime's exact count.
+	text, err := client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(ctx)
+	if err != nil {
+		return 0, err
+	}
+	_, count, _ := strings.Cut(string(text), "# HeapAlloc = ")
+	var heap float64
+	_, err = fmt.Sscan(count, &heap)
+	return heap, err
 }
 
 // phase is a stretch of time that gets a profile of its own.

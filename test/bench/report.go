@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 )
@@ -29,11 +30,13 @@ var measures = []struct {
 	{"  of which idle use", func(f *figures) *float64 { return &f.IdleCPUPerJob }, false},
 	{"API writes per job of the burst", func(f *figures) *float64 { return &f.WritesPerJob }, false},
 	{"sustained, jobs/s", func(f *figures) *float64 { return &f.SustainedJobsPerSecond }, true},
+	{"  until nothing more is written", func(f *figures) *float64 { return &f.SettledJobsPerSecond }, true},
 	{"CPU for a job's life, ms", func(f *figures) *float64 { return &f.LifeCPUPerJob }, false},
 	{"API writes for a job's life", func(f *figures) *float64 { return &f.LifeWritesPerJob }, false},
 	{"the view's lag, p99 ms", func(f *figures) *float64 { return &f.ViewLagP99 }, false},
 	{"  for a start", func(f *figures) *float64 { return &f.StartLagP99 }, false},
 	{"  for a result", func(f *figures) *float64 { return &f.ResultLagP99 }, false},
+	{"the view's lag, median ms", func(f *figures) *float64 { return &f.ViewLagP50 }, false},
 }
 
 func summarize(rounds []round) *result {
@@ -59,9 +62,9 @@ func percentile(values []float64, percent float64) float64 {
 func milliseconds(duration time.Duration) float64 { return duration.Seconds() * 1000 }
 
 // printComparison prints our figures alone if the peer was not run. PeerBuild is empty for the pinned one.
-func printComparison(out io.Writer, ours, peer *result, peerBuild string) {
+func printComparison(out io.Writer, system string, ours, peer *result, peerBuild string) {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nMEDIAN (LEAST TO MOST)\tJOBFERRY\tMULTIKUEUE\tTIMES BETTER")
+	fmt.Fprintf(table, "\nMEDIAN (LEAST TO MOST)\t%s\tMULTIKUEUE\tTIMES BETTER\n", strings.ToUpper(system))
 	for _, measure := range measures {
 		spread := func(r *result) string {
 			return fmt.Sprintf("%.1f (%.1f to %.1f)", *measure.of(&r.figures), *measure.of(&r.Least), *measure.of(&r.Most))

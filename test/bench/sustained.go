@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"strings"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -21,8 +22,9 @@ const (
 // milestone is a state of a job, as its cluster shows it and as its user sees it.
 type milestone struct{ onCluster, forUser *sightings }
 
-func newMilestone(state string, isIn func(*batchv1.Job) bool) milestone {
-	return milestone{newSightings(state+" on a cluster", isIn), newSightings(state+" for the user", isIn)}
+func newMilestone(prefix, state string, isIn func(*batchv1.Job) bool) milestone {
+	counts := func(job *batchv1.Job) bool { return strings.HasPrefix(job.Name, prefix) && isIn(job) }
+	return milestone{newSightings(state+" on a cluster", counts), newSightings(state+" for the user", counts)}
 }
 
 // hasStarted is also true of a job that has ended, so a view that skips the start is late and not missing.
@@ -48,20 +50,26 @@ func (m milestone) lags(jobs []string) []float64 {
 type lives struct {
 	*fleet
 	start, result milestone
-	submitted     []string
+	// prefix begins the names of the jobs, which is all that tells two teams' apart on a cluster.
+	prefix    string
+	submitted []string
 }
 
-// run submits jobs as fast as they are taken, and returns how long it was until the user saw the last one complete.
-func (l *lives) run(ctx context.Context, jobs int) (time.Duration, error) {
+// submit creates jobs as fast as they are taken.
+func (l *lives) submit(ctx context.Context, jobs int) error {
 	first := len(l.submitted)
 	for i := range jobs {
-		l.submitted = append(l.submitted, fmt.Sprint("job-", first+i))
+		l.submitted = append(l.submitted, fmt.Sprint(l.prefix, "-", first+i))
 	}
-	began := time.Now()
-	err := inParallel(ctx, first, len(l.submitted), func(ctx context.Context, i int) error {
+	return inParallel(ctx, first, len(l.submitted), func(ctx context.Context, i int) error {
 		return create(ctx, l.user, newShortJob(l.submitted[i]))
 	})
-	if err != nil {
+}
+
+// run submits jobs, and returns how long it was until the user saw the last one complete.
+func (l *lives) run(ctx context.Context, jobs int) (time.Duration, error) {
+	began := time.Now()
+	if err := l.submit(ctx, jobs); err != nil {
 		return 0, err
 	}
 	if _, err := l.result.onCluster.await(ctx, len(l.submitted)); err != nil {
@@ -71,15 +79,25 @@ func (l *lives) run(ctx context.Context, jobs int) (time.Duration, error) {
 	return last.Sub(began), err
 }
 
-// measureLife takes the figures of the sustained run.
-func (f *fleet) measureLife(ctx context.Context, r *round) error {
-	l := &lives{fleet: f, start: newMilestone("started", hasStarted), result: newMilestone("complete", isComplete)}
+func (l *lives) lagsOfLast(jobs int) (start, result []float64) {
+	last := l.submitted[len(l.submitted)-jobs:]
+	return l.start.lags(last), l.result.lags(last)
+}
+
+func (f *fleet) followLives(ctx context.Context, prefix string) (*lives, error) {
+	l := &lives{fleet: f, prefix: prefix, start: newMilestone(prefix, "started", hasStarted), result: newMilestone(prefix, "complete", isComplete)}
 	for _, cluster := range f.workers {
 		if err := watchJobs(ctx, cluster.Admin, l.start.onCluster, l.result.onCluster); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	if err := watchJobs(ctx, f.user, l.start.forUser, l.result.forUser); err != nil {
+	return l, watchJobs(ctx, f.user, l.start.forUser, l.result.forUser)
+}
+
+// measureLife takes the figures of the sustained run.
+func (f *fleet) measureLife(ctx context.Context, r *round) error {
+	l, err := f.followLives(ctx, "job")
+	if err != nil {
 		return err
 	}
 	if _, err := l.run(ctx, warmUpJobs); err != nil {
@@ -94,8 +112,9 @@ func (f *fleet) measureLife(ctx context.Context, r *round) error {
 	if before.cpu, err = f.cpu(); err != nil {
 		return err
 	}
+	began := time.Now()
 	var took time.Duration
-	err = f.writeProfiles(ctx, []phase{{"sustained-early", 20}, {"sustained", 30}}, func() (err error) {
+	err = f.writeProfiles(ctx, []phase{{"sustained-early", 30}, {"sustained-late", 30}}, func() (err error) {
 		took, err = l.run(ctx, *lifeJobs)
 		return err
 	})
@@ -109,13 +128,14 @@ func (f *fleet) measureLife(ctx context.Context, r *round) error {
 	}
 
 	r.SustainedJobsPerSecond = float64(*lifeJobs) / took.Seconds()
+	r.SettledJobsPerSecond = float64(*lifeJobs) / (time.Since(began) - quietPeriod).Seconds()
 	r.LifeCPUByProcess = after.cpu.since(before.cpu, *lifeJobs)
 	r.LifeCPUPerJob = r.LifeCPUByProcess.sum()
 	r.LifeWritesByKind = after.writes.since(before.writes, *lifeJobs)
 	r.LifeWritesPerJob = r.LifeWritesByKind.sum()
-	measured := l.submitted[warmUpJobs:]
-	r.StartLagP99 = percentile(l.start.lags(measured), 99)
-	r.ResultLagP99 = percentile(l.result.lags(measured), 99)
+	start, result := l.lagsOfLast(*lifeJobs)
+	r.StartLagP99, r.ResultLagP99 = percentile(start, 99), percentile(result, 99)
+	r.ViewLagP50 = percentile(slices.Concat(start, result), 50)
 	r.ViewLagP99 = max(r.StartLagP99, r.ResultLagP99)
 	return nil
 }

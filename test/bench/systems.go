@@ -21,7 +21,7 @@ import (
 // spareQuota, in jobs, is more than any run submits.
 const spareQuota = 100_000
 
-// system is one of the two that are compared.
+// system is a way to run jobs.
 type system struct {
 	// key names it in the results.
 	key   string
@@ -31,6 +31,8 @@ type system struct {
 var (
 	jobferry   = system{"jobferry", startJobferry}
 	multiKueue = system{"multikueue", startMultiKueue}
+	// direct is no system at all. It shows what a job costs its cluster, which neither of the others can save.
+	direct = system{"direct", startDirect}
 )
 
 // setting is what both systems are given for one measurement.
@@ -53,7 +55,7 @@ type fleet struct {
 
 // startClusters gives a cluster that is to have no simulated nodes some that only exist in its API.
 func startClusters(ctx context.Context, s *sandbox.Sandbox, nodes int, names ...string) ([]*sandbox.Cluster, meter, error) {
-	clusters, m := make([]*sandbox.Cluster, len(names)), meter{s, map[string]sandbox.Access{}}
+	clusters, m := make([]*sandbox.Cluster, len(names)), meter{sandbox: s, servers: map[string]sandbox.Access{}}
 	var group errgroup.Group
 	for i, name := range names {
 		group.Go(func() (err error) {
@@ -106,31 +108,42 @@ func deploy(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*s
 	if d.compute, err = d.kcp.Root.CreateWorkspace(ctx, "compute"); err != nil {
 		return d, err
 	}
+	err = d.install(ctx, s, quota, clusters...)
+	return d, err
+}
+
+// install starts the hub and the syncers of the compute workspace.
+func (d *deployment) install(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*sandbox.Cluster) (err error) {
 	hubFlags := profileFlags(s, "hub")
 	if *noHistory {
 		hubFlags = append(hubFlags, "--history-url=off")
 	}
 	if d.hub, err = d.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "hub", Flags: hubFlags}); err != nil {
-		return d, err
+		return err
 	}
 	for _, cluster := range clusters {
 		process := "syncer-" + cluster.Name
 		syncer, err := d.compute.StartSyncer(ctx, cluster, sandbox.SyncerOptions{ProcessName: process, Flags: profileFlags(s, process), NoLink: true})
 		if err != nil {
-			return d, err
+			return err
 		}
 		if err := syncer.WaitUsable(ctx); err != nil {
-			return d, err
+			return err
 		}
 		d.syncers = append(d.syncers, syncer)
 	}
 	flavor, queue := newQueue(quota)
-	return d, create(ctx, d.compute.Admin, flavor, queue)
+	return create(ctx, d.compute.Admin, flavor, queue)
 }
 
 // addTenant returns the owner of a new workspace that may use the queue.
 func (d deployment) addTenant(ctx context.Context, workspaceName string) (sandbox.Access, error) {
-	workspace, err := d.kcp.Root.CreateWorkspace(ctx, workspaceName)
+	return d.addTenantOn(ctx, workspaceName, "")
+}
+
+// addTenantOn is addTenant on the shard with this name.
+func (d deployment) addTenantOn(ctx context.Context, workspaceName, shard string) (sandbox.Access, error) {
+	workspace, err := d.kcp.Root.CreateWorkspaceOn(ctx, workspaceName, shard)
 	if err != nil {
 		return sandbox.Access{}, err
 	}
@@ -162,6 +175,14 @@ func startJobferry(ctx context.Context, s *sandbox.Sandbox, given setting) (*fle
 		return nil, err
 	}
 	return f, create(ctx, f.user, newConfigMap())
+}
+
+func startDirect(ctx context.Context, s *sandbox.Sandbox, given setting) (*fleet, error) {
+	workers, m, err := startClusters(ctx, s, given.nodes, "east")
+	if err != nil {
+		return nil, err
+	}
+	return &fleet{meter: m, user: workers[0].Admin, workers: workers}, create(ctx, workers[0].Admin, newConfigMap())
 }
 
 // releasedKueue is what the configuration of Kueue's release sets, for the one kind that is submitted.

@@ -42,6 +42,9 @@ func (k *KCP) Anonymous() *rest.Config {
 	return &rest.Config{Host: k.Address.HTTPS(), TLSClientConfig: rest.TLSClientConfig{CAData: k.authority.PEM}}
 }
 
+// Database returns the path of the file in which this shard's etcd keeps its data.
+func (k *KCP) Database() string { return k.sandbox.state(k.Name(), "etcd", "member", "snap", "db") }
+
 func (s *Sandbox) kcpProgram() (string, error) {
 	return findProgram(s.fromEnvironment("KCP", s.Bin("kcp")))
 }

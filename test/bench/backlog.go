@@ -9,11 +9,12 @@ import (
 	"text/tabwriter"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
@@ -26,8 +27,11 @@ const (
 type backlogResult struct {
 	Jobs int `json:"jobs"`
 	// CatchUp is from the first of the added jobs until all have their Workload, status and events.
-	CatchUp        float64 `json:"catch_up_s"`
+	CatchUp float64 `json:"catch_up_s"`
+	// CPU is what each of those jobs has taken of each process by then.
+	CPU            tally   `json:"cpu_ms_per_added_job_by_process"`
 	PeakMiB        float64 `json:"peak_mib"`
+	HeapMiB        float64 `json:"heap_mib"`
 	IdleWrites     float64 `json:"idle_writes"`
 	OneFreedWrites float64 `json:"writes_for_one_freed"`
 	// Restart is from the start of a new process until it has dispatched a job.
@@ -36,6 +40,10 @@ type backlogResult struct {
 	RestartPeakMiB float64 `json:"restart_peak_mib"`
 	// List is how long the provider's list of all jobs takes after that, when the submitters come from the store.
 	List float64 `json:"list_s"`
+	// Takeover is from a standby's winning the Lease until it has dispatched a job, and Handover from the leader's stop.
+	Takeover       float64 `json:"takeover_to_dispatch_s"`
+	Handover       float64 `json:"handover_to_dispatch_s"`
+	StandbyHeapMiB float64 `json:"standby_heap_mib"`
 }
 
 // backlog is one ClusterQueue that every workspace shares, with quota for a few jobs.
@@ -55,6 +63,7 @@ func newBacklog(ctx context.Context, s *sandbox.Sandbox, workspaces int) (*backl
 	if err != nil {
 		return nil, err
 	}
+	m.mayBeStopped = []string{"hub", "standby"}
 	b := &backlog{meter: m, sandbox: s, quota: 1}
 	if b.deployment, err = deploy(ctx, s, b.quota, workers...); err != nil {
 		return nil, err
@@ -77,36 +86,52 @@ func scaleHub(ctx context.Context, s *sandbox.Sandbox) error {
 		return err
 	}
 
-	results := []*backlogResult{{Jobs: 1000}, {Jobs: 10_000}}
+	var results []*backlogResult
+	for _, jobs := range []int{1000, 10_000} {
+		if jobs < *waitingJobs {
+			results = append(results, &backlogResult{Jobs: jobs})
+		}
+	}
+	results = append(results, &backlogResult{Jobs: *waitingJobs})
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 3, ' ', 0)
-	fmt.Fprintln(table, "\nJOBS\tCATCH UP, S\tPEAK MIB\tIDLE WRITES\tWRITES FOR ONE FREED\tRESTART, S\tITS WRITES\tITS PEAK MIB\tLIST, S")
+	fmt.Fprintln(table, "\nJOBS\tCATCH UP, S\tPEAK MIB\tIDLE WRITES\tWRITES FOR ONE FREED\tRESTART, S\tITS WRITES\tITS PEAK MIB\tLIST, S\tTAKEOVER, S")
 	for _, r := range results {
-		for _, step := range []func(context.Context, *backlogResult) error{b.grow, b.idle, b.freeOne, b.restart, b.list} {
+		for _, step := range []func(context.Context, *backlogResult) error{b.grow, b.idle, b.freeOne, b.takeOver, b.restart, b.list} {
 			if err := step(ctx, r); err != nil {
 				return err
 			}
 			log.Printf("%+v", *r)
 		}
-		fmt.Fprintf(table, "%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\t%.0f\t%.1f\n",
-			r.Jobs, r.CatchUp, r.PeakMiB, r.IdleWrites, r.OneFreedWrites, r.Restart, r.RestartWrites, r.RestartPeakMiB, r.List)
+		fmt.Fprintf(table, "%d\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\t%.0f\t%.0f\t%.1f\t%.1f\n",
+			r.Jobs, r.CatchUp, r.PeakMiB, r.IdleWrites, r.OneFreedWrites, r.Restart, r.RestartWrites, r.RestartPeakMiB, r.List, r.Takeover)
 	}
 	_ = table.Flush()
 	return save("hub.json", results)
 }
 
 func (b *backlog) grow(ctx context.Context, r *backlogResult) error {
-	began := time.Now()
-	err := inParallel(ctx, b.submitted, r.Jobs, func(ctx context.Context, i int) error {
+	before, err := b.cpu()
+	if err != nil {
+		return err
+	}
+	began, added := time.Now(), r.Jobs-b.submitted
+	err = inParallel(ctx, b.submitted, r.Jobs, func(ctx context.Context, i int) error {
 		return create(ctx, b.tenants[i%len(b.tenants)], newJob(fmt.Sprint("job-", i)))
 	})
 	if b.submitted = r.Jobs; err != nil {
 		return err
 	}
-	if _, err := b.whenQuiet(ctx); err != nil {
+	after, err := b.whenQuiet(ctx)
+	if err != nil {
 		return err
 	}
+	r.CPU = after.cpu.since(before, added)
 	r.CatchUp = (time.Since(began) - quietPeriod).Seconds()
-	r.PeakMiB, err = peakMiB(b.hub.Process)
+	if r.PeakMiB, err = peakMiB(b.hub.Process); err != nil {
+		return err
+	}
+	heap, err := liveHeap(ctx, b.sandbox, "hub", fmt.Sprint(r.Jobs, "-waiting"))
+	r.HeapMiB = heap / (1 << 20)
 	return err
 }
 
@@ -153,10 +178,43 @@ func (b *backlog) freeOne(ctx context.Context, r *backlogResult) (err error) {
 	return err
 }
 
-func (b *backlog) restart(ctx context.Context, r *backlogResult) (err error) {
+// takeOver leaves no hub running.
+func (b *backlog) takeOver(ctx context.Context, r *backlogResult) error {
+	standby, err := b.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "standby", Flags: profileFlags(b.sandbox, "standby")})
+	if err != nil {
+		return err
+	}
+	if err := b.whenIdle(ctx, "standby", "kcp"); err != nil {
+		return err
+	}
+	heap, err := liveHeap(ctx, b.sandbox, "standby", fmt.Sprint(r.Jobs, "-waiting"))
+	if err != nil {
+		return err
+	}
+	r.StandbyHeapMiB = heap / (1 << 20)
+
+	stopped := time.Now()
 	if err := b.hub.Stop(); err != nil {
 		return err
 	}
+	dispatched, err := b.admitOneMore(ctx, func() error { return nil })
+	if err != nil {
+		return err
+	}
+	var lease coordinationv1.Lease
+	if err := b.compute.Admin.Client.Get(ctx, client.ObjectKey{Namespace: protocol.HubNamespace, Name: protocol.HubLease}, &lease); err != nil {
+		return err
+	}
+	r.Takeover = dispatched.Sub(lease.Spec.AcquireTime.Time).Seconds()
+	r.Handover = dispatched.Sub(stopped).Seconds()
+	if _, err := b.whenQuiet(ctx); err != nil {
+		return err
+	}
+	return standby.Stop()
+}
+
+// restart follows takeOver.
+func (b *backlog) restart(ctx context.Context, r *backlogResult) (err error) {
 	r.RestartWrites, err = b.writesOf(ctx, func() error {
 		var launched time.Time
 		dispatched, err := b.admitOneMore(ctx, func() error { launched = time.Now(); return b.hub.Launch() })
@@ -181,60 +239,4 @@ func (b *backlog) list(ctx context.Context, r *backlogResult) error {
 		return fmt.Errorf("the list has %d jobs of %d", rows, r.Jobs)
 	}
 	return nil
-}
-
-// syncerResult describes a syncer whose jobs each have a running pod.
-type syncerResult struct {
-	Jobs    int     `json:"jobs"`
-	PeakMiB float64 `json:"peak_mib"`
-	// ForeignMiB is the size of the Secrets and ConfigMaps that were then added to the cluster.
-	ForeignMiB         float64 `json:"foreign_mib"`
-	PeakMiBWithForeign float64 `json:"peak_mib_with_foreign"`
-}
-
-func scaleSyncer(ctx context.Context, s *sandbox.Sandbox) error {
-	const foreignObjects, foreignSize = 2000, 100 << 10
-	r := syncerResult{Jobs: 1000, ForeignMiB: foreignObjects * foreignSize / float64(1<<20)}
-	cluster, err := s.StartCluster(ctx, sandbox.ClusterOptions{Name: "east", Nodes: sandbox.Nodes{Count: 12}})
-	if err != nil {
-		return err
-	}
-	d, err := deploy(ctx, s, spareQuota, cluster)
-	if err != nil {
-		return err
-	}
-	t := &trial{fleet: &fleet{meter: meter{s, map[string]sandbox.Access{"kcp": d.kcpMetrics, "east": cluster.Admin}}}}
-	if t.user, err = d.addTenant(ctx, "team"); err != nil {
-		return err
-	}
-	if t.dispatches, err = watchDispatches(ctx, cluster); err != nil {
-		return err
-	}
-	peakWhenQuiet := func() (float64, error) {
-		if _, err := t.whenQuiet(ctx); err != nil {
-			return 0, err
-		}
-		return peakMiB(d.syncers[0].Process)
-	}
-
-	log.Printf("Running %d jobs", r.Jobs)
-	if _, err := t.submit(ctx, r.Jobs); err != nil {
-		return err
-	}
-	if r.PeakMiB, err = peakWhenQuiet(); err != nil {
-		return err
-	}
-	content := strings.Repeat("x", foreignSize)
-	err = inParallel(ctx, 0, foreignObjects/2, func(ctx context.Context, i int) error {
-		meta, data := metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: fmt.Sprint("foreign-", i)}, map[string]string{"data": content}
-		return create(ctx, cluster.Admin, &corev1.Secret{ObjectMeta: meta, StringData: data}, &corev1.ConfigMap{ObjectMeta: meta, Data: data})
-	})
-	if err != nil {
-		return err
-	}
-	if r.PeakMiBWithForeign, err = peakWhenQuiet(); err != nil {
-		return err
-	}
-	fmt.Printf("\nWith %d jobs the syncer's peak is %.0f MiB, and %.0f MiB after %.0f MiB of others' Secrets and ConfigMaps.\n", r.Jobs, r.PeakMiB, r.PeakMiBWithForeign, r.ForeignMiB)
-	return save("syncer.json", r)
 }
