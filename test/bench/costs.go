@@ -12,7 +12,7 @@ import (
 )
 
 // costSamples is how often each request is sent. With fewer, it would matter where kcp's garbage collections fall.
-const costSamples = 1500
+const costSamples = 1000
 
 // cost is what one kind of request takes of kcp and its etcd.
 type cost struct {

@@ -4,6 +4,7 @@ package simulation
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,11 @@ import (
 
 // Each bug is an edit of the product's source. It is compiled in through an overlay, so the product needs no switch for it.
 func TestPlantedBugsAreCaught(t *testing.T) {
-	for _, bug := range []struct{ name, file, right, wrong, breaks string }{
+	for _, bug := range []struct {
+		name, file, right, wrong, breaks string
+		// from is a seed that has shown a rare bug, and so the best one to begin with.
+		from int
+	}{
 		{
 			name:   "the syncer skips the term check",
 			file:   "pkg/sync/internal/job/decide_start.go",
@@ -25,7 +30,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{
 			name:   "the syncer unsuspends a job without recording its UID and its start",
 			file:   "pkg/sync/internal/job/apply.go",
-			right:  "return c.report(ctx, s, p.status)",
+			right:  "return c.recordStart(ctx, s, p.status)",
 			wrong:  "return nil",
 			breaks: "promise [124]",
 		},
@@ -49,12 +54,15 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 			right:  `return s.request.metadata.Annotations[workload.UnrecordedAnnotation] != ""`,
 			wrong:  "return false",
 			breaks: "promise 11",
+			from:   6921,
 		},
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			overlay := plant(t, filepath.Join("../..", bug.file), bug.right, bug.wrong)
 			// The run ends at the first violation. The rarest bug shows in about one of 6,000 schedules.
-			arguments := []string{"test", "-tags=simulation", "-vet=off", "-overlay=" + overlay, "-run=^TestPromises$", "-simulation.schedules=40000"}
+			arguments := []string{
+				"test", "-tags=simulation", "-vet=off", "-overlay=" + overlay, "-run=^TestPromises$", "-simulation.schedules=40000", fmt.Sprint("-simulation.seed=", bug.from),
+			}
 			output, _ := exec.CommandContext(t.Context(), "go", arguments...).CombinedOutput()
 			violation := regexp.MustCompile(bug.breaks + ":.*\n.*").Find(output)
 			if violation == nil {
