@@ -86,7 +86,7 @@ dist: chart ## Write the chart, an archive for each of PLATFORMS=, and checksums
 
 ##@ Check
 
-# The simulation needs only CPU, and the e2e tests begin by waiting for servers to start.
+# The simulation needs only CPU, and the e2e tests begin with the upgrade, which mostly waits.
 .PHONY: test
 test: test-tools build ## Run the unit tests, and then the simulation beside the e2e tests
 	@$(MAKE) --no-print-directory test-unit
@@ -103,7 +103,7 @@ test-simulation: ## Check the promises in 10,000 simulated schedules, and that p
 
 .PHONY: test-e2e
 test-e2e: test-tools build ## Run the tests against real servers; RUN=TestName picks some
-	$(GO_TEST) -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e ./test/e2e/chaos ./test/e2e/upgrade
+	$(GO_TEST) -count=1 -p 1 -timeout 40m -run '$(value RUN)' ./test/e2e/upgrade ./test/e2e/chaos ./test/e2e
 
 .PHONY: test-operators
 test-operators: tools build ## Run the shipped kinds, and their operators' examples, on the real operators

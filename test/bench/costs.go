@@ -8,11 +8,14 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-// costSamples is how often each request is sent. With fewer, it would matter where kcp's garbage collections fall.
-const costSamples = 1000
+// costSamples is how often each request is sent. So many fit between two of kcp's garbage collections, each of
+// which takes as long as hundreds of requests.
+const costSamples = 250
 
 // cost is what one kind of request takes of kcp and its etcd.
 type cost struct {
@@ -23,6 +26,8 @@ type cost struct {
 // priceList sends requests to a kcp that has nothing else to do.
 type priceList struct {
 	meter
+	// kcp reaches its profiles.
+	kcp *rest.Config
 	// idle is what kcp and its etcd use in a second without work, in milliseconds.
 	idle  float64
 	costs []cost
@@ -35,6 +40,9 @@ func (p *priceList) used() (float64, error) {
 
 // during returns the milliseconds of CPU that some work takes, with what kcp's own controllers do about it.
 func (p *priceList) during(ctx context.Context, work func() error) (float64, error) {
+	if _, err := collectGarbage(ctx, p.kcp); err != nil {
+		return 0, err
+	}
 	began := time.Now()
 	before, err := p.used()
 	if err != nil {
@@ -95,7 +103,7 @@ func measureCosts(ctx context.Context, s *sandbox.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	prices := &priceList{meter: meter{sandbox: s, mayBeStopped: []string{"hub", "syncer-east"}}}
+	prices := &priceList{kcp: d.kcpMetrics.Config, meter: meter{sandbox: s, mayBeStopped: []string{"hub", "syncer-east"}}}
 	if err := d.syncers[0].Stop(); err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ type fleetResult struct {
 	Cores      tally   `json:"cores_by_process"`
 	HubPeakMiB float64 `json:"hub_peak_mib"`
 	KCPPeakMiB float64 `json:"kcp_peak_mib"`
+	KCPHeapMiB float64 `json:"kcp_heap_mib"`
+	// Failures counts the heartbeats and reports that kcp did not take.
+	Failures int64 `json:"failures"`
 	// Ready counts the SyncTargets that are, at the end.
 	Ready int `json:"ready"`
 	// Dispatch is the median time from a job's submission to its start on the real cluster, after that.
@@ -148,6 +151,9 @@ func (f *largeFleet) measure(ctx context.Context, r *fleetResult) error {
 	r.Cores = after.since(before, int(fleetTime.Milliseconds()))
 	r.ReportKiB = float64(bytes-bytesBefore) / float64(reports-reportsBefore) / 1024
 	r.ReportInterval = r.Seconds * float64(r.Clusters) / float64(reports-reportsBefore)
+	for _, syncer := range f.simulated {
+		r.Failures += syncer.failures.Load()
+	}
 	if err := f.measureSizes(ctx, r); err != nil {
 		return err
 	}
@@ -170,6 +176,11 @@ func (f *largeFleet) measureSizes(ctx context.Context, r *fleetResult) error {
 	if r.KCPPeakMiB, err = peakMiB(f.kcp.Process); err != nil {
 		return err
 	}
+	heap, err := collectGarbage(ctx, f.kcpMetrics.Config)
+	if err != nil {
+		return err
+	}
+	r.KCPHeapMiB = heap / (1 << 20)
 	var targets workload.SyncTargetList
 	err = f.compute.Admin.Client.List(ctx, &targets)
 	for _, target := range targets.Items {

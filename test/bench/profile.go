@@ -6,7 +6,6 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -28,21 +27,10 @@ func profileFlags(s *sandbox.Sandbox, process string) []string {
 	return []string{"--pprof-bind-address=" + profileAddress(s, process).String()}
 }
 
-// liveHeap returns the bytes that one of our programs has in use after a collection, and saves their profile.
-func liveHeap(ctx context.Context, s *sandbox.Sandbox, process, occasion string) (float64, error) {
-	client, err := discovery.NewDiscoveryClientForConfig(&rest.Config{Host: profileAddress(s, process).HTTP()})
-	if err != nil {
-		return 0, err
-	}
-	data, err := client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").DoRaw(ctx)
-	if err != nil {
-		return 0, err
-	}
-	if err := os.WriteFile(filepath.Join(*outputDir, process+"-heap-"+occasion+".pprof"), data, 0o644); err != nil {
-		return 0, err
-	}
+// collectGarbage has a program do so, and returns the bytes that it then has in use.
+func collectGarbage(ctx context.Context, program *rest.Config) (float64, error) {
 	// A profile is of samples. Its text form ends with the runtime's exact count.
-	text, err := client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(ctx)
+	text, err := readProfile(ctx, program, "heap?gc=1&debug=1")
 	if err != nil {
 		return 0, err
 	}
@@ -52,7 +40,33 @@ func liveHeap(ctx context.Context, s *sandbox.Sandbox, process, occasion string)
 	return heap, err
 }
 
-// phase is a stretch of time that gets a profile of its own.
+// liveHeap is collectGarbage for one of our programs, and also saves the profile of its heap.
+func liveHeap(ctx context.Context, s *sandbox.Sandbox, process, occasion string) (float64, error) {
+	program := &rest.Config{Host: profileAddress(s, process).HTTP()}
+	if err := saveProfile(ctx, program, "heap?gc=1", process+"-heap-"+occasion); err != nil {
+		return 0, err
+	}
+	return collectGarbage(ctx, program)
+}
+
+// readProfile takes what follows /debug/pprof/ in its URL.
+func readProfile(ctx context.Context, program *rest.Config, which string) ([]byte, error) {
+	client, err := discovery.NewDiscoveryClientForConfig(program)
+	if err != nil {
+		return nil, err
+	}
+	return client.RESTClient().Get().RequestURI("/debug/pprof/" + which).DoRaw(ctx)
+}
+
+func saveProfile(ctx context.Context, program *rest.Config, which, name string) error {
+	data, err := readProfile(ctx, program, which)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(*outputDir, name+".pprof"), data, 0o644)
+}
+
+// phase is a stretch of time that gets a profile of its own. The client gives up after 32 seconds.
 type phase struct {
 	name    string
 	seconds int
@@ -63,16 +77,8 @@ func (f *fleet) writeProfiles(ctx context.Context, phases []phase, work func() e
 	var group errgroup.Group
 	for process, config := range f.profiled {
 		group.Go(func() error {
-			client, err := discovery.NewDiscoveryClientForConfig(config)
-			if err != nil {
-				return err
-			}
 			for _, phase := range phases {
-				data, err := client.RESTClient().Get().AbsPath("/debug/pprof/profile").Param("seconds", strconv.Itoa(phase.seconds)).DoRaw(ctx)
-				if err != nil {
-					return err
-				}
-				if err := os.WriteFile(filepath.Join(*outputDir, process+"-"+phase.name+".pprof"), data, 0o644); err != nil {
+				if err := saveProfile(ctx, config, fmt.Sprint("profile?seconds=", phase.seconds), process+"-"+phase.name); err != nil {
 					return err
 				}
 			}

@@ -41,8 +41,8 @@ type simulatedSyncer struct {
 	random *rand.Rand
 	// share is what the hub has last written into the SyncTarget.
 	share atomic.Int32
-	// reports and bytes count what it has sent.
-	reports, bytes atomic.Int64
+	// reports and bytes count what it has sent, and failures the requests that kcp did not take. A syncer goes on after those.
+	reports, bytes, failures atomic.Int64
 }
 
 // newNodes returns those of every simulated cluster.
@@ -115,7 +115,7 @@ func (s *simulatedSyncer) beat(ctx context.Context) error {
 		renewed := s.lease()
 		renewed.Spec.RenewTime = new(metav1.NowMicro())
 		if err := s.kcp.Client.Patch(ctx, renewed, client.MergeFrom(s.lease())); err != nil {
-			return err
+			s.failures.Add(1)
 		}
 		if err := sleep(ctx, protocol.HeartbeatInterval); err != nil {
 			return err
@@ -133,7 +133,7 @@ func (s *simulatedSyncer) keepReporting(ctx context.Context, status workload.Syn
 		report, size, _ := capacity.Cluster{Nodes: s.nodes, Pods: s.newPods()}.Report(capacity.MaxBytes)
 		status.Capacity = &report
 		if err := s.apply(ctx, status); err != nil {
-			return err
+			s.failures.Add(1)
 		}
 		s.reports.Add(1)
 		s.bytes.Add(int64(size))
