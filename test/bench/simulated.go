@@ -4,25 +4,27 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	apiresource "github.com/jobferry/jobferry/apis/apiresource/v1alpha1"
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/capacity"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -81,55 +83,55 @@ func (s *simulatedSyncer) lease() *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: protocol.TargetNamespace(s.target.Name, s.target.UID), Name: protocol.HeartbeatLease}}
 }
 
-// run returns nil when the context ends. Status is a real cluster's, of which only the capacity is replaced.
+// run lasts as long as the context. Status is a real cluster's, of which only the capacity is replaced.
 func (s *simulatedSyncer) run(ctx context.Context, status workload.SyncTargetStatus) error {
-	group, running := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.watchTarget(running) })
-	group.Go(func() error { return s.beat(running) })
-	group.Go(func() error { return s.keepReporting(running, status) })
-	if err := group.Wait(); ctx.Err() == nil {
-		return fmt.Errorf("the syncer of %s: %w", s.target.Name, err)
-	}
-	return nil
-}
-
-func (s *simulatedSyncer) watchTarget(ctx context.Context) error {
-	open := func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-		own := fields.OneTermEqualSelector("metadata.name", s.target.Name)
-		return s.kcp.Client.Watch(ctx, &workload.SyncTargetList{}, &client.ListOptions{Raw: &options, FieldSelector: own})
-	}
-	watcher, err := watchtools.NewRetryWatcherWithContext(ctx, s.target.ResourceVersion, &toolscache.ListWatch{WatchFuncWithContext: open})
+	targets, err := controller.NewListWatch(s.kcp.Config, s.kcp.Client.Scheme(), &workload.SyncTarget{}, &workload.SyncTargetList{}, meta.RESTScopeRoot)
 	if err != nil {
 		return err
 	}
-	for event := range watcher.ResultChan() {
-		if target, isTarget := event.Object.(*workload.SyncTarget); isTarget {
-			s.share.Store(target.Status.ReportBytesPerSecond)
-		}
-	}
-	return fmt.Errorf("the watch of SyncTarget %s has ended", s.target.Name)
+	var running sync.WaitGroup
+	running.Go(func() { s.watchTarget(ctx, targets) })
+	running.Go(func() { wait.UntilWithContext(ctx, s.beat, protocol.HeartbeatInterval) })
+	running.Go(func() { s.keepReporting(ctx, status) })
+	running.Wait()
+	return nil
 }
 
-func (s *simulatedSyncer) beat(ctx context.Context) error {
-	for {
-		renewed := s.lease()
-		renewed.Spec.RenewTime = new(metav1.NowMicro())
-		if err := s.kcp.Client.Patch(ctx, renewed, client.MergeFrom(s.lease())); err != nil {
-			s.failures.Add(1)
-		}
-		if err := sleep(ctx, protocol.HeartbeatInterval); err != nil {
-			return err
-		}
+func (s *simulatedSyncer) watchTarget(ctx context.Context, targets *toolscache.ListWatch) {
+	own := fields.OneTermEqualSelector("metadata.name", s.target.Name).String()
+	_, informer := toolscache.NewInformerWithOptions(toolscache.InformerOptions{
+		ObjectType: &workload.SyncTarget{},
+		ListerWatcher: &toolscache.ListWatch{
+			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+				options.FieldSelector = own
+				return targets.ListWithContext(ctx, options)
+			},
+			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+				options.FieldSelector = own
+				return targets.WatchWithContext(ctx, options)
+			},
+		},
+		Handler: controller.ChangeHandler(func(_, current *workload.SyncTarget) {
+			if current != nil {
+				s.share.Store(current.Status.ReportBytesPerSecond)
+			}
+		}),
+	})
+	informer.RunWithContext(ctx)
+}
+
+func (s *simulatedSyncer) beat(ctx context.Context) {
+	renewed := s.lease()
+	renewed.Spec.RenewTime = new(metav1.NowMicro())
+	if err := s.kcp.Client.Patch(ctx, renewed, client.MergeFrom(s.lease())); err != nil {
+		s.failures.Add(1)
 	}
 }
 
-func (s *simulatedSyncer) keepReporting(ctx context.Context, status workload.SyncTargetStatus) error {
+func (s *simulatedSyncer) keepReporting(ctx context.Context, status workload.SyncTargetStatus) {
 	// A fleet's syncers do not all start in the same second.
 	pause := time.Duration(s.random.Int64N(int64(time.Minute)))
-	for {
-		if err := sleep(ctx, pause); err != nil {
-			return err
-		}
+	for sleep(ctx, pause) == nil {
 		report, size, _ := capacity.Cluster{Nodes: s.nodes, Pods: s.newPods()}.Report(capacity.MaxBytes)
 		status.Capacity = &report
 		if err := s.apply(ctx, status); err != nil {
