@@ -46,6 +46,9 @@ type Options[K comparable] struct {
 	Reconcile func(context.Context, K) error
 	// Group, if set, makes groups of keys take turns, so that a long backlog in one delays no other.
 	Group func(K) string
+	// Pool, if set beside Group, gives each pool of keys that many Workers of its own, so that one whose requests
+	// hang delays no other. It must not use the Queue.
+	Pool func(K) string
 	// Driver, if set, does the reconciling in place of Run.
 	Driver Driver
 }
@@ -73,17 +76,25 @@ func New[K comparable](options Options[K]) *Queue[K] {
 	}
 	// The series starts at zero, so that its first rise shows.
 	failures.WithLabelValues(options.Name)
-	order := workqueue.TypedQueueConfig[K]{Name: options.Name}
-	if options.Group != nil {
-		order.Queue = newRoundRobin(options.Group)
-	}
-	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{
-		Name:  options.Name,
-		Queue: workqueue.NewTypedWithConfig(order),
-	})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Name: options.Name, Queue: newWorkQueue(options)})
 	q.keys = workqueue.NewTypedRateLimitingQueueWithConfig(newBackoff[K](), workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying})
 	q.conflicts = newBackoff[K]()
 	return q
+}
+
+func newWorkQueue[K comparable](options Options[K]) workqueue.TypedInterface[K] {
+	inOrder := func(order workqueue.Queue[K]) workqueue.TypedInterface[K] {
+		return workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: options.Name, Queue: order})
+	}
+	switch {
+	case options.Pool != nil:
+		pools := newPools(options)
+		return pooledQueue[K]{inOrder(pools), pools}
+	case options.Group != nil:
+		return inOrder(newRoundRobin(options.Group))
+	default:
+		return inOrder(workqueue.DefaultQueue[K]())
+	}
 }
 
 func newBackoff[K comparable]() workqueue.TypedRateLimiter[K] {
@@ -114,9 +125,13 @@ func (q *Queue[K]) Idle() bool {
 // Run works until the context ends. A panic fails only its own key, so one malformed object stops no other.
 func (q *Queue[K]) Run(ctx context.Context) {
 	log := ctrl.LoggerFrom(ctx).WithValues("controller", q.options.Name)
+	workers := q.options.Workers
+	if q.options.Pool != nil {
+		workers *= fullPools
+	}
 	c, err := crcontroller.NewTypedUnmanaged(q.options.Name, crcontroller.TypedOptions[K]{
 		Reconciler:              reconcile.TypedFunc[K](q.reconcile),
-		MaxConcurrentReconciles: q.options.Workers,
+		MaxConcurrentReconciles: workers,
 		ReconciliationTimeout:   reconcileTimeout,
 		SkipNameValidation:      new(true),
 		NewQueue:                func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return q.keys },
@@ -161,45 +176,4 @@ func (q *Queue[K]) reconcile(ctx context.Context, key K) (reconcile.Result, erro
 		failed = true
 		return reconcile.Result{}, err
 	}
-}
-
-// roundRobin is a workqueue.Queue that takes one key from each group in turn, and keeps the order
-// within a group. The work queue does the locking.
-type roundRobin[K comparable] struct {
-	groupOf func(K) string
-	groups  map[string][]K
-	// turns lists the groups that have keys, the next one first.
-	turns []string
-	size  int
-}
-
-func newRoundRobin[K comparable](groupOf func(K) string) *roundRobin[K] {
-	return &roundRobin[K]{groupOf: groupOf, groups: map[string][]K{}}
-}
-
-func (r *roundRobin[K]) Touch(K) {}
-
-func (r *roundRobin[K]) Len() int { return r.size }
-
-func (r *roundRobin[K]) Push(key K) {
-	group := r.groupOf(key)
-	if len(r.groups[group]) == 0 {
-		r.turns = append(r.turns, group)
-	}
-	r.groups[group] = append(r.groups[group], key)
-	r.size++
-}
-
-func (r *roundRobin[K]) Pop() K {
-	group := r.turns[0]
-	keys := r.groups[group]
-	r.turns = r.turns[1:]
-	r.size--
-	if len(keys) == 1 {
-		delete(r.groups, group)
-	} else {
-		r.groups[group] = keys[1:]
-		r.turns = append(r.turns, group)
-	}
-	return keys[0]
 }

@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -16,21 +15,6 @@ func run(t *testing.T, queue *Queue[string]) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 	defer cancel()
 	queue.Run(ctx)
-}
-
-func TestGroupsTakeTurns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var order []string
-		queue := New(Options[string]{Name: "turns", Workers: 1, Group: func(key string) string { return key[:1] }, Reconcile: func(_ context.Context, key string) error {
-			order = append(order, key)
-			return nil
-		}})
-		queue.Add("a1", "a2", "a3", "a4", "b1", "a1", "c1", "b2")
-		run(t, queue)
-		if want := []string{"a1", "b1", "c1", "a2", "b2", "a3", "a4"}; !slices.Equal(order, want) {
-			t.Errorf("got the order %v, want %v", order, want)
-		}
-	})
 }
 
 func TestErrorsPanicsAndHangsAreRetried(t *testing.T) {

@@ -125,16 +125,16 @@ func newHub(p ports, options Options) *hub {
 	h.standings = standing.NewBoard(h.standingChanged, h.ledger.Pack)
 
 	h.configuration = &settings.Controller{Cache: p.Client, Writer: p.Client, Settings: h.settings, Engine: h.scheduler, Topologies: h.topologies, Paths: h.paths}
-	h.configure = newQueue(h, "configuration", 1, h.reconcileConfiguration, nil)
+	h.configure = newQueue(h, "configuration", h.reconcileConfiguration)
 
 	h.envelopes = &envelope.Controller{Tenants: h.tenants, Cache: p.Client, Live: p.Live, Writer: p.Client}
-	h.envelopes.Queue = newQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
+	h.envelopes.Queue = newTenantQueue(h, "envelope", 2, h.envelopes.Reconcile, func(key envelope.Key) string { return key.Workspace })
 
 	h.cronJobs = &cron.Controller{Clock: p.Clock, Resources: h.resources, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
-	h.cronJobs.Queue = newQueue(h, "cronjob", 4, h.cronJobs.Reconcile, func(key kcp.Key) string { return key.Workspace })
+	h.cronJobs.Queue = newTenantQueue(h, "cronjob", 4, h.cronJobs.Reconcile, workspaceOf)
 
 	h.pacer = &pacing.Pacer{Clock: p.Clock}
-	h.pacer.Queue = newQueue(h, "pace", 1, h.pacer.Reconcile, nil)
+	h.pacer.Queue = newQueue(h, "pace", h.pacer.Reconcile)
 
 	h.addMirror()
 	h.addDeciders(options)
@@ -142,10 +142,18 @@ func newHub(p ports, options Options) *hub {
 	return h
 }
 
-// newQueue takes nil for a group if the keys need not take turns.
-func newQueue[K comparable](h *hub, name string, workers int, reconcile func(context.Context, K) error, group func(K) string) *controller.Queue[K] {
-	return controller.New(controller.Options[K]{Name: name, Workers: workers, Reconcile: reconcile, Group: group, Driver: h.Driver})
+// newQueue is for a controller that sends nothing to tenants' shards, and so needs only one worker.
+func newQueue[K comparable](h *hub, name string, reconcile func(context.Context, K) error) *controller.Queue[K] {
+	return controller.New(controller.Options[K]{Name: name, Workers: 1, Reconcile: reconcile, Driver: h.Driver})
 }
+
+// newTenantQueue gives each shard that many workers, which its workspaces take in turns.
+func newTenantQueue[K comparable](h *hub, name string, workers int, reconcile func(context.Context, K) error, workspaceOf func(K) string) *controller.Queue[K] {
+	shardOf := func(key K) string { return h.Tenants.ShardOf(workspaceOf(key)) }
+	return controller.New(controller.Options[K]{Name: name, Workers: workers, Reconcile: reconcile, Group: workspaceOf, Pool: shardOf, Driver: h.Driver})
+}
+
+func workspaceOf(key kcp.Key) string { return key.Workspace }
 
 func workspaceOfJob(key tenant.JobKey) string { return key.Workspace }
 
@@ -164,28 +172,28 @@ func (h *hub) addDeciders(options Options) {
 		Ledger: h.ledger, Schemas: h.schemas, Scheduler: h.scheduler, Envelopes: h.envelopes,
 		Standings: publisher{h}, Pacer: h.pacer, Workloads: h.writer(), Dispatched: h.mirror.Backlog.NoteDispatch, Requests: job.NewRequests(),
 	}
-	h.jobs.Queue = newQueue(h, "job", 16, h.reconcileJob, workspaceOfJob)
+	h.jobs.Queue = newTenantQueue(h, "job", 16, h.reconcileJob, workspaceOfJob)
 	h.pacer.Resume = h.jobs.Queue.Add
 
 	h.objects = &object.Controller{
 		Clock: h.Clock, Resources: h.resources, Catalog: h.catalog, Tenants: h.tenants, Settings: h.settings, Fleet: h.fleet, Schemas: h.schemas,
 		Ledger: h.ledger, Pins: h.pins, Envelopes: h.envelopes, Writer: h.writer(),
 	}
-	h.objects.Queue = newQueue(h, "object", 4, h.reconcileObject, func(key tenant.SourceKey) string { return key.Workspace })
+	h.objects.Queue = newTenantQueue(h, "object", 4, h.reconcileObject, func(key tenant.SourceKey) string { return key.Workspace })
 }
 
 func (h *hub) addMirror() {
 	backlog := mirror.NewBacklog(h.Clock)
-	backlog.Queue = newQueue(h, "burst", 1, backlog.Reconcile, nil)
+	backlog.Queue = newQueue(h, "burst", backlog.Reconcile)
 	h.mirror = &mirror.Controller{
 		Clock: h.Clock, Backlog: backlog, Catalog: h.catalog,
 		Standings: h.standings, Scheduler: h.scheduler, Tenants: h.tenants, Writer: h.writer(), Waits: h.chronicle.Waits, Shown: h.pacer.Shown,
 	}
-	h.mirror.Queue = newQueue(h, "mirror", 24, h.mirror.Reconcile, workspaceOfJob)
+	h.mirror.Queue = newTenantQueue(h, "mirror", 24, h.mirror.Reconcile, workspaceOfJob)
 	backlog.Resume = h.mirror.Queue.Add
-	h.orphans = newQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
+	h.orphans = newTenantQueue(h, "orphan", 2, h.orphanedWorkloads().Reconcile, workspaceOfJob)
 	deletions := mirror.Deletions{Clock: h.Clock, Ledger: h.ledger, Catalog: h.catalog, Tenants: h.tenants, Writer: h.writer()}
-	h.deletions = newQueue(h, "deletion", 2, deletions.Reconcile, workspaceOfJob)
+	h.deletions = newTenantQueue(h, "deletion", 2, deletions.Reconcile, workspaceOfJob)
 }
 
 func (h *hub) orphanedWorkloads() mirror.Orphans {
@@ -195,29 +203,29 @@ func (h *hub) orphanedWorkloads() mirror.Orphans {
 // addReporters adds the controllers that write the status of what the provider has configured, and of namespaces.
 func (h *hub) addReporters(options Options) {
 	h.clusterQueues = &status.ClusterQueues{FairSharing: options.FairSharing, Clock: h.Clock, Scheduler: h.scheduler, Settings: h.settings, Cache: h.Client, Status: h.Client.Status()}
-	h.clusterQueues.Queue = newQueue(h, "clusterqueue", 1, h.clusterQueues.Reconcile, nil)
+	h.clusterQueues.Queue = newQueue(h, "clusterqueue", h.clusterQueues.Reconcile)
 
 	h.localQueues = &status.LocalQueues{
 		Clock: h.Clock, Settings: h.settings, Scheduler: h.scheduler, Standings: h.standings, Tenants: h.tenants, Writer: h.writer(),
 	}
-	h.localQueues.Queue = newQueue(h, "localqueue", 1, h.localQueues.Reconcile, func(key kcp.Key) string { return key.Workspace })
+	h.localQueues.Queue = newTenantQueue(h, "localqueue", 1, h.localQueues.Reconcile, workspaceOf)
 
 	h.syncTargets = &status.SyncTargets{HeartbeatTimeout: options.HeartbeatTimeout, Clock: h.Clock, Fleet: h.fleet, Ledger: h.ledger, Client: h.Client}
-	h.syncTargets.Queue = newQueue(h, "synctarget", 1, h.syncTargets.Reconcile, nil)
+	h.syncTargets.Queue = newQueue(h, "synctarget", h.syncTargets.Reconcile)
 
 	h.namespaces = &status.Namespaces{Pins: h.pins, Tenants: h.tenants, Writer: h.writer()}
-	h.namespaces.Queue = newQueue(h, "namespace", 1, h.namespaces.Reconcile, func(key kcp.Key) string { return key.Workspace })
+	h.namespaces.Queue = newTenantQueue(h, "namespace", 1, h.namespaces.Reconcile, workspaceOf)
 
 	h.jobKinds = &catalog.Reporter{Clock: h.Clock, Catalog: h.catalog, Status: h.Client.Status()}
-	h.jobKinds.Queue = newQueue(h, "jobkind", 1, h.jobKinds.Reconcile, nil)
+	h.jobKinds.Queue = newQueue(h, "jobkind", h.jobKinds.Reconcile)
 
 	h.problems = &status.Problems{Scheduler: h.scheduler, Cache: h.Client, Writer: h.Client, Topologies: h.topologies}
-	h.problems.Cohorts = newQueue(h, "cohort", 1, h.problems.ReconcileCohort, nil)
-	h.flavors = newQueue(h, "flavor", 1, h.problems.ReconcileFlavor, nil)
+	h.problems.Cohorts = newQueue(h, "cohort", h.problems.ReconcileCohort)
+	h.flavors = newQueue(h, "flavor", h.problems.ReconcileFlavor)
 
 	h.jobStops = &stops.Controller{Clock: h.Clock, Stops: h.stops, Ledger: h.ledger, Tenants: h.tenants, Client: h.Client}
-	h.jobStops.Queue = newQueue(h, "jobstop", 1, h.jobStops.Reconcile, nil)
+	h.jobStops.Queue = newTenantQueue(h, "jobstop", 1, h.jobStops.Reconcile, h.stops.WorkspaceOf)
 
 	h.pathResolver = &paths.Controller{Clock: h.Clock, Client: h.Client, Paths: h.paths, Lookup: h.Lookup}
-	h.pathResolver.Queue = newQueue(h, "workspacepath", 1, h.pathResolver.Reconcile, nil)
+	h.pathResolver.Queue = newQueue(h, "workspacepath", h.pathResolver.Reconcile)
 }

@@ -24,9 +24,9 @@ var errStalled = errors.New("the workspace's kcp shard does not answer")
 
 // breaker takes load off a shard that struggles.
 //
-// A shard that hangs would hold every worker, and so stall the tenants of the other shards. While it is
-// stalled, one request at a time tries it and the rest fail at once. A shard that answers that it is
-// overloaded gets its requests more slowly.
+// A job whose request hangs keeps what it was granted, and its worker cannot stop or erase the shard's other
+// jobs. So while a shard is stalled, one request at a time tries it and the rest fail at once. A shard that
+// answers that it is overloaded gets its requests more slowly.
 type breaker struct {
 	next     http.RoundTripper
 	patience time.Duration

@@ -52,6 +52,7 @@ func (t *Tenants) SettleEvents(ctx context.Context) {
 		Name:    "event",
 		Workers: 2,
 		Group:   func(key Key) string { return key.Workspace },
+		Pool:    func(key Key) string { return t.ShardOf(key.Workspace) },
 		Reconcile: func(ctx context.Context, key Key) error {
 			// While the claim's label is off the Event cannot be reached, and the watch will show it again.
 			return client.IgnoreNotFound(t.Patch(ctx, eventResource, key, types.MergePatchType, patch))

@@ -65,6 +65,14 @@ func (s *Stops) Get(name string) *workload.JobStop {
 	return s.byName[name]
 }
 
+// WorkspaceOf returns that of a JobStop's job, or "" for an unknown name.
+func (s *Stops) WorkspaceOf(name string) string {
+	if stop := s.Get(name); stop != nil {
+		return stop.Spec.Job.Workspace
+	}
+	return ""
+}
+
 // Of returns the order that counts for a job, or nil. Of several, that is one which ends it, or else that for its latest run.
 func (s *Stops) Of(r *controller.Reader, workspace string, uid types.UID) *workload.JobStopSpec {
 	key := jobKey{workspace, uid}
