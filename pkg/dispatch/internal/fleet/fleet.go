@@ -39,7 +39,7 @@ type Fleet struct {
 	engine  Engine
 
 	// Each getter returns one part of the targets, and has a topic for just that part.
-	anyOffer, anyTarget             controller.Topic
+	anyOffer, anyTarget, size       controller.Topic
 	targets, departures, priorities controller.Topics[string]
 	claims                          controller.Topics[kcp.Key]
 
@@ -92,6 +92,14 @@ func (f *Fleet) All(r *controller.Reader) []*Target {
 	}
 	slices.SortFunc(targets, func(a, b *Target) int { return cmp.Compare(a.Name, b.Name) })
 	return targets
+}
+
+// Size returns the number of targets.
+func (f *Fleet) Size(r *controller.Reader) int {
+	f.size.Subscribe(r)
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return len(f.byName)
 }
 
 // Offers is All without their health, which for a waiting job is the engine's to judge.
@@ -208,6 +216,9 @@ func (f *Fleet) offer(e entry) {
 func (f *Fleet) announce(before, after *Target) {
 	if before == nil && after == nil {
 		return
+	}
+	if before == nil || after == nil {
+		f.size.Changed()
 	}
 	replaced := before == nil || after == nil || before.Namespace != after.Namespace
 	if replaced || before.Deleting != after.Deleting {

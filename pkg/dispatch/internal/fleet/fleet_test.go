@@ -81,12 +81,28 @@ func TestAChangeWakesOnlyThoseWhoReadThatPart(t *testing.T) {
 		f.Of(reader("running"), a)
 		f.Offers(reader("waiting"))
 		f.Claims(reader("claiming"), namespace)
+		f.Size(reader("counting"))
 
 		changed := east()
 		change(changed)
 		f.Update("east", changed)
 		if got := strings.Join(sets.List(woken), " "); got != want {
 			t.Errorf("woke %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTheSizeFollowsTargetsThatComeAndGo(t *testing.T) {
+	f := New(time.Minute, clock.RealClock{}, engine{})
+	for _, c := range []struct {
+		target *workload.SyncTarget
+		want   int
+	}{{east(), 1}, {nil, 0}} {
+		isWoken := false
+		f.Size(controller.NewReader(func(time.Duration) { isWoken = true }))
+		f.Update("east", c.target)
+		if got := f.Size(nil); got != c.want || !isWoken {
+			t.Errorf("got the size %d, want %d. Its reader is woken: %t", got, c.want, isWoken)
 		}
 	}
 }

@@ -33,7 +33,7 @@ type SyncTargets struct {
 	Queue            *controller.Queue[string]
 	Fleet            interface {
 		Get(r *controller.Reader, name string) *fleet.Target
-		All(*controller.Reader) []*fleet.Target
+		Size(*controller.Reader) int
 		Refresh(name string)
 	}
 	Ledger interface {
@@ -69,7 +69,7 @@ func (c *SyncTargets) Reconcile(ctx context.Context, name string) error {
 		return client.IgnoreNotFound(err)
 	}
 	s.hasAssignments = s.target.Deleting && c.Ledger.HasAny(r, name)
-	s.fleetSize = len(c.Fleet.All(r))
+	s.fleetSize = c.Fleet.Size(r)
 	c.timeDrain(s)
 
 	unchanged := client.MergeFromWithOptions(s.object, client.MergeFromWithOptimisticLock{})
