@@ -148,11 +148,7 @@ func (r *Reporter) reconcile(ctx context.Context) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	p := decide(s)
-	if target := r.Target(); target != nil && isShown(p.status, target) {
-		p.size = 0
-	}
-	return p.size, r.apply(ctx, p)
+	return r.apply(ctx, decide(s))
 }
 
 func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
@@ -191,19 +187,19 @@ func (r *Reporter) gather(ctx context.Context) (snapshot, error) {
 }
 
 // apply writes the part of the status that is the reporter's, if that has changed, and says how that went.
-func (r *Reporter) apply(ctx context.Context, p plan) error {
+func (r *Reporter) apply(ctx context.Context, p plan) (sent int, err error) {
 	target := r.Target()
 	if target == nil {
-		return errors.New("the SyncTarget does not exist")
+		return 0, errors.New("the SyncTarget does not exist")
 	}
-	var err error
 	if !isShown(p.status, target) {
+		sent = p.size
 		err = r.write(ctx, target.Name, "syncer-capacity", p.status)
 	}
 	// etcd's refusal of an object that is too large can arrive as an internal error.
 	isRefusal := controller.IsRejection(err) && !apierrors.IsTooManyRequests(err) || apierrors.IsInternalError(err)
 	if err != nil && !isRefusal {
-		return err
+		return sent, err
 	}
 
 	var conditions []metav1.Condition
@@ -211,9 +207,9 @@ func (r *Reporter) apply(ctx context.Context, p plan) error {
 		conditions = append(conditions, *known)
 	}
 	if meta.SetStatusCondition(&conditions, describe(p, err)) {
-		return errors.Join(err, r.write(ctx, target.Name, "syncer-capacity-condition", workload.SyncTargetStatus{Conditions: conditions}))
+		return sent, errors.Join(err, r.write(ctx, target.Name, "syncer-capacity-condition", workload.SyncTargetStatus{Conditions: conditions}))
 	}
-	return err
+	return sent, err
 }
 
 // isShown passes over the parts of the status that others write.

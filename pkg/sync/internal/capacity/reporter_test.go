@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"testing"
@@ -8,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/pkg/sync/internal/cluster"
@@ -86,6 +89,37 @@ func TestTheConditionSaysHowTheReportFares(t *testing.T) {
 	} {
 		if got := string(condition.Status) + " " + condition.Reason; got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+// statusCounter counts the writes of a status.
+type statusCounter struct {
+	client.SubResourceWriter
+	writes int
+}
+
+func (c *statusCounter) Apply(context.Context, runtime.ApplyConfiguration, ...client.SubResourceApplyOption) error {
+	c.writes++
+	return nil
+}
+
+func TestOnlyAReportThatIsSentCountsAgainstTheShare(t *testing.T) {
+	target := &workload.SyncTarget{Status: workload.SyncTargetStatus{
+		Capacity: &workload.Capacity{}, ReportBytesPerSecond: 100, Conditions: []metav1.Condition{describe(plan{}, nil)},
+	}}
+	for name, c := range map[string]struct {
+		report       workload.SyncTargetStatus
+		writes, sent int
+	}{
+		"what kcp has": {workload.SyncTargetStatus{Capacity: &workload.Capacity{}}, 0, 0},
+		"a new claim":  {workload.SyncTargetStatus{Capacity: &workload.Capacity{}, Claims: []workload.Claim{{Name: "data"}}}, 1, 5000},
+	} {
+		status := &statusCounter{}
+		r := &Reporter{Target: func() *workload.SyncTarget { return target }, Status: status}
+		sent, err := r.apply(t.Context(), plan{status: c.report, size: 5000})
+		if err != nil || sent != c.sent || status.writes != c.writes {
+			t.Errorf("%s: got %d bytes in %d writes, and %v; want %d in %d", name, sent, status.writes, err, c.sent, c.writes)
 		}
 	}
 }
