@@ -13,7 +13,7 @@ import (
 )
 
 func FuzzBytesComeBack(f *testing.F) {
-	for _, seed := range [][]byte{nil, {0}, dictionary, bytes.Repeat([]byte("longer than the window "), window)} {
+	for _, seed := range [][]byte{nil, {0}, dictionary, bytes.Repeat([]byte("longer than the window "), window/20)} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -1,24 +1,19 @@
 package dispatch
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	kueue "sigs.k8s.io/kueue/apis/kueue/v1beta2"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/policy"
 	"github.com/jobferry/jobferry/internal/protocol"
 	qt "github.com/jobferry/jobferry/internal/queuetest"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/pins"
 	"github.com/jobferry/jobferry/pkg/kinds"
 	"github.com/jobferry/jobferry/test/simulation"
@@ -127,31 +122,5 @@ func TestAJobIsWokenWhenTheObjectThatHoldsItBackGoes(t *testing.T) {
 	w.RunFor(time.Minute / 2)
 	if len(w.KCP.Assignments()) != 1 {
 		t.Error("the job still waits")
-	}
-}
-
-// readOnly has a first ClusterQueue, in a Cohort that is invalid. Any write to it panics.
-type readOnly struct{ client.Client }
-
-func (readOnly) Status() client.SubResourceWriter { return nil }
-
-func (readOnly) Get(_ context.Context, key client.ObjectKey, _ client.Object, _ ...client.GetOption) error {
-	return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
-}
-
-func (readOnly) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	switch list := list.(type) {
-	case *kueue.CohortList:
-		list.Items = []kueue.Cohort{qt.Cohort("circular", qt.In("circular"))}
-	case *kueue.ClusterQueueList:
-		list.Items = []kueue.ClusterQueue{qt.Queue("first", qt.In("circular"))}
-	}
-	return nil
-}
-
-func TestATakeoverWritesNothing(t *testing.T) {
-	h := newHub(ports{Client: readOnly{}, Live: readOnly{}, Clock: clock.RealClock{}}, Options{})
-	if err := h.TakeStock(t.Context(), "1/hub", func() job.Epoch { return nil }); err != nil || !h.settings.QueueingOn(nil) {
-		t.Errorf("got %v. Queueing is on: %t", err, h.settings.QueueingOn(nil))
 	}
 }

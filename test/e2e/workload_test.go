@@ -61,6 +61,11 @@ func TestJobHasExactlyOneWorkload(t *testing.T) {
 	tenant.WaitFor(t, last, "be recreated as finished", func() bool {
 		return last.UID != recreated.UID && harness.Condition(last, kueue.WorkloadFinished).Status == metav1.ConditionTrue
 	})
+	disowned := last.UID
+	tenant.Edit(t, last, func() { last.OwnerReferences = nil })
+	tenant.WaitFor(t, last, "be replaced once it has lost its owner", func() bool {
+		return last.UID != disowned && harness.Condition(last, kueue.WorkloadFinished).Status == metav1.ConditionTrue
+	})
 	tenant.Kubectl(t, "patch", "job", job.Name, "--subresource=status", "--type=merge", `--patch={"status": {"succeeded": 7}}`)
 	tenant.WaitFor(t, job, "show its true result again", func() bool { return job.Status.Succeeded == 2 })
 	tenant.Delete(t, job)

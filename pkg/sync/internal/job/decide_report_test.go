@@ -1,15 +1,21 @@
 package job
 
 import (
+	"context"
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
+	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/pkg/kinds"
+	"github.com/jobferry/jobferry/pkg/sync/internal/assignment"
 )
 
 func TestOnlyProgressWaitsToBeReported(t *testing.T) {
@@ -67,5 +73,42 @@ func TestOnlyANewStatusSparesAStartTheConflict(t *testing.T) {
 		if got := differOnlyInStatus(created, cached); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
 		}
+	}
+}
+
+// podless is a cluster that has a job, and none of its pods.
+type podless struct {
+	Cluster
+	job *unstructured.Unstructured
+}
+
+func (p podless) Cached(schema.GroupVersionResource, string, string) *unstructured.Unstructured {
+	return p.job
+}
+
+func (podless) CachedPods(context.Context, string, string) ([]corev1.Pod, error) { return nil, nil }
+
+func TestReadinessThatWaitedToBeReportedOutlastsThePods(t *testing.T) {
+	s := &snapshot{now: now, owner: owner, memory: memory{lastReport: report{at: now, hadBegun: true}}}
+	for _, change := range []edit{of(kinds.Job()), running} {
+		change(s)
+	}
+	s.status.ObservedGeneration = s.assignment.Generation
+	s.assignment.Status = s.status
+	// Its Store has no client, so a report that does not wait would panic.
+	c := &Controller{
+		Owner: owner, Cluster: podless{job: s.job}, Assignments: assignment.NewStore(nil, ""), Clock: clock.RealClock{},
+		Undelivered: func(*workload.Assignment, string) string { return "" },
+		Queue:       controller.New(controller.Options[string]{Name: "readiness"}),
+	}
+	ready, r := plan{status: s.status, memory: s.memory}, &record{}
+	ready.status.PodsReadyRun = 1
+	if err := c.finish(t.Context(), s, ready, r); err != nil {
+		t.Fatal(err)
+	}
+
+	next, err := c.gather(t.Context(), s.kind, s.assignment, r)
+	if err != nil || next.status.PodsReadyRun != 1 {
+		t.Errorf("the next reconcile begins with podsReadyRun %d, and %v; want 1", next.status.PodsReadyRun, err)
 	}
 }
