@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
-	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -16,15 +14,7 @@ import (
 	"github.com/jobferry/jobferry/internal/jobkinds"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/shards"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
-)
-
-const (
-	// listingLimit keeps a shard that is down from stalling the others.
-	listingLimit = 10 * time.Second
-	// intakeLimit keeps a stream of new jobs from doing so.
-	intakeLimit = 20 * time.Second
 )
 
 // leader runs a hub for one term.
@@ -144,21 +134,4 @@ func (l *leader) takeOver(ctx context.Context) error {
 	}
 	l.StartOnCached()
 	return nil
-}
-
-// warmUp waits until the scheduler knows every waiting job. Otherwise a new leader would give free quota
-// to whichever job it happened to read first.
-func (l *leader) warmUp(ctx context.Context) {
-	waitFor := func(what string, limit time.Duration, done func() bool) {
-		err := wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, limit, false, func(context.Context) (bool, error) { return done(), nil })
-		if err != nil && ctx.Err() == nil {
-			ctrl.LoggerFrom(ctx).Info("Going on without waiting longer", "for", what, "after", limit)
-		}
-	}
-	waitFor("every shard to list its tenants' objects", listingLimit, func() bool {
-		return l.options.Tenants.Listed(append(tenant.Published(l.catalog.Resources()...), tenant.Claimed()...)...)
-	})
-	// The last list may still be waking the jobs that waited for it, and Idle would not count those.
-	l.ReadUnreadJobs()
-	waitFor("every job to be read", intakeLimit, l.jobs.Queue.Idle)
 }

@@ -101,12 +101,15 @@ func (h *hub) StartOnCached() {
 }
 
 // ReadUnreadJobs asks for a reconcile of each cached job that has no standing.
-func (h *hub) ReadUnreadJobs() {
-	for _, key := range h.cachedJobs(kcp.Key{}) {
-		if !h.standings.HasFinished(key) && h.standings.Of(key) == nil {
-			h.jobs.Queue.Add(key)
-		}
-	}
+func (h *hub) ReadUnreadJobs() { h.jobs.Queue.Add(h.unreadJobs()...) }
+
+func (h *hub) unreadJobs() []tenant.JobKey {
+	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), h.hasStanding)
+}
+
+// hasStanding spares a finished job the unpacking.
+func (h *hub) hasStanding(key tenant.JobKey) bool {
+	return h.standings.HasFinished(key) || h.standings.Of(key) != nil
 }
 
 // Open lets the engine decide, once it knows every waiting job.

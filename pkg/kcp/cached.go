@@ -3,6 +3,7 @@ package kcp
 import (
 	"context"
 	"slices"
+	"time"
 
 	apisv1alpha1 "github.com/kcp-dev/kcp/sdk/apis/apis/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -82,6 +83,15 @@ func (t *Tenants) Listed(resources ...schema.GroupVersionResource) bool {
 			expected := bound[resource.GroupResource()].Len() > 0 || len(bound) > 0 && t.watchOf(resource).Claimed
 			return expected && !shard.feed(resource).lastListing().done
 		})
+	})
+}
+
+// IsListing reports whether a shard that answers is in the midst of a long list of one of the resources.
+func (t *Tenants) IsListing(resources ...schema.GroupVersionResource) bool {
+	return slices.ContainsFunc(t.allShards(), func(shard *shard) bool {
+		probed := shard.lastProbe.Load()
+		isListing := func(resource schema.GroupVersionResource) bool { return shard.feed(resource).isListing(time.Now()) }
+		return probed != nil && probed.err == nil && slices.ContainsFunc(resources, isListing)
 	})
 }
 

@@ -28,17 +28,32 @@ type feed struct {
 
 	// failingSince is nil unless every list since then has failed.
 	failingSince atomic.Pointer[time.Time]
+	// listingSince is set from the request for a list's first page until it fails, or has filled the store.
+	listingSince atomic.Pointer[time.Time]
 }
 
-// unwatchedAfter is well above the time that kcp takes to serve a new schema.
-const unwatchedAfter = 20 * time.Second
+const (
+	// unwatchedAfter is well above the time that kcp takes to serve a new schema.
+	unwatchedAfter = 20 * time.Second
+	// refusalTime is well above the time that kcp takes to refuse a list.
+	refusalTime = 2 * time.Second
+)
+
+func (f *feed) noteRequest() { f.listingSince.CompareAndSwap(nil, new(time.Now())) }
 
 func (f *feed) noteList(err error) {
 	if err == nil {
 		f.failingSince.Store(nil)
 	} else {
 		f.failingSince.CompareAndSwap(nil, new(time.Now()))
+		f.listingSince.Store(nil)
 	}
+}
+
+// isListing is false for a list that is refused again and again.
+func (f *feed) isListing(now time.Time) bool {
+	since := f.listingSince.Load()
+	return since != nil && now.Sub(*since) > refusalTime
 }
 
 func (f *feed) isUnwatched(now time.Time) bool {
@@ -53,7 +68,7 @@ func (f *feed) ensureRunning(ctx context.Context, everywhere rest.Interface, wat
 	}
 	f.endWatch()
 
-	source := source{everywhere, watch, f.noteList}
+	source := source{everywhere, watch, f.noteRequest, f.noteList}
 	reflector := toolscache.NewReflectorWithOptions(
 		listThenWatch{&toolscache.ListWatch{ListWithContextFunc: source.list, WatchFuncWithContext: source.follow}},
 		&entry{},
@@ -79,6 +94,7 @@ func (f *feed) endWatch() {
 		f.watching.Wait()
 		f.cancel = nil
 		f.failingSince.Store(nil)
+		f.listingSince.Store(nil)
 	}
 }
 
@@ -107,6 +123,7 @@ func (f *feed) Replace(objects []any, _ string) error {
 		entries[i] = object.(*entry)
 	}
 	f.replace(entries, listing{done: true, schemas: f.schemas})
+	f.listingSince.Store(nil)
 	f.listed()
 	return nil
 }

@@ -28,8 +28,9 @@ const (
 type source struct {
 	client rest.Interface
 	watch  Watch
-	// tried hears how each attempt to list went.
-	tried func(error)
+	// trying hears of each request for a list, and tried how it went.
+	trying func()
+	tried  func(error)
 }
 
 // about directs a request to a resource.
@@ -48,16 +49,24 @@ func (s source) open(ctx context.Context, options metav1.ListOptions) (io.ReadCl
 // list waits without complaint for the few seconds that kcp takes to serve a new export or schema.
 func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	giveUp := time.After(servingDelay)
-	body, err := s.open(ctx, options)
-	for ; apierrors.IsNotFound(err); body, err = s.open(ctx, options) {
+	for {
+		s.trying()
+		list, err := s.listOnce(ctx, options)
 		s.tried(err)
+		if !apierrors.IsNotFound(err) {
+			return list, err
+		}
 		select {
 		case <-time.After(servingPoll):
 		case <-giveUp:
 			return nil, err
 		}
 	}
-	if s.tried(err); err != nil {
+}
+
+func (s source) listOnce(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	body, err := s.open(ctx, options)
+	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = body.Close() }()

@@ -100,7 +100,7 @@ func TestAResourceThatCannotBeListedIsUnwatchedUntilItCan(t *testing.T) {
 		seen = append(seen, f.isUnwatched(time.Now()), f.isUnwatched(later))
 		isServed.Store(true)
 	}
-	_, err = source{everywhere, Watch{Resource: bindingResource}, tried}.list(t.Context(), metav1.ListOptions{})
+	_, err = source{everywhere, Watch{Resource: bindingResource}, func() {}, tried}.list(t.Context(), metav1.ListOptions{})
 	if want := []bool{false, true, false, false}; err != nil || !slices.Equal(seen, want) {
 		t.Errorf("got %v and %v, want %v", seen, err, want)
 	}
