@@ -28,7 +28,7 @@ type feed struct {
 
 	// failingSince is nil unless every list since then has failed.
 	failingSince atomic.Pointer[time.Time]
-	// listingSince is set from the request for a list's first page until it fails, or has filled the store.
+	// listingSince is set from the request for a list until that fails, or has filled the store.
 	listingSince atomic.Pointer[time.Time]
 }
 
@@ -39,7 +39,7 @@ const (
 	refusalTime = 2 * time.Second
 )
 
-func (f *feed) noteRequest() { f.listingSince.CompareAndSwap(nil, new(time.Now())) }
+func (f *feed) noteRequest() { f.listingSince.Store(new(time.Now())) }
 
 func (f *feed) noteList(err error) {
 	if err == nil {

@@ -11,15 +11,9 @@ import (
 
 func TestOnlyALongListOnAShardThatAnswersCounts(t *testing.T) {
 	refused := errors.New("refused")
-	// request takes longer than a refusal does only if it is made twice.
-	request := func(err error) func(*shard) {
-		return func(s *shard) {
-			s.feed(eventResource).noteRequest()
-			time.Sleep(refusalTime)
-			s.feed(eventResource).noteList(err)
-		}
-	}
-	page, refusal := request(nil), request(refused)
+	request := func(s *shard) { s.feed(eventResource).noteRequest() }
+	long := func(*shard) { time.Sleep(2 * refusalTime) }
+	refusal := func(s *shard) { s.feed(eventResource).noteList(refused) }
 	end := func(s *shard) { _ = s.feed(eventResource).Replace(nil, "") }
 	down := func(s *shard) { s.lastProbe.Store(&probe{err: refused}) }
 	type steps = []func(*shard)
@@ -27,14 +21,14 @@ func TestOnlyALongListOnAShardThatAnswersCounts(t *testing.T) {
 		steps steps
 		want  bool
 	}{
-		"nothing":                     {nil, false},
-		"a short list":                {steps{page}, false},
-		"a list of many pages":        {steps{page, page}, true},
-		"one that follows a refusal":  {steps{refusal, page, page}, true},
-		"one that has ended":          {steps{page, page, end}, false},
-		"one that was cut short":      {steps{page, page, refusal}, false},
-		"refusals":                    {steps{refusal, refusal, refusal}, false},
-		"a shard that has gone quiet": {steps{page, page, down}, false},
+		"nothing":                     {steps{long}, false},
+		"a short list":                {steps{request}, false},
+		"a long one":                  {steps{request, long}, true},
+		"one that follows a refusal":  {steps{request, refusal, request, long}, true},
+		"one that has ended":          {steps{request, long, end}, false},
+		"one that was cut short":      {steps{request, long, refusal}, false},
+		"refusals":                    {steps{request, refusal, long, request}, false},
+		"a shard that has gone quiet": {steps{request, long, down}, false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			tenants := &Tenants{}

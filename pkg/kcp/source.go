@@ -21,6 +21,7 @@ import (
 const (
 	servingDelay = time.Minute
 	servingPoll  = 500 * time.Millisecond
+	pageSize     = 500
 )
 
 // source lists and watches a resource as entries. It turns each object into one as it arrives: as
@@ -47,11 +48,11 @@ func (s source) open(ctx context.Context, options metav1.ListOptions) (io.ReadCl
 }
 
 // list waits without complaint for the few seconds that kcp takes to serve a new export or schema.
-func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+func (s source) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	giveUp := time.After(servingDelay)
 	for {
 		s.trying()
-		list, err := s.listOnce(ctx, options)
+		list, err := s.listWhole(ctx)
 		s.tried(err)
 		if !apierrors.IsNotFound(err) {
 			return list, err
@@ -64,7 +65,30 @@ func (s source) list(ctx context.Context, options metav1.ListOptions) (runtime.O
 	}
 }
 
-func (s source) listOnce(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+// listWhole reads the latest state in pages, whatever the reflector has asked for. kcp sends a list from its cache in
+// one piece, which a virtual workspace must first hold whole, and gives that up after a minute.
+func (s source) listWhole(ctx context.Context) (*internalversion.List, error) {
+	options := metav1.ListOptions{Limit: pageSize}
+	if s.watch.selector != "" {
+		// Few objects match, and for pages kcp would read all the others from etcd.
+		options = metav1.ListOptions{ResourceVersion: "0"}
+	}
+	whole := &internalversion.List{}
+	for {
+		page, err := s.listPage(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		whole.Items = append(whole.Items, page.Items...)
+		if page.Continue == "" {
+			whole.ResourceVersion = page.ResourceVersion
+			return whole, nil
+		}
+		options = metav1.ListOptions{Limit: pageSize, Continue: page.Continue}
+	}
+}
+
+func (s source) listPage(ctx context.Context, options metav1.ListOptions) (*internalversion.List, error) {
 	body, err := s.open(ctx, options)
 	if err != nil {
 		return nil, err

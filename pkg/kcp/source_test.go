@@ -1,6 +1,7 @@
 package kcp
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -103,5 +104,41 @@ func TestAResourceThatCannotBeListedIsUnwatchedUntilItCan(t *testing.T) {
 	_, err = source{everywhere, Watch{Resource: bindingResource}, func() {}, tried}.list(t.Context(), metav1.ListOptions{})
 	if want := []bool{false, true, false, false}; err != nil || !slices.Equal(seen, want) {
 		t.Errorf("got %v and %v, want %v", seen, err, want)
+	}
+}
+
+func TestAListIsReadInPagesAndCountsOnlyIfItIsWhole(t *testing.T) {
+	page := func(next string) reply {
+		return reply{http.StatusOK, fmt.Sprintf(`{"metadata": {"resourceVersion": "7", "continue": %q}, "items": [%s]}`, next, sent)}
+	}
+	expired := reply{http.StatusGone, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}`}
+	for name, c := range map[string]struct {
+		selector string
+		// replies is keyed by the query.
+		replies map[string]reply
+		// items is 0 if the list fails.
+		items int
+	}{
+		"one page":          {"", map[string]reply{"limit=500": page("")}, 1},
+		"three":             {"", map[string]reply{"limit=500": page("b"), "continue=b&limit=500": page("c"), "continue=c&limit=500": page("")}, 3},
+		"a page is too old": {"", map[string]reply{"limit=500": page("b"), "continue=b&limit=500": expired}, 0},
+		"a few that match":  {"rare", map[string]reply{"labelSelector=rare&resourceVersion=0": page("")}, 1},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			cmp.Or(c.replies[r.URL.RawQuery], reply{code: http.StatusBadRequest}).ServeHTTP(w, r)
+		}))
+		t.Cleanup(server.Close)
+		everywhere, err := rest.UnversionedRESTClientFor(dynamic.ConfigFor(&rest.Config{Host: server.URL}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		list, err := source{client: everywhere, watch: Watch{Resource: jobs, selector: c.selector}}.listWhole(t.Context())
+		if c.items == 0 {
+			if !apierrors.IsResourceExpired(err) {
+				t.Errorf("%s: got %v", name, err)
+			}
+		} else if err != nil || len(list.Items) != c.items || list.ResourceVersion != "7" || list.Continue != "" {
+			t.Errorf("%s: got %+v and %v, want %d items", name, list, err, c.items)
+		}
 	}
 }
