@@ -180,7 +180,7 @@ func (b *backlog) freeOne(ctx context.Context, r *backlogResult) (err error) {
 
 // takeOver leaves no hub running.
 func (b *backlog) takeOver(ctx context.Context, r *backlogResult) error {
-	standby, err := b.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "standby", Flags: profileFlags(b.sandbox, "standby")})
+	standby, err := b.compute.StartHub(ctx, hubOptions(b.sandbox, "standby"))
 	if err != nil {
 		return err
 	}

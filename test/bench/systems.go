@@ -114,11 +114,7 @@ func deploy(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*s
 
 // install starts the hub and the syncers of the compute workspace.
 func (d *deployment) install(ctx context.Context, s *sandbox.Sandbox, quota int64, clusters ...*sandbox.Cluster) (err error) {
-	hubFlags := profileFlags(s, "hub")
-	if *noHistory {
-		hubFlags = append(hubFlags, "--history-url=off")
-	}
-	if d.hub, err = d.compute.StartHub(ctx, sandbox.HubOptions{ProcessName: "hub", Flags: hubFlags}); err != nil {
+	if d.hub, err = d.compute.StartHub(ctx, hubOptions(s, "hub")); err != nil {
 		return err
 	}
 	for _, cluster := range clusters {
@@ -134,6 +130,15 @@ func (d *deployment) install(ctx context.Context, s *sandbox.Sandbox, quota int6
 	}
 	flavor, queue := newQueue(quota)
 	return create(ctx, d.compute.Admin, flavor, queue)
+}
+
+func hubOptions(s *sandbox.Sandbox, process string) sandbox.HubOptions {
+	// On a cluster without nodes no pod gets ready. In a long run the timeout would start other jobs, unasked.
+	flags := append(profileFlags(s, process), "--pods-ready-timeout=0")
+	if *noHistory {
+		flags = append(flags, "--history-url=off")
+	}
+	return sandbox.HubOptions{ProcessName: process, Flags: flags}
 }
 
 // addTenant returns the owner of a new workspace that may use the queue.
