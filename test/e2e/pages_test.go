@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"testing"
 
@@ -48,13 +49,23 @@ func TestANewHubReadsListsThatAreLongerThanAPage(t *testing.T) {
 		tenant.WaitForCondition(t, job, "Complete")
 	}
 	for _, tenant := range tenants {
-		harness.Eventually(t, "every LocalQueue to have a status", func() error {
+		waitForEveryLocalQueue(t, tenant)
+	}
+}
+
+// waitForEveryLocalQueue fails only when no more get a status. On a busy kcp, all of them can take minutes.
+func waitForEveryLocalQueue(t *testing.T, tenant *harness.Tenant) {
+	t.Helper()
+	const step = 20
+	for left := math.MaxInt; left > 0; {
+		before := left
+		harness.Eventually(t, "more LocalQueues to have a status", func() error {
 			var queues kueue.LocalQueueList
 			if err := tenant.Client.List(t.Context(), &queues); err != nil {
 				return err
 			}
-			unseen := slices.DeleteFunc(queues.Items, func(q kueue.LocalQueue) bool { return len(q.Status.Conditions) > 0 })
-			return trueOr(len(unseen) == 0, fmt.Sprint(len(unseen), " have none"))
+			left = len(slices.DeleteFunc(queues.Items, func(q kueue.LocalQueue) bool { return len(q.Status.Conditions) > 0 }))
+			return trueOr(left == 0 || left <= before-step, fmt.Sprint(left, " have none"))
 		})
 	}
 }
