@@ -142,7 +142,7 @@ func newHub(p ports, options Options) *hub {
 	return h
 }
 
-// newQueue is for a controller that sends nothing to tenants' shards, and so needs only one worker.
+// newQueue is for a controller that reads and writes no tenant's objects. It has one worker.
 func newQueue[K comparable](h *hub, name string, reconcile func(context.Context, K) error) *controller.Queue[K] {
 	return controller.New(controller.Options[K]{Name: name, Workers: 1, Reconcile: reconcile, Driver: h.Driver})
 }

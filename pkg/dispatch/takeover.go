@@ -104,12 +104,7 @@ func (h *hub) StartOnCached() {
 func (h *hub) ReadUnreadJobs() { h.jobs.Queue.Add(h.unreadJobs()...) }
 
 func (h *hub) unreadJobs() []tenant.JobKey {
-	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), h.hasStanding)
-}
-
-// hasStanding spares a finished job the unpacking.
-func (h *hub) hasStanding(key tenant.JobKey) bool {
-	return h.standings.HasFinished(key) || h.standings.Of(key) != nil
+	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), h.standings.Has)
 }
 
 // Open lets the engine decide, once it knows every waiting job.

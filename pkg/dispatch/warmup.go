@@ -34,8 +34,9 @@ type stage struct {
 func (l *leader) warmUp(ctx context.Context) {
 	l.listing().await(ctx)
 	// The last list may still be waking the jobs that waited for it, and an idle queue would not show those.
-	l.ReadUnreadJobs()
-	l.intake().await(ctx)
+	unread := l.unreadJobs()
+	l.jobs.Queue.Add(unread...)
+	l.intake(unread).await(ctx)
 }
 
 func (l *leader) listing() stage {
@@ -52,11 +53,10 @@ func (l *leader) listing() stage {
 }
 
 // intake advances only by the jobs that are unread now, so that it ends however many more arrive.
-func (h *hub) intake() stage {
-	unread := h.unreadJobs()
+func (h *hub) intake(unread []tenant.JobKey) stage {
 	isAdvancing := func() bool {
 		before := len(unread)
-		unread = slices.DeleteFunc(unread, h.hasStanding)
+		unread = slices.DeleteFunc(unread, h.standings.Has)
 		return 0 < len(unread) && len(unread) < before
 	}
 	return stage{name: "every job to be read", isDone: h.jobs.Queue.Idle, isAdvancing: isAdvancing, patience: intakePatience}

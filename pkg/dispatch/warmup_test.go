@@ -46,7 +46,7 @@ func TestANewLeaderWaitsForAsLongAsItsBacklogShrinks(t *testing.T) {
 		// Its work queues have goroutines that a bubble would wait for.
 		h := newHub(ports{Tenants: backlog{&kcp.Tenants{}, jobs}, Client: readOnly{}, Clock: clock.RealClock{}}, Options{})
 		synctest.Test(t, func(t *testing.T) {
-			intake, began := h.intake(), time.Now()
+			intake, began := h.intake(h.unreadJobs()), time.Now()
 			intake.isDone = func() bool { return !c.isNeverIdle && len(h.unreadJobs()) == 0 }
 			go func() {
 				for _, key := range h.unreadJobs()[:c.readable] {

@@ -205,7 +205,7 @@ func (h *hub) arrived(change kcp.Change) {
 		h.localQueues.Queue.Add(change.Key)
 	case tenant.Workloads:
 		// A Workload whose job the hub has never seen has no reader.
-		if job, owned := h.tenants.OwnerOf(change.Key, change.New); owned && h.standings.Of(job) == nil {
+		if job, owned := h.tenants.OwnerOf(change.Key, change.New); owned && !h.standings.Has(job) {
 			h.orphans.AddAfter(job, mirror.CollectorsTurn)
 		}
 	}

@@ -89,6 +89,13 @@ func (b *Board) Of(key tenant.JobKey) *Standing {
 	return unfinished
 }
 
+// Has is Of(key) != nil, without the unpacking.
+func (b *Board) Has(key tenant.JobKey) bool {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.unfinished[key] != nil || b.finished[key] != nil
+}
+
 // HasFinished is Of(key).IsFinished(), without the unpacking.
 func (b *Board) HasFinished(key tenant.JobKey) bool {
 	b.mu.RLock()
