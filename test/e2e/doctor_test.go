@@ -138,7 +138,7 @@ func (in *installation) breakBinding(t *testing.T) {
 	waitForDoctor(t, in.Session, "binding", "in workspace "+in.team.Path, "naming conflict", "removes the CRD")
 	waitForDoctor(t, in.tenant, "binding", "naming conflict")
 
-	in.tenant.Kubectl(t, "delete", "crd/workloads.kueue.x-k8s.io")
+	in.tenant.DeleteCRD(t, "workloads.kueue.x-k8s.io")
 	freeReservedNames(t, in.team, in.tenant.TryPlugin(t, "doctor").Stdout)
 	var bound harness.Result
 	harness.Eventually(t, "the binding to recover", func() error {

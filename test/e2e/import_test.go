@@ -258,7 +258,7 @@ func TestImportFollowsTheCluster(t *testing.T) {
 	n.waitForSynced(t, "lab", "priorityclasses", workload.ResourceAccepted)
 
 	t.Log("The CRD is removed.")
-	admin.Delete(t, crd)
+	admin.DeleteCRD(t, crd.Name)
 	admin.Kubectl(t, "delete", "apiservice", "v1.toys.example.com")
 	n.WaitUntilGone(t, kites)
 	n.waitForSynced(t, "lab", "kites", workload.ResourcePending, "does not serve")

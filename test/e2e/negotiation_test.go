@@ -326,16 +326,8 @@ func (n *negotiator) nameConflict(t *testing.T) {
 	imported := n.addImport(t, "east", toyResource(t, "Zither", "v1", sizeField), "")
 	n.waitForReason(t, imported, apiresource.ImportAvailable, apiresource.ReasonNotBound, "naming conflict")
 	advice := meta.FindStatusCondition(imported.Status.Conditions, apiresource.ImportAvailable).Message
-	n.Delete(t, imported, crd)
-	harness.Eventually(t, "the CRD to be gone", func() error {
-		// If kcp's finalizer fails once, as it does on v0.32 while the CRD's cache starts, it may not try again until the CRD changes.
-		before := crd.DeepCopy()
-		crd.Labels = map[string]string{"tried": fmt.Sprint(time.Now().Unix())}
-		if err := n.Client.Patch(t.Context(), crd, client.MergeFrom(before)); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		return errors.New("it exists")
-	})
+	n.Delete(t, imported)
+	n.DeleteCRD(t, crd.Name)
 	freeReservedNames(t, n.workspace, advice)
 	n.waitForFields(t, "zithers.v1.toys.example.com", "size")
 }

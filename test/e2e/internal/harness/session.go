@@ -1,12 +1,16 @@
 package harness
 
 import (
+	"errors"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -161,6 +165,24 @@ func (s Session) Delete(t testing.TB, objects ...client.Object) {
 		s.qualify(object)
 		Must(t, s.Client.Delete(t.Context(), object, client.PropagationPolicy(metav1.DeletePropagationBackground)))
 	}
+}
+
+// DeleteCRD deletes a CRD and waits until it is gone.
+//
+// An API server's finalizer fails while the CRD's cache is starting. If its retry then conflicts, it does
+// nothing more for five minutes unless the CRD changes. So this keeps changing it.
+func (s Session) DeleteCRD(t testing.TB, name string) {
+	t.Helper()
+	crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	s.Delete(t, crd)
+	Eventually(t, "CRD "+name+" to be gone", func() error {
+		before := crd.DeepCopy()
+		crd.Labels = map[string]string{"tried": strconv.FormatInt(time.Now().Unix(), 10)}
+		if err := s.Client.Patch(t.Context(), crd, client.MergeFrom(before)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		return errors.New("it exists")
+	}, func() string { return s.describe(t, crd) })
 }
 
 // Events returns the events about an object, which must have been created or read.
