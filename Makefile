@@ -148,8 +148,9 @@ bench-costs: tools build ## Measure what each request costs kcp, and what a job 
 	go run ./test/bench -output .bench/floor -burst 0 direct
 
 .PHONY: bench-fleet
-bench-fleet: tools build ## Measure kcp and the hub with 100 busy clusters, and tenants on two shards
+bench-fleet: tools build ## Measure kcp and the hub with 100 busy clusters, ten busy teams, and tenants on two shards
 	go run ./test/bench fleet
+	go run ./test/bench teams
 	go run ./test/bench shards
 
 .PHONY: bench-scale

@@ -21,7 +21,7 @@ import (
 	"github.com/jobferry/jobferry/test/sandbox"
 )
 
-const usage = "usage: bench [flags] compare | jobferry | direct | costs | fleet | finished | shards | hub | syncer | dashboard | trace FILE"
+const usage = "usage: bench [flags] compare | jobferry | direct | costs | fleet | finished | teams | shards | hub | syncer | dashboard | trace FILE"
 
 var (
 	outputDir    = flag.String("output", ".bench", "Where to write the results and the servers' logs.")
@@ -71,6 +71,8 @@ func run(ctx context.Context) error {
 		return inSandbox(ctx, "fleet", scaleFleet)
 	case "finished":
 		return inSandbox(ctx, "finished", scaleFinished)
+	case "teams":
+		return inSandbox(ctx, "teams", scaleTeams)
 	case "shards":
 		return inSandbox(ctx, "shards", scaleShards)
 	case "hub":

@@ -2,10 +2,6 @@ package main
 
 import (
 	"context"
-	"log"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/jobferry/jobferry/test/sandbox"
 )
@@ -13,52 +9,31 @@ import (
 // shardJobs is how many each team runs.
 const shardJobs = 150
 
-// shardsResult is one run of teams whose workspaces are on shards other than the compute workspace's, or on that too.
-type shardsResult struct {
-	Setting string `json:"setting"`
-	// Seconds is how long each team's jobs took, by its shard.
-	Seconds    tally   `json:"seconds_by_shard"`
-	ViewLagP99 float64 `json:"view_lag_p99_ms"`
-	// CPU is for each job of all teams.
-	CPU tally `json:"life_cpu_ms_per_job_by_process"`
-}
-
-// shardedFleet has a team on each of two shards. The compute workspace is on the root shard.
+// shardedFleet has a team on each of two shards, named as its shard is. The compute workspace is on the root shard.
 type shardedFleet struct {
-	meter
-	kcp   *sandbox.ShardedKCP
-	teams map[string]*lives
+	teamFleet
+	sharded *sandbox.ShardedKCP
 }
 
-func startShardedFleet(ctx context.Context, s *sandbox.Sandbox) (*shardedFleet, error) {
-	workers, m, err := startClusters(ctx, s, 4, "east")
-	if err != nil {
+func startShardedFleet(ctx context.Context, s *sandbox.Sandbox) (f *shardedFleet, err error) {
+	f = &shardedFleet{teamFleet: teamFleet{teams: map[string]*lives{}}}
+	if f.workers, f.meter, err = startClusters(ctx, s, 4, "east"); err != nil {
 		return nil, err
 	}
-	f := &shardedFleet{meter: m, teams: map[string]*lives{}}
-	if f.kcp, err = s.StartShardedKCP(ctx, "kcp"); err != nil {
+	if f.sharded, err = s.StartShardedKCP(ctx, "kcp"); err != nil {
 		return nil, err
 	}
-	d := deployment{kcp: f.kcp.Proxy}
-	if d.compute, err = d.kcp.Root.CreateWorkspaceOn(ctx, "compute", sandbox.RootShard); err != nil {
+	f.kcp = f.sharded.Proxy
+	if f.compute, err = f.kcp.Root.CreateWorkspaceOn(ctx, "compute", sandbox.RootShard); err != nil {
 		return nil, err
 	}
 	// With quota to spare, a team whose shard hangs cannot hold what the other needs.
-	if err := d.install(ctx, s, spareQuota, workers...); err != nil {
+	if err := f.install(ctx, s, spareQuota, f.workers...); err != nil {
 		return nil, err
 	}
 	for _, shard := range []string{sandbox.RootShard, sandbox.SecondShard} {
-		team := &fleet{workers: workers}
-		if team.user, err = d.addTenantOn(ctx, "team-"+shard, shard); err != nil {
-			return nil, err
-		}
-		if err := create(ctx, team.user, newConfigMap()); err != nil {
-			return nil, err
-		}
-		if f.teams[shard], err = team.followLives(ctx, shard); err != nil {
-			return nil, err
-		}
-		if _, err := f.teams[shard].run(ctx, warmUpJobs); err != nil {
+		f.kcpProcesses = append(f.kcpProcesses, f.sharded.Shards[shard].Name())
+		if err := f.addTeam(ctx, shard, shard); err != nil {
 			return nil, err
 		}
 	}
@@ -70,17 +45,17 @@ func scaleShards(ctx context.Context, s *sandbox.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	results := []shardsResult{{Setting: "second shard alone"}, {Setting: "both shards"}, {Setting: "root shard, while the second hangs"}}
-	if err := f.measure(ctx, &results[0], sandbox.SecondShard); err != nil {
+	results := []teamsResult{{Setting: "second shard alone"}, {Setting: "both shards"}, {Setting: "root shard, while the second hangs"}}
+	if err := f.measure(ctx, &results[0], shardJobs, sandbox.SecondShard); err != nil {
 		return err
 	}
-	if err := f.measure(ctx, &results[1], sandbox.RootShard, sandbox.SecondShard); err != nil {
+	if err := f.measure(ctx, &results[1], shardJobs, sandbox.RootShard, sandbox.SecondShard); err != nil {
 		return err
 	}
 	if err := f.hangSecond(ctx); err != nil {
 		return err
 	}
-	if err := f.measure(ctx, &results[2], sandbox.RootShard); err != nil {
+	if err := f.measure(ctx, &results[2], shardJobs, sandbox.RootShard); err != nil {
 		return err
 	}
 	return save("shards.json", results)
@@ -91,35 +66,5 @@ func (f *shardedFleet) hangSecond(ctx context.Context) error {
 	if err := f.teams[sandbox.SecondShard].submit(ctx, shardJobs); err != nil {
 		return err
 	}
-	return f.kcp.Shards[sandbox.SecondShard].Pause()
-}
-
-func (f *shardedFleet) measure(ctx context.Context, r *shardsResult, shards ...string) error {
-	before, err := f.cpu()
-	if err != nil {
-		return err
-	}
-	took := make([]time.Duration, len(shards))
-	var group errgroup.Group
-	for i, shard := range shards {
-		group.Go(func() (err error) {
-			took[i], err = f.teams[shard].run(ctx, shardJobs)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	if err := f.whenIdle(ctx, f.kcp.Shards[sandbox.RootShard].Name(), f.kcp.Shards[sandbox.SecondShard].Name()); err != nil {
-		return err
-	}
-	after, err := f.cpu()
-	r.CPU, r.Seconds = after.since(before, shardJobs*len(shards)), tally{}
-	for i, shard := range shards {
-		start, result := f.teams[shard].lagsOfLast(shardJobs)
-		r.Seconds[shard] = took[i].Seconds()
-		r.ViewLagP99 = max(r.ViewLagP99, percentile(start, 99), percentile(result, 99))
-	}
-	log.Printf("%+v", *r)
-	return err
+	return f.sharded.Shards[sandbox.SecondShard].Pause()
 }
