@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/net"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 )
 
 const (
@@ -67,28 +68,16 @@ func (s source) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object,
 
 // listWhole reads the latest state in pages, whatever the reflector has asked for. kcp sends a list from its cache in
 // one piece, which a virtual workspace must first hold whole, and gives that up after a minute.
-func (s source) listWhole(ctx context.Context) (*internalversion.List, error) {
-	options := metav1.ListOptions{Limit: pageSize}
+func (s source) listWhole(ctx context.Context) (runtime.Object, error) {
 	if s.watch.selector != "" {
 		// Few objects match, and for pages kcp would read all the others from etcd.
-		options = metav1.ListOptions{ResourceVersion: "0"}
+		return s.listPage(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	}
-	whole := &internalversion.List{}
-	for {
-		page, err := s.listPage(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		whole.Items = append(whole.Items, page.Items...)
-		if page.Continue == "" {
-			whole.ResourceVersion = page.ResourceVersion
-			return whole, nil
-		}
-		options = metav1.ListOptions{Limit: pageSize, Continue: page.Continue}
-	}
+	whole, _, err := (&pager.ListPager{PageSize: pageSize, PageFn: s.listPage}).List(ctx, metav1.ListOptions{})
+	return whole, err
 }
 
-func (s source) listPage(ctx context.Context, options metav1.ListOptions) (*internalversion.List, error) {
+func (s source) listPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	body, err := s.open(ctx, options)
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
@@ -132,7 +133,8 @@ func TestAListIsReadInPagesAndCountsOnlyIfItIsWhole(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		list, err := source{client: everywhere, watch: Watch{Resource: jobs, selector: c.selector}}.listWhole(t.Context())
+		whole, err := source{client: everywhere, watch: Watch{Resource: jobs, selector: c.selector}}.listWhole(t.Context())
+		list, _ := whole.(*internalversion.List)
 		if c.items == 0 {
 			if !apierrors.IsResourceExpired(err) {
 				t.Errorf("%s: got %v", name, err)
