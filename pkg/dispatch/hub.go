@@ -133,7 +133,7 @@ func newHub(p ports, options Options) *hub {
 	h.cronJobs = &cron.Controller{Clock: p.Clock, Resources: h.resources, Ledger: h.ledger, Tenants: h.tenants, Writer: h.writer()}
 	h.cronJobs.Queue = newTenantQueue(h, "cronjob", 4, h.cronJobs.Reconcile, workspaceOf)
 
-	h.pacer = &pacing.Pacer{Clock: p.Clock}
+	h.pacer = pacing.New(p.Clock, p.Tenants.ShardOf)
 	h.pacer.Queue = newQueue(h, "pace", h.pacer.Reconcile)
 
 	h.addMirror()

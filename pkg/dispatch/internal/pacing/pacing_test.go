@@ -21,36 +21,51 @@ type testPacer struct {
 	*Pacer
 	clock   *clocktesting.FakePassiveClock
 	resumed []tenant.JobKey
-	// alarms holds when each workspace is next to be looked at.
+	// shards holds those of the workspaces that are not on the first.
+	shards map[string]string
+	// alarms holds when each shard is next to be looked at.
 	alarms map[string]time.Time
 }
 
 func newTestPacer() *testPacer {
-	p := &testPacer{clock: clocktesting.NewFakePassiveClock(time.Unix(0, 0)), alarms: map[string]time.Time{}}
-	p.Pacer = &Pacer{Clock: p.clock, Queue: controller.New(controller.Options[string]{Driver: p})}
+	p := &testPacer{clock: clocktesting.NewFakePassiveClock(time.Unix(0, 0)), shards: map[string]string{"remote": "second"}, alarms: map[string]time.Time{}}
+	p.Pacer = New(p.clock, func(workspace string) string { return p.shards[workspace] })
+	p.Queue = controller.New(controller.Options[string]{Driver: p})
 	p.Resume = func(keys ...tenant.JobKey) { p.resumed = append(p.resumed, keys...) }
 	return p
 }
 
-func (p *testPacer) Enqueue(_ string, workspace any, delay time.Duration, _ func(context.Context) error) {
+func (p *testPacer) Enqueue(_ string, shard any, delay time.Duration, _ func(context.Context) error) {
 	at := p.clock.Now().Add(delay)
-	if earlier, isSet := p.alarms[workspace.(string)]; !isSet || at.Before(earlier) {
-		p.alarms[workspace.(string)] = at
+	if earlier, isSet := p.alarms[shard.(string)]; !isSet || at.Before(earlier) {
+		p.alarms[shard.(string)] = at
 	}
 }
 
 func (p *testPacer) pass(duration time.Duration) {
 	p.clock.SetTime(p.clock.Now().Add(duration))
-	for _, workspace := range sets.List(sets.KeySet(p.alarms)) {
-		if !p.alarms[workspace].After(p.clock.Now()) {
-			delete(p.alarms, workspace)
-			_ = p.Reconcile(context.Background(), workspace)
+	for _, shard := range sets.List(sets.KeySet(p.alarms)) {
+		if !p.alarms[shard].After(p.clock.Now()) {
+			delete(p.alarms, shard)
+			_ = p.Reconcile(context.Background(), shard)
 		}
 	}
 }
 
-func job(number int) tenant.JobKey {
-	return tenant.JobKey{Key: kcp.Key{Workspace: "team", Name: fmt.Sprint(number)}}
+func job(number int) tenant.JobKey { return jobOf("team", number) }
+
+func jobOf(workspace string, number int) tenant.JobKey {
+	return tenant.JobKey{Key: kcp.Key{Workspace: workspace, Name: fmt.Sprint(number)}}
+}
+
+// admit asks for the starts of a workspace's jobs, and returns how many may go at once.
+func (p *testPacer) admit(workspace string, jobs int) (started int) {
+	for i := range jobs {
+		if p.MayStart(jobOf(workspace, i)) {
+			started++
+		}
+	}
+	return started
 }
 
 func TestHowManyOfAHundredJobsStart(t *testing.T) {
@@ -69,6 +84,8 @@ func TestHowManyOfAHundredJobsStart(t *testing.T) {
 		}
 	}
 	started := func(p *testPacer) { p.NotStarting(job(0)) }
+	outlast := func(p *testPacer) { p.pass(patience) }
+	neighbour := func(p *testPacer) { p.admit("neighbour", 3) }
 	type steps = []func(*testPacer)
 	for name, c := range map[string]struct {
 		before, after steps
@@ -82,36 +99,81 @@ func TestHowManyOfAHundredJobsStart(t *testing.T) {
 		"when it is shown late":               {after: steps{showAfter(2 * prompt)}, want: narrowest},
 		"when a late one follows":             {after: steps{showAfter(prompt), showAfter(2 * prompt), started}, want: narrowest + 1},
 		"when no job waited for a prompt one": {before: steps{reach(1), showAfter(0), showAfter(0)}, want: narrowest},
-		"when the cluster does not answer":    {after: steps{func(p *testPacer) { p.pass(patience) }}, want: 2 * narrowest},
+		"when the cluster does not answer":    {after: steps{outlast}, want: 2 * narrowest},
+		"beside another workspace's starts":   {before: steps{neighbour}, want: narrowest - 3},
+		"beside milestones that hang":         {before: steps{reach(50), outlast}, want: narrowest},
+		"when one hangs in a wider window":    {after: steps{showAfter(prompt), reach(1), outlast}, want: 2*narrowest + 1},
 	} {
-		p, got := newTestPacer(), 0
+		p := newTestPacer()
 		for _, step := range c.before {
 			step(p)
 		}
-		for i := range 100 {
-			if p.MayStart(job(i)) {
-				got++
-			}
-		}
+		got := p.admit("team", 100)
 		for _, step := range c.after {
 			step(p)
 		}
 		if got += len(p.resumed); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
-		if !p.MayStart(tenant.JobKey{Key: kcp.Key{Workspace: "other"}}) {
-			t.Errorf("%s: another workspace waits too", name)
+		if got := p.admit("remote", 100); got != narrowest {
+			t.Errorf("%s: %d start on another shard", name, got)
 		}
+	}
+}
+
+func TestAShardsWorkspacesTakeTurns(t *testing.T) {
+	p := newTestPacer()
+	p.admit("team", narrowest)
+	workspaces := make([]string, 3*narrowest)
+	for i := range workspaces {
+		workspaces[i] = fmt.Sprint("team-", i)
+		if started := p.admit(workspaces[i], 10); started > 0 {
+			t.Fatalf("%s starts %d jobs although the window is full", workspaces[i], started)
+		}
+	}
+	p.NotStarting(job(0))
+	for round := range 10 {
+		for _, workspace := range workspaces {
+			want := jobOf(workspace, round)
+			if !slices.Equal(p.resumed, []tenant.JobKey{want}) {
+				t.Fatalf("%v were resumed, want %v", p.resumed, want)
+			}
+			p.resumed = nil
+			p.NotStarting(want)
+		}
+	}
+}
+
+func TestAWorkspaceWhoseStartsHangKeepsOnlyItsShare(t *testing.T) {
+	p := newTestPacer()
+	p.admit("hanging", 1000)
+	p.admit("team", 1000)
+	p.pass(patience)
+	for range 100 {
+		first := slices.IndexFunc(p.resumed, func(key tenant.JobKey) bool { return key.Workspace == "team" })
+		if first < 0 {
+			t.Fatalf("only %v are on their way", p.resumed)
+		}
+		started := p.resumed[first]
+		p.resumed = slices.Delete(p.resumed, first, first+1)
+		p.NotStarting(started)
+	}
+	if held := p.windows[""].heldByWorkspace(); held["team"] != narrowest/2 {
+		t.Errorf("the window is held by %v", held)
 	}
 }
 
 // No cluster answers and nothing is shown at the end, so only the clock can let the last jobs start.
 func TestEveryJobThatWaitsIsResumed(t *testing.T) {
+	var jobs []tenant.JobKey
+	for i := range 40 {
+		jobs = append(jobs, jobOf(fmt.Sprint("team-", i%3), i))
+	}
 	for seed := range uint64(200) {
 		random, p, waiting := rand.New(rand.NewPCG(seed, 0)), newTestPacer(), sets.New[tenant.JobKey]()
 		for range 300 {
-			key := job(random.IntN(40))
-			switch random.IntN(8) {
+			key := jobs[random.IntN(len(jobs))]
+			switch random.IntN(9) {
 			case 0:
 				p.Reached(key)
 			case 1:
@@ -121,6 +183,9 @@ func TestEveryJobThatWaitsIsResumed(t *testing.T) {
 				waiting.Delete(key)
 			case 3:
 				p.pass(time.Duration(random.Int64N(int64(2 * prompt))))
+			case 4:
+				// A workspace's shard is unknown until its binding is cached.
+				p.shards[key.Workspace] = []string{"", "second"}[random.IntN(2)]
 			default:
 				if !p.MayStart(key) {
 					waiting.Insert(key)
@@ -135,21 +200,23 @@ func TestEveryJobThatWaitsIsResumed(t *testing.T) {
 		if left := slices.DeleteFunc(waiting.UnsortedList(), func(key tenant.JobKey) bool { return slices.Contains(p.resumed, key) }); len(left) > 0 {
 			t.Fatalf("seed %d: %v never start", seed, left)
 		}
-		for i := range 40 {
-			p.NotStarting(job(i))
-			p.Shown(job(i))
+		for range len(jobs) {
+			p.pass(patience)
+			_ = p.Reconcile(t.Context(), "")
+			_ = p.Reconcile(t.Context(), "second")
 		}
-		if len(p.windows) > 0 {
-			t.Fatalf("seed %d: an idle workspace keeps its window", seed)
+		for _, key := range jobs {
+			p.NotStarting(key)
+		}
+		if len(p.windows)+len(p.Pacer.resumed) > 0 {
+			t.Fatalf("seed %d: an idle pacer keeps %v and %v", seed, p.windows, p.Pacer.resumed)
 		}
 	}
 }
 
 func TestAJobKeepsItsTurnUntilItIsReconciled(t *testing.T) {
 	p := newTestPacer()
-	for i := range 100 {
-		p.MayStart(job(i))
-	}
+	p.admit("team", 100)
 	p.NotStarting(job(0))
 	for range 3 {
 		p.pass(patience)
