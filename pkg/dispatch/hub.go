@@ -66,8 +66,8 @@ type hub struct {
 	// turns holds the key of each object that is being reconciled.
 	turns sync.Map
 
-	// isOpen is true once the hub has read every job that it could.
-	isOpen atomic.Bool
+	// hasReadJobs is true once the hub has read every job that it could, those that have ended too.
+	hasReadJobs atomic.Bool
 
 	// These are nil in a hub that has no server.
 	topologyWatch *controller.OptionalWatch

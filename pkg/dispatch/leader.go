@@ -22,7 +22,7 @@ type leader struct {
 	*hub
 	options     Options
 	cache       cache.Cache
-	assignments toolscache.ListerWatcher
+	assignments *toolscache.ListWatch
 	described   *jobkinds.Watch
 	optional    []*controller.OptionalWatch
 	// isFollowing is closed once the standby's handlers have seen all that is cached.
@@ -104,13 +104,18 @@ func (l *leader) Start(ctx context.Context) error {
 	// Until now they would have reported the counts of a half-filled engine.
 	start(l.clusterQueues.Queue.Run, l.localQueues.Queue.Run, l.jobStops.Queue.Run)
 	if l.chronicle != nil {
-		l.history.Recover(l.census)
 		start(func(ctx context.Context) { l.chronicle.Run(ctx, l.scheduler.Queues) })
 	}
 	if ctx.Err() == nil {
 		metrics.Registry.MustRegister(gauges{l.hub})
 	}
 	log.Info("Dispatching", "term", l.options.Term())
+
+	l.catchUp(ctx)
+	l.hasReadJobs.Store(true)
+	if l.chronicle != nil {
+		l.history.Recover(l.census)
+	}
 	return nil
 }
 

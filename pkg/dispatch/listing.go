@@ -40,8 +40,8 @@ func (i *Inspector) FleetJobs(ctx context.Context, query relay.FleetQuery) (page
 	if err != nil {
 		return page, err
 	}
-	isOpen := func(context.Context) (bool, error) { return i.hub.isOpen.Load(), nil }
-	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, warmUpPatience, true, isOpen) != nil {
+	hasReadJobs := func(context.Context) (bool, error) { return i.hub.hasReadJobs.Load(), nil }
+	if wait.PollUntilContextTimeout(ctx, 50*time.Millisecond, warmUpPatience, true, hasReadJobs) != nil {
 		return page, errors.New("the hub has just begun to lead, and is still reading the jobs; try again in a moment")
 	}
 

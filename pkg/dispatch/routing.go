@@ -10,6 +10,7 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/jobkinds"
+	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
 )
@@ -58,6 +59,8 @@ func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 	}
 	switch {
 	case before != nil:
+	case isJob && !h.leads() && protocol.StateOf(after) == protocol.Finished:
+		// It is among the endedJobs.
 	case isJob:
 		h.jobs.Queue.Add(tenant.JobKey(source))
 	default:

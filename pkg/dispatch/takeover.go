@@ -47,8 +47,8 @@ func (h *hub) preview(ctx context.Context, key tenant.JobKey) error {
 	return err
 }
 
-// TakeStock rebuilds the ledger from a live list, and charges the engine with all that is held. It writes nothing. The
-// compute workspace must be watched from before it.
+// TakeStock charges the engine with all that is held, and writes nothing. The compute workspace must be watched from
+// before it, and the ledger from a live list that was made in this term.
 func (h *hub) TakeStock(ctx context.Context, term string, newEpoch func() job.Epoch) error {
 	h.endPreviewing()
 	h.handover.Lock()
@@ -59,25 +59,24 @@ func (h *hub) TakeStock(ctx context.Context, term string, newEpoch func() job.Ep
 	if err := h.configuration.Load(ctx); err != nil {
 		return err
 	}
-	if err := h.ledger.Load(ctx); err != nil {
-		return err
-	}
 	h.jobs.Epoch = newEpoch()
 
-	assignments := h.ledger.All()
+	assignments := h.ledger.Unfinished()
 	slices.SortFunc(assignments, ledger.CompareNames)
 	var ofObjects []*workload.Assignment
 	for _, a := range assignments {
 		if key := tenant.JobKey(tenant.SourceOf(a)); h.kinds.IsJob(a) {
-			// A preview may have taken it for one that waits.
-			h.standings.Publish(key, nil)
-			h.jobs.Charge(key)
-			h.jobs.Queue.Add(key)
+			h.takeOverJob(key)
 		} else {
 			ofObjects = append(ofObjects, a)
 		}
 	}
 	h.objects.Restore(ofObjects)
+	for _, source := range h.ledger.FinishedJobs() {
+		if key := tenant.JobKey(source); h.standings.Has(key) {
+			h.takeOverJob(key)
+		}
+	}
 	for key, previewed := range h.standings.Unfinished() {
 		h.chronicle.StandingChanged(key, nil, previewed, func() []*workload.Assignment { return nil })
 	}
@@ -86,7 +85,15 @@ func (h *hub) TakeStock(ctx context.Context, term string, newEpoch func() job.Ep
 	return nil
 }
 
-// StartOnCached asks for a reconcile of all that is in the tenants' caches already. Their changes must be heard from before it.
+// takeOverJob is for a job that has Assignments. A preview may have taken it for one that waits.
+func (h *hub) takeOverJob(key tenant.JobKey) {
+	h.standings.Publish(key, nil)
+	h.jobs.Charge(key)
+	h.jobs.Queue.Add(key)
+}
+
+// StartOnCached asks for a reconcile of all that is in the tenants' caches already, but for the jobs that have ended.
+// The caches' changes must be heard from before it.
 func (h *hub) StartOnCached() {
 	for _, resource := range h.resources.All() {
 		h.startOnObjects(resource)
@@ -95,22 +102,47 @@ func (h *hub) StartOnCached() {
 	h.mirror.Queue.Add(h.cachedJobs(kcp.Key{})...)
 	h.localQueues.Queue.Add(h.tenants.Keys(tenant.LocalQueues, kcp.Key{})...)
 	h.namespaces.Queue.Add(h.tenants.Keys(tenant.Namespaces, kcp.Key{})...)
+}
+
+// ReadUnreadJobs asks for a reconcile of each cached job that has no standing, unless it seems to have ended.
+func (h *hub) ReadUnreadJobs() { h.jobs.Queue.Add(h.unreadJobs()...) }
+
+func (h *hub) unreadJobs() []tenant.JobKey {
+	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), func(key tenant.JobKey) bool { return h.standings.Has(key) || h.seemsEnded(key) })
+}
+
+func (h *hub) seemsEnded(key tenant.JobKey) bool {
+	return h.Tenants.SeemsEnded(h.catalog.Get(nil, key.Resource).Kind.Resource(), key.Key)
+}
+
+// Open lets the engine decide, once it knows every waiting job.
+func (h *hub) Open() { h.scheduler.Open() }
+
+// endedBatch is how many jobs that have ended may be ahead of one that is to start.
+const endedBatch = 50
+
+// StartOnEnded asks for the reconciles that a takeover has put off, because the engine need not know of them: those of
+// the jobs that have ended, and may be gone. It pauses after each batch, and stops if that returns false.
+func (h *hub) StartOnEnded(pause func() bool) {
+	for batch := range slices.Chunk(h.endedJobs(), endedBatch) {
+		h.jobs.Queue.Add(batch...)
+		if !pause() {
+			return
+		}
+	}
 	for _, key := range h.orphanedWorkloads().Find() {
 		h.orphans.AddAfter(key, mirror.CollectorsTurn)
 	}
 }
 
-// ReadUnreadJobs asks for a reconcile of each cached job that has no standing.
-func (h *hub) ReadUnreadJobs() { h.jobs.Queue.Add(h.unreadJobs()...) }
-
-func (h *hub) unreadJobs() []tenant.JobKey {
-	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), h.standings.Has)
-}
-
-// Open lets the engine decide, once it knows every waiting job.
-func (h *hub) Open() {
-	h.isOpen.Store(true)
-	h.scheduler.Open()
+// endedJobs returns, in order, every job that still has no standing. One that seemed to have ended may no longer.
+func (h *hub) endedJobs() []tenant.JobKey {
+	jobs := h.cachedJobs(kcp.Key{})
+	for _, source := range h.ledger.FinishedJobs() {
+		jobs = append(jobs, tenant.JobKey(source))
+	}
+	slices.SortFunc(jobs, func(a, b tenant.JobKey) int { return tenant.CompareSources(a.Source(), b.Source()) })
+	return slices.DeleteFunc(slices.Compact(jobs), h.standings.Has)
 }
 
 func (h *hub) startOnObjects(resource object.Resource) {

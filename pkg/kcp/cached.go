@@ -36,6 +36,12 @@ func (t *Tenants) Metadata(resource schema.GroupVersionResource, key Key) *metav
 	return t.lookup(resource, key).metadata()
 }
 
+// SeemsEnded reports, without decoding it, whether a cached object says that it has ended. A tenant can make any
+// object say so, so the answer may decide only when the object is read.
+func (t *Tenants) SeemsEnded(resource schema.GroupVersionResource, key Key) bool {
+	return slices.ContainsFunc(t.allShards(), func(shard *shard) bool { return shard.feed(resource).isPacked(key) })
+}
+
 func (t *Tenants) lookup(resource schema.GroupVersionResource, key Key) *entry {
 	for _, shard := range t.allShards() {
 		if e := shard.feed(resource).get(key); e != nil {

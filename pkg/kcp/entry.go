@@ -98,7 +98,7 @@ func (s slot) open() *entry {
 // endings are the conditions by which a Job, a JobSet and a Workload say that they have ended.
 var endings = []string{"Complete", "Completed", "Failed", "Finished"}
 
-// seemsEnded decides only how an object is kept, so a wrong answer costs memory or time and nothing else.
+// seemsEnded decides only how an object is kept and when it is read, so a wrong answer costs memory or time and nothing else.
 func seemsEnded(metadata *metav1.ObjectMeta, status json.RawMessage) bool {
 	type condition struct{ Type, Status string }
 	var shown struct{ Conditions []condition }

@@ -42,6 +42,12 @@ func (s *store) get(key Key) *entry {
 	return kept.open()
 }
 
+func (s *store) isPacked(key Key) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.entries[key.Workspace][key].packed != ""
+}
+
 func (s *store) hasWorkspace(workspace string) bool {
 	s.mu.RLock()
 	defer s.mu.RUnlock()

@@ -36,6 +36,16 @@ type teamFleet struct {
 	teams        map[string]*lives
 }
 
+// startTeamFleet has the sustained run's clusters and quota, and no team yet.
+func startTeamFleet(ctx context.Context, s *sandbox.Sandbox) (f *teamFleet, err error) {
+	f = &teamFleet{kcpProcesses: []string{"kcp"}, teams: map[string]*lives{}}
+	if f.workers, f.meter, err = startClusters(ctx, s, 4, "east", "west"); err != nil {
+		return nil, err
+	}
+	f.deployment, err = deploy(ctx, s, places, f.workers...)
+	return f, err
+}
+
 // addTeam takes a name that does not begin with another team's.
 func (f *teamFleet) addTeam(ctx context.Context, teamName, shard string) (err error) {
 	team := &fleet{workers: f.workers}
@@ -85,12 +95,9 @@ func (f *teamFleet) measure(ctx context.Context, r *teamsResult, jobs int, teams
 	return err
 }
 
-func scaleTeams(ctx context.Context, s *sandbox.Sandbox) (err error) {
-	f := &teamFleet{kcpProcesses: []string{"kcp"}, teams: map[string]*lives{}}
-	if f.workers, f.meter, err = startClusters(ctx, s, 4, "east", "west"); err != nil {
-		return err
-	}
-	if f.deployment, err = deploy(ctx, s, places, f.workers...); err != nil {
+func scaleTeams(ctx context.Context, s *sandbox.Sandbox) error {
+	f, err := startTeamFleet(ctx, s)
+	if err != nil {
 		return err
 	}
 	for i := range busyTeams {

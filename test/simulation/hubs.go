@@ -56,6 +56,7 @@ type Hub interface {
 	TakeStock(ctx context.Context, term string, newEpoch func() Epoch) error
 	StartOnCached()
 	Open()
+	StartOnEnded(pause func() bool)
 }
 
 // hubs is the two replicas.
@@ -169,9 +170,12 @@ func (w *World) takeOver(h *hubProcess) {
 
 	h.Hub = w.programs.NewHub(HubPorts{Tenants: h.tenants, Client: computeClient{link: link{h.process, true}}, Clock: w, Driver: h})
 	h.standBy()
-	h.watchAssignments()
 	w.spawn(h.process, &work{}, func() {
-		if err := h.TakeStock(quiet, term, func() Epoch { return epoch(w.KCP.next()) }); err != nil {
+		err := h.assignments.read(h.watchAssignments)
+		if err == nil {
+			err = h.TakeStock(quiet, term, func() Epoch { return epoch(w.KCP.next()) })
+		}
+		if err != nil {
 			h.kill()
 			return
 		}
@@ -182,6 +186,7 @@ func (w *World) takeOver(h *hubProcess) {
 		}
 		// The real hub opens when its queue of jobs is idle or after a time limit, so any moment must be safe.
 		h.do(w.latency(), h.Open)
+		h.do(w.upTo(leaseDuration), func() { h.StartOnEnded(func() bool { return true }) })
 	})
 }
 
@@ -223,7 +228,7 @@ func (h *hubProcess) watchCompute() {
 	})
 }
 
-func (h *hubProcess) watchAssignments() {
+func (h *hubProcess) watchAssignments() error {
 	k := h.world.KCP
 	for _, a := range k.assignments.all() {
 		h.AssignmentChanged(nil, a)
@@ -231,6 +236,7 @@ func (h *hubProcess) watchAssignments() {
 	k.assignmentWatchers = append(k.assignmentWatchers, func(old, current *workload.Assignment) {
 		h.assignments.send(func() { h.AssignmentChanged(old, current) })
 	})
+	return nil
 }
 
 // anything is the schema of a resource that takes any fields.

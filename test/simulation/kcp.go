@@ -209,13 +209,6 @@ func copyInto[T any](into, stored *T, name string) error {
 func (c computeClient) List(_ context.Context, into client.ObjectList, _ ...client.ListOption) error {
 	k := c.world.KCP
 	switch into := into.(type) {
-	case *workload.AssignmentList:
-		return c.read(func() error {
-			for _, a := range k.assignments.all() {
-				into.Items = append(into.Items, *a)
-			}
-			return nil
-		})
 	case *kueue.ClusterQueueList:
 		into.Items = k.Queues.ClusterQueues
 	case *kueue.ResourceFlavorList:

@@ -223,6 +223,12 @@ func (t *Tenants) Metadata(resource schema.GroupVersionResource, key kcp.Key) *m
 	return t.cache.get(objectKey{resource, key}).meta()
 }
 
+// SeemsEnded is often wrong, as any answer must be safe.
+func (t *Tenants) SeemsEnded(resource schema.GroupVersionResource, key kcp.Key) bool {
+	object, _ := t.Get(resource, key)
+	return object != nil && object.Object["status"] != nil
+}
+
 func (t *Tenants) Keys(resource schema.GroupVersionResource, within kcp.Key) (keys []kcp.Key) {
 	for key := range t.cache.all() {
 		inWorkspace := within.Workspace == "" || within.Workspace == key.Workspace

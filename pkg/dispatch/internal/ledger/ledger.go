@@ -18,6 +18,7 @@ import (
 	"github.com/jobferry/jobferry/internal/protocol"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
+	"github.com/jobferry/jobferry/pkg/kinds"
 )
 
 // Finalizer keeps an Assignment until its object has left the cluster, and a SyncTarget until its Assignments are gone.
@@ -46,7 +47,9 @@ type Ledger struct {
 	dropped *lru.Cache
 }
 
-// entry is one Assignment. It is packed while it is Finished, which it may be for months.
+var builtIn = kinds.Registry(kinds.All())
+
+// entry is one Assignment. A job's is packed while it is Finished, which it may be for months.
 type entry struct {
 	name   client.ObjectKey
 	whole  *workload.Assignment
@@ -57,7 +60,7 @@ type entry struct {
 
 func (e *entry) set(a *workload.Assignment) {
 	e.whole, e.packed = a, ""
-	if protocol.StateOf(a) == protocol.Finished {
+	if protocol.StateOf(a) == protocol.Finished && builtIn.IsJob(a) {
 		e.whole, e.packed = nil, pack.New(a)
 	}
 }
@@ -150,15 +153,20 @@ func (l *Ledger) HoldingIn(namespace kcp.Key) []*workload.Assignment {
 
 // Holding returns every Assignment that holds room, in no order.
 func (l *Ledger) Holding() []*workload.Assignment {
+	return slices.DeleteFunc(l.Unfinished(), func(a *workload.Assignment) bool { return !protocol.Holds(a) })
+}
+
+// Unfinished returns every Assignment but those of finished jobs, in no order.
+func (l *Ledger) Unfinished() []*workload.Assignment {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	var holding []*workload.Assignment
+	var unfinished []*workload.Assignment
 	for _, e := range l.byName {
-		if e.holds() {
-			holding = append(holding, e.whole)
+		if e.whole != nil {
+			unfinished = append(unfinished, e.whole)
 		}
 	}
-	return holding
+	return unfinished
 }
 
 // AnyOnEachTarget returns, by the target's namespace, one of the Assignments of a workspace's namespace that a function takes.
@@ -181,17 +189,26 @@ func (l *Ledger) AnyOnEachTarget(namespace kcp.Key, takes func(*workload.Assignm
 
 // SourcesOn returns, in order, the objects that have an Assignment in a target's namespace.
 func (l *Ledger) SourcesOn(targetNamespace string) []tenant.SourceKey {
+	return l.sourcesWith(func(e *entry) bool { return e.name.Namespace == targetNamespace })
+}
+
+// FinishedJobs returns, in order, the jobs that have a Finished Assignment.
+func (l *Ledger) FinishedJobs() []tenant.SourceKey {
+	return l.sourcesWith(func(e *entry) bool { return e.whole == nil })
+}
+
+func (l *Ledger) sourcesWith(is func(*entry) bool) []tenant.SourceKey {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	var sources []tenant.SourceKey
 	for _, inNamespace := range l.bySource {
 		for source, entries := range inNamespace {
-			if slices.ContainsFunc(entries, func(e *entry) bool { return e.name.Namespace == targetNamespace }) {
+			if slices.ContainsFunc(entries, is) {
 				sources = append(sources, source)
 			}
 		}
 	}
-	slices.SortFunc(sources, func(a, b tenant.SourceKey) int { return cmp.Compare(a.String(), b.String()) })
+	slices.SortFunc(sources, tenant.CompareSources)
 	return sources
 }
 

@@ -85,7 +85,11 @@ func TestTheIndexesDoNotDrift(t *testing.T) {
 		}
 		a.Namespace = fmt.Sprint("target-", number%2)
 		a.Annotations = map[string]string{workload.ShardAnnotation: qt.Pick(random, "alpha", "beta")}
-		a.Spec = workload.AssignmentSpec{Source: workload.Source{Workspace: "team", Name: fmt.Sprint(number / 2)}, Target: a.Namespace, State: workload.StateRunning, Run: 1}
+		source := workload.Source{Workspace: "team", Group: "batch", Resource: "jobs", Name: fmt.Sprint(number / 2)}
+		if number >= 4 {
+			source.Resource = "cronjobs"
+		}
+		a.Spec = workload.AssignmentSpec{Source: source, Target: a.Namespace, State: workload.StateRunning, Run: 1}
 		if random.OneIn(2) {
 			a.Status = workload.AssignmentStatus{StartedRun: 1, Phase: workload.PhaseStopped, Outcome: workload.OutcomeSucceeded}
 		}
@@ -96,14 +100,18 @@ func TestTheIndexesDoNotDrift(t *testing.T) {
 		where := func(is func(*workload.Assignment) bool) []*workload.Assignment {
 			return slices.DeleteFunc(slices.Clone(all), func(other *workload.Assignment) bool { return !is(other) })
 		}
+		isUnfinished := func(other *workload.Assignment) bool {
+			return other.Status.Outcome == "" || other.Spec.Source.Resource != "jobs"
+		}
 		var residents []*workload.Assignment
 		for _, residence := range l.Residences() {
 			residents = append(residents, l.Residents(residence)...)
 		}
 		for index, pair := range map[string][2][]*workload.Assignment{
-			"Of":        {l.Of(nil, tenant.SourceOf(a)), where(func(other *workload.Assignment) bool { return other.Spec.Source == a.Spec.Source })},
-			"Holding":   {slices.SortedFunc(slices.Values(l.Holding()), CompareNames), where(protocol.Holds)},
-			"Residents": {slices.SortedFunc(slices.Values(residents), CompareNames), all},
+			"Of":         {l.Of(nil, tenant.SourceOf(a)), where(func(other *workload.Assignment) bool { return other.Spec.Source == a.Spec.Source })},
+			"Holding":    {slices.SortedFunc(slices.Values(l.Holding()), CompareNames), where(protocol.Holds)},
+			"Unfinished": {slices.SortedFunc(slices.Values(l.Unfinished()), CompareNames), where(isUnfinished)},
+			"Residents":  {slices.SortedFunc(slices.Values(residents), CompareNames), all},
 		} {
 			if !equality.Semantic.DeepEqual(pair[0], pair[1]) {
 				t.Fatalf("at version %d, %s gives %v, want %v", version, index, pair[0], pair[1])

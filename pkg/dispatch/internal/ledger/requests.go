@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,21 +12,6 @@ import (
 	"github.com/jobferry/jobferry/internal/controller"
 	"github.com/jobferry/jobferry/internal/protocol"
 )
-
-// Load adds what a live list shows. Any run that a syncer can still start is among it.
-func (l *Ledger) Load(ctx context.Context) error {
-	var list workload.AssignmentList
-	if err := l.live.List(ctx, &list); err != nil {
-		return fmt.Errorf("listing Assignments: %w", err)
-	}
-	for i := range list.Items {
-		// A copy, so that one Assignment does not keep the whole list in memory.
-		a := list.Items[i].DeepCopy()
-		a.ManagedFields = nil
-		l.Put(a)
-	}
-	return nil
-}
 
 // Write creates an Assignment or, if it has a resourceVersion, updates that version. When someone
 // else got there first, the ledger learns what they wrote and the error is a conflict.

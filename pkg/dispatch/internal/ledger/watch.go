@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -11,12 +13,19 @@ import (
 	workload "github.com/jobferry/jobferry/apis/workload/v1alpha1"
 )
 
-// Watch keeps the ledger current until the context ends, and returns once it has the first list. An informer would
-// keep a second copy of each Assignment, and never pack it.
-func (l *Ledger) Watch(ctx context.Context, assignments toolscache.ListerWatcher) error {
+// Watch keeps the ledger current until the context ends. It returns once it has a live list, and so every run that a
+// syncer can still start. An informer would keep a second copy of each Assignment, and never pack it.
+func (l *Ledger) Watch(ctx context.Context, assignments *toolscache.ListWatch) error {
+	live := &toolscache.ListWatch{
+		// A reflector would settle for a stale list. One that it has streamed to it instead is live already.
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+			return assignments.ListWithContext(ctx, metav1.ListOptions{})
+		},
+		WatchFuncWithContext: assignments.WatchWithContext,
+	}
 	listed := make(chan struct{})
 	store := feed{l, sync.OnceFunc(func() { close(listed) })}
-	go toolscache.NewNamedReflector("assignments", assignments, &workload.Assignment{}, store, 0).RunWithContext(ctx)
+	go toolscache.NewNamedReflector("assignments", live, &workload.Assignment{}, store, 0).RunWithContext(ctx)
 	select {
 	case <-listed:
 		return nil

@@ -26,6 +26,7 @@ type Source interface {
 	Get(resource schema.GroupVersionResource, key kcp.Key) (*unstructured.Unstructured, bool)
 	GetInto(resource schema.GroupVersionResource, key kcp.Key, object runtime.Object) bool
 	Metadata(resource schema.GroupVersionResource, key kcp.Key) *metav1.ObjectMeta
+	SeemsEnded(resource schema.GroupVersionResource, key kcp.Key) bool
 	Keys(resource schema.GroupVersionResource, within kcp.Key) []kcp.Key
 	Controlled(resource schema.GroupVersionResource, controller kcp.Key) []kcp.Key
 	Synced(workspace string, resources ...schema.GroupVersionResource) bool

@@ -2,6 +2,7 @@
 package tenant
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"strings"
@@ -69,6 +70,14 @@ type SourceKey struct {
 
 func (k SourceKey) String() string {
 	return k.Resource.String() + " " + k.Key.String()
+}
+
+// CompareSources orders keys by resource, workspace, namespace and name.
+func CompareSources(a, b SourceKey) int {
+	return cmp.Or(
+		cmp.Compare(a.Resource.Group, b.Resource.Group), cmp.Compare(a.Resource.Resource, b.Resource.Resource),
+		cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+	)
 }
 
 // SourceOf returns the key of the object that an Assignment is of.
