@@ -118,7 +118,8 @@ type JobView struct {
 	standing *standing.Standing
 }
 
-// Job returns nil for a job that does not exist, or that the hub has not looked at yet.
+// Job returns nil for a job that does not exist, or that the hub has not looked at yet. It then looks at that one soon,
+// however many others a new leader has to catch up on.
 func (i *Inspector) Job(kind kinds.Kind, name kcp.Key) *JobView {
 	return i.JobOfKind(schema.GroupKind{Group: kind.Resource().Group, Kind: kind.Name()}, name)
 }
@@ -131,6 +132,9 @@ func (i *Inspector) JobOfKind(kind schema.GroupKind, name kcp.Key) *JobView {
 	}
 	key := tenant.JobKey{Resource: resource, Key: name}
 	s, job := i.hub.standings.Of(key), i.cached(key)
+	if s == nil && job != nil {
+		i.hub.jobs.Queue.Add(key)
+	}
 	if s == nil || job == nil || job.UID != s.UID {
 		return nil
 	}

@@ -60,7 +60,7 @@ func (h *hub) ledgerChanged(before, after *workload.Assignment) {
 	switch {
 	case before != nil:
 	case isJob && !h.leads() && protocol.StateOf(after) == protocol.Finished:
-		// It is among the endedJobs.
+		// A new leader catches up on these later.
 	case isJob:
 		h.jobs.Queue.Add(tenant.JobKey(source))
 	default:

@@ -8,7 +8,6 @@ import (
 	"github.com/jobferry/jobferry/internal/cronjob"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/job"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/ledger"
-	"github.com/jobferry/jobferry/pkg/dispatch/internal/mirror"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/object"
 	"github.com/jobferry/jobferry/pkg/dispatch/internal/tenant"
 	"github.com/jobferry/jobferry/pkg/kcp"
@@ -111,39 +110,8 @@ func (h *hub) unreadJobs() []tenant.JobKey {
 	return slices.DeleteFunc(h.cachedJobs(kcp.Key{}), func(key tenant.JobKey) bool { return h.standings.Has(key) || h.seemsEnded(key) })
 }
 
-func (h *hub) seemsEnded(key tenant.JobKey) bool {
-	return h.Tenants.SeemsEnded(h.catalog.Get(nil, key.Resource).Kind.Resource(), key.Key)
-}
-
 // Open lets the engine decide, once it knows every waiting job.
 func (h *hub) Open() { h.scheduler.Open() }
-
-// endedBatch is how many jobs that have ended may be ahead of one that is to start.
-const endedBatch = 50
-
-// StartOnEnded asks for the reconciles that a takeover has put off, because the engine need not know of them: those of
-// the jobs that have ended, and may be gone. It pauses after each batch, and stops if that returns false.
-func (h *hub) StartOnEnded(pause func() bool) {
-	for batch := range slices.Chunk(h.endedJobs(), endedBatch) {
-		h.jobs.Queue.Add(batch...)
-		if !pause() {
-			return
-		}
-	}
-	for _, key := range h.orphanedWorkloads().Find() {
-		h.orphans.AddAfter(key, mirror.CollectorsTurn)
-	}
-}
-
-// endedJobs returns, in order, every job that still has no standing. One that seemed to have ended may no longer.
-func (h *hub) endedJobs() []tenant.JobKey {
-	jobs := h.cachedJobs(kcp.Key{})
-	for _, source := range h.ledger.FinishedJobs() {
-		jobs = append(jobs, tenant.JobKey(source))
-	}
-	slices.SortFunc(jobs, func(a, b tenant.JobKey) int { return tenant.CompareSources(a.Source(), b.Source()) })
-	return slices.DeleteFunc(slices.Compact(jobs), h.standings.Has)
-}
 
 func (h *hub) startOnObjects(resource object.Resource) {
 	if !h.leads() {

@@ -100,6 +100,10 @@ func (endedCache) Keys(resource schema.GroupVersionResource, _ kcp.Key) []kcp.Ke
 	return keys
 }
 
+func (endedCache) Metadata(schema.GroupVersionResource, kcp.Key) *metav1.ObjectMeta {
+	return &metav1.ObjectMeta{}
+}
+
 func (endedCache) SeemsEnded(_ schema.GroupVersionResource, key kcp.Key) bool {
 	return strings.HasPrefix(key.Name, "ended")
 }
@@ -137,6 +141,10 @@ func TestATakeoverPutsOffOnlyTheJobsThatHaveEnded(t *testing.T) {
 	if !asked.Equal(first) || h.standings.Has(previewed) {
 		t.Errorf("it begins with %v, want %v. The preview stands: %t", sets.List(asked.Set), sets.List(first), h.standings.Has(previewed))
 	}
+	if view := (&Inspector{h}).Job(kinds.Job(), kcp.Key{Name: "ended"}); view != nil || !asked.Has("ended") {
+		t.Errorf("its owner asks about a job that is put off, and gets %v. It is read now: %t", view, asked.Has("ended"))
+	}
+	asked.Delete("ended")
 	h.StartOnEnded(func() bool { return true })
 	if later := sets.List(asked.Difference(first)); !slices.Equal(later, []string{"deleted", "ended", "ended-unassigned"}) {
 		t.Errorf("it goes on with %v", later)

@@ -18,8 +18,6 @@ const (
 	listingLimit    = 5 * time.Minute
 	// intakePatience keeps a stream of new jobs, or a job that cannot be read, from doing so.
 	intakePatience = 20 * time.Second
-	// batchPatience keeps a job controller that is never idle from putting off the jobs that have ended for ever.
-	batchPatience = 100 * time.Millisecond
 )
 
 // stage is something that a new leader waits for.
@@ -39,19 +37,6 @@ func (l *leader) warmUp(ctx context.Context) {
 	unread := l.unreadJobs()
 	l.jobs.Queue.Add(unread...)
 	l.intake(unread).await(ctx)
-}
-
-// catchUp reads the jobs that have ended, at the pace at which the job controller has time for them.
-func (l *leader) catchUp(ctx context.Context) {
-	isIdle := func(context.Context) (bool, error) { return l.jobs.Queue.Idle(), nil }
-	l.StartOnEnded(func() bool {
-		_ = wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, batchPatience, false, isIdle)
-		return ctx.Err() == nil
-	})
-	isOther := func(key tenant.JobKey) bool { return !l.seemsEnded(key) }
-	if unread := slices.DeleteFunc(l.endedJobs(), isOther); len(unread) > 0 {
-		l.intake(unread).await(ctx)
-	}
 }
 
 func (l *leader) listing() stage {
