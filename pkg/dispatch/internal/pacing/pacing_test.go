@@ -200,7 +200,7 @@ func TestEveryJobThatWaitsIsResumed(t *testing.T) {
 		if left := slices.DeleteFunc(waiting.UnsortedList(), func(key tenant.JobKey) bool { return slices.Contains(p.resumed, key) }); len(left) > 0 {
 			t.Fatalf("seed %d: %v never start", seed, left)
 		}
-		for range len(jobs) {
+		for range jobs {
 			p.pass(patience)
 			_ = p.Reconcile(t.Context(), "")
 			_ = p.Reconcile(t.Context(), "second")
