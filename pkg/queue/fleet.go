@@ -188,7 +188,7 @@ func (f *fleet) reorder(t *target) {
 func (t *target) replacePool(pool *nodes.Pool) {
 	earlier := t.credited
 	t.pool, t.credited, t.admittedAt = pool, map[string]credit{}, 0
-	holdings := oldestFirst(t.holdings)
+	holdings := t.inSeatingOrder(t.holdings)
 	for _, h := range holdings {
 		t.credit(h.assignment, credit{demand: h.demand})
 	}
@@ -248,13 +248,27 @@ func (f *fleet) seatUnseated() {
 		if len(t.unseated) == 0 {
 			continue
 		}
-		for _, h := range oldestFirst(t.unseated) {
+		for _, h := range t.inSeatingOrder(t.unseated) {
 			t.reseat(h)
 		}
 		// Moving pods about can free room, too.
 		f.grow(t)
 		f.reorder(t)
 	}
+}
+
+// inSeatingOrder puts first the jobs for which nodes have been emptied. An older job that the report does not list may
+// have lost its pods already. Seated on one of those nodes, it would let other jobs in there.
+func (t *target) inSeatingOrder(holdings sets.Set[*holding]) []*holding {
+	var arriving, others []*holding
+	for _, h := range oldestFirst(holdings) {
+		if t.arriving.Has(h) {
+			arriving = append(arriving, h)
+		} else {
+			others = append(others, h)
+		}
+	}
+	return append(arriving, others...)
 }
 
 func oldestFirst(holdings sets.Set[*holding]) []*holding {
